@@ -1,0 +1,1 @@
+"""Checkpoint configs and circuit files to a model's graph."""

@@ -1,0 +1,68 @@
+"""Picks the subcommand and turns every failure into a message and an exit status."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from circuit_ls import __version__
+from circuit_ls.errors import UserError
+
+# Each is a module here with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
+_COMMANDS = {
+    "server": "run the language server",
+    "check": "print the registries' errors and warnings",
+    "plan": "print a model's hardware report or plan",
+    "diff": "show what the working tree's edits do to the plans",
+    "why": "say where a rule is chosen, or what stops it",
+    "explain": "describe a diagnostic code",
+    "example": "write the example project to a new folder",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except UserError as error:
+        return _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+    except MemoryError:
+        return _fail("out of memory", 2)
+    except Exception as error:
+        if os.environ.get("CIRCUIT_LS_DEBUG"):
+            raise
+        return _fail(f"internal error: {error!r}. Set CIRCUIT_LS_DEBUG=1 to see where.", 2)
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="circuit-ls", description="Check and plan Metrale's kernel registries.")
+    parser.add_argument("--version", action="version", version=f"circuit-ls {__version__}")
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        subparser = subcommands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if argv[:1] == [name]:
+            command = importlib.import_module(f"circuit_ls.cli.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    arguments = parser.parse_args(argv)
+    status: int = arguments.run(arguments)
+    return status
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"circuit-ls: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Editor features in terms of offsets, with no knowledge of the protocol."""

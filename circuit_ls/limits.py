@@ -1,0 +1,7 @@
+"""Sizes past which input is refused. Each is far above real use; docs/limits.md lists them."""
+
+MAX_FILE_BYTES = 8 * 2**20
+MAX_NESTING = 64
+MAX_FINDINGS_PER_FILE = 2000
+MAX_LAYERS = 4096
+MAX_ROWS = 2**20

@@ -1,0 +1,1 @@
+"""A graph and the registries to plans, costs and audits, as plain data."""

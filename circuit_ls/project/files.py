@@ -1,0 +1,182 @@
+"""The one way files reach the core: from disk, from memory, or open buffers over either.
+
+Paths are relative to the project's root, with forward slashes. Nothing outside the root is read.
+"""
+
+import errno
+import os
+import posixpath
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from circuit_ls.errors import UserError
+from circuit_ls.limits import MAX_FILE_BYTES
+
+_NEVER_WALKED = frozenset({".git", "target", "node_modules", "__pycache__"})
+
+
+class UnreadableFileError(UserError):
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
+
+
+class Listing(NamedTuple):
+    """Sorted names directly in a folder."""
+
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+
+
+class Files(Protocol):
+    def read(self, path: str) -> str | None:
+        """The exact text, line endings and BOM included. None if absent; raises UnreadableFileError."""
+
+    def listing(self, folder: str) -> Listing:
+        """Empty if there is no such folder. The root is ""."""
+
+
+def normalize(path: str) -> str | None:
+    """The path without `.` and `..`, or None if it leaves the root."""
+    clean = posixpath.normpath(path)
+    if clean.startswith("/") or clean.partition("/")[0] == ".." or "\0" in clean:
+        return None
+    return "" if clean == "." else clean
+
+
+def is_file(files: Files, path: str) -> bool:
+    folder, _, name = (normalize(path) or "").rpartition("/")
+    return name in files.listing(folder).files
+
+
+def walk(files: Files, folder: str) -> Iterator[str]:
+    """Every file below a folder, leaving out build output and version control."""
+    pending = [folder]
+    while pending:
+        current = pending.pop()
+        listing = files.listing(current)
+        yield from (posixpath.join(current, name) for name in listing.files)
+        pending += [posixpath.join(current, name) for name in reversed(listing.folders) if name not in _NEVER_WALKED]
+
+
+def decode(path: str, data: bytes) -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise too_large(path)
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        reason = f"the file is not UTF-8 (byte 0x{data[error.start]:02x} on line {line}); save it as UTF-8"
+        raise UnreadableFileError(path, reason) from None
+
+
+def too_large(path: str) -> UnreadableFileError:
+    return UnreadableFileError(path, f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+
+
+class DiskFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = Path(os.path.realpath(root))
+
+    def read(self, path: str) -> str | None:
+        clean = normalize(path)
+        if clean is None:
+            return None
+        real = self._inside_root(clean)
+        if real is None:
+            raise UnreadableFileError(path, "it is a link to a place outside the project, which is never read")
+        try:
+            # Opening a pipe or a device would block.
+            if not stat.S_ISREG(real.stat().st_mode):
+                return None
+            with real.open("rb") as stream:
+                return decode(path, stream.read(MAX_FILE_BYTES + 1))
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+                return None
+            raise UnreadableFileError(path, f"the file cannot be read: {error.strerror}") from None
+
+    def listing(self, folder: str) -> Listing:
+        clean = normalize(folder)
+        real = None if clean is None else self._inside_root(clean)
+        if real is None:
+            return Listing()
+        files, folders = [], []
+        try:
+            with os.scandir(real) as entries:
+                for entry in entries:
+                    if not os.path.isdir(entry):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
+                        files.append(entry.name)
+                    elif not (entry.is_symlink() and self._leads_back(Path(entry), folder)):
+                        folders.append(entry.name)
+        except OSError:
+            return Listing()
+        return Listing(tuple(sorted(files)), tuple(sorted(folders)))
+
+    def _inside_root(self, path: str) -> Path | None:
+        real = Path(os.path.realpath(self.root / path))
+        return real if real.is_relative_to(self.root) else None
+
+    def _leads_back(self, link: Path, folder: str) -> bool:
+        """Whether the link returns to a folder on the way here, so that a walk would never end."""
+        target = os.path.realpath(link)
+        way = (self.root / step for step in (folder, *Path(folder).parents))
+        return any(Path(os.path.realpath(step)).is_relative_to(target) for step in way)
+
+
+class MemoryFiles:
+    """Texts by path, over another source of files if one is given."""
+
+    def __init__(self, texts: Mapping[str, str], base: Files | None = None) -> None:
+        self.texts = dict(texts)
+        self.base = base
+
+    def read(self, path: str) -> str | None:
+        text = self.texts.get(normalize(path) or "")
+        if text is None:
+            return self.base.read(path) if self.base else None
+        if len(text) > MAX_FILE_BYTES:
+            raise too_large(path)
+        return text
+
+    def listing(self, folder: str) -> Listing:
+        below = self.base.listing(folder) if self.base else Listing()
+        clean = normalize(folder)
+        prefix = f"{clean}/" if clean else ""
+        rests = [path.removeprefix(prefix) for path in self.texts if clean is not None and path.startswith(prefix)]
+        if not rests:
+            return below
+        files = {*below.files, *(rest for rest in rests if "/" not in rest)}
+        folders = {*below.folders, *(rest.partition("/")[0] for rest in rests if "/" in rest)}
+        return Listing(tuple(sorted(files)), tuple(sorted(folders)))
+
+
+class CachedFiles:
+    """Remembers every answer, so that a snapshot stays consistent and typing costs no disk access."""
+
+    def __init__(self, base: Files) -> None:
+        self.base = base
+        self.texts: dict[str, str | UnreadableFileError | None] = {}
+        self.listings: dict[str, Listing] = {}
+
+    def read(self, path: str) -> str | None:
+        if path not in self.texts:
+            try:
+                self.texts[path] = self.base.read(path)
+            except UnreadableFileError as error:
+                self.texts[path] = error
+        answer = self.texts[path]
+        if isinstance(answer, UnreadableFileError):
+            raise UnreadableFileError(answer.path, answer.reason)
+        return answer
+
+    def listing(self, folder: str) -> Listing:
+        if folder not in self.listings:
+            self.listings[folder] = self.base.listing(folder)
+        return self.listings[folder]

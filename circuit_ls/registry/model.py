@@ -1,0 +1,301 @@
+"""What the registries say, as plain values with no positions.
+
+Formats are in their canonical spelling. Modes, ops and roles are the words of `vocabulary`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Kernel(NamedTuple):
+    module: str
+    func: str
+
+    @classmethod
+    def parse(cls, text: str) -> Kernel:
+        module, _, func = text.partition("::")
+        return cls(module, func)
+
+    def __str__(self) -> str:
+        return f"{self.module}::{self.func}"
+
+
+class Range(NamedTuple):
+    """Inclusive at both ends."""
+
+    lo: int
+    hi: int
+
+    def holds(self, value: int) -> bool:
+        return self.lo <= value <= self.hi
+
+
+class Unit(NamedTuple):
+    compute: str
+    mma: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.compute}:{self.mma}" if self.mma else self.compute
+
+
+class Guard(NamedTuple):
+    macro: str
+    polarity: str
+    requires: str
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    id: str
+    name: str
+    class_name: str
+    arch: str
+    compute_capability: str
+    sm_count: int
+    memory_type: str
+    memory_gb_datasheet: float
+    memory_gib_visible: float | None
+    memory_bandwidth_gbps: float
+    l2_mb: float | None
+    smem_per_sm_kb: int
+    tmem_per_sm_kb: int
+    mma_family: str
+    max_cluster: int
+    derived: tuple[str, ...]
+    sources: tuple[str, ...]
+    peak_tflops: Mapping[str, float]
+    native_kinds: tuple[str, ...]  # in the order of `vocabulary.MMA_KINDS`
+    usable_fraction: float
+    usable_why: str
+    measured: str | None
+
+    def runs(self, instruction: str) -> bool:
+        """Whether the device has `<mma family>.<kind>`."""
+        family, _, kind = instruction.partition(".")
+        return family == self.mma_family and kind in self.native_kinds
+
+    @property
+    def memory_gib(self) -> float:
+        return self.memory_gb_datasheet if self.memory_gib_visible is None else self.memory_gib_visible
+
+    @property
+    def usable_bytes(self) -> float:
+        return self.memory_gib * 2**30 * self.usable_fraction
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    """One op of a rule's pattern."""
+
+    op: str  # the base op
+    roles: tuple[str, ...]  # `role` or `roles`, whichever is stated
+    format: str | None
+    layer_kind: str | None
+    local: str | None
+    block: str | None
+    params: Mapping[str, str]
+    weight: str | None
+    input: str | None
+    writes: str | None
+    holds: str | None
+    steps: Mapping[str, str]
+    keep: bool
+    stored: bool
+    elides: bool
+    sibling: bool
+    ranks: Mapping[str, int] | None
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    times: str
+
+
+class Selector(NamedTuple):
+    """A `[[rule.run]]`."""
+
+    k: Range
+    n: Range
+    contiguous: bool | None
+    carried: bool | None
+    launches: tuple[Launch, ...]
+    copies: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    id: str
+    pattern: tuple[Element, ...]
+    kernels: tuple[Kernel, ...]
+    repeat: str  # `chunk<N>` has N in its shortest form
+    copies: str | None
+    emitter: str
+    rows: Range
+    modes: tuple[str, ...]
+    requires: tuple[str, ...]
+    when: Mapping[str, str]
+    numerics: str
+    microtest: str | None
+    lever: str | None
+    priority: int
+    cite: str
+    runs: tuple[Selector, ...]
+    stream: str
+    scratch: tuple[str, ...]
+    dims: Mapping[str, Mapping[str, int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """A `[[runtime]]`."""
+
+    id: str
+    when: Mapping[str, str]
+    modes: tuple[str, ...]
+    rows: Range
+    plans_as: Mapping[str, str]
+    why: str
+    cite: str
+
+
+class Pipeline(NamedTuple):
+    """Its strings are as written, and may hold `{param}` placeholders."""
+
+    inputs: tuple[str, ...]
+    steps: Mapping[str, str]
+    outputs: tuple[str, ...]
+
+
+Pipelines = Mapping[str, Pipeline | None]  # None is "uninstantiated"
+
+
+class FamilyOp(NamedTuple):
+    op: str
+    roles: tuple[str, ...]
+    weight: tuple[str, ...]
+    activation: tuple[str, ...]
+    params: Mapping[str, str]
+    feeds: tuple[str, ...]
+    after: tuple[str, ...]
+    beside: tuple[str, ...]
+
+
+class Param(NamedTuple):
+    name: str
+    kind: str
+    source: str | Mapping[str, str] | None  # `from`: one extractor, or one per op
+    absent: str | None
+    of: str | None
+
+
+class Point(NamedTuple):
+    values: Mapping[str, str]
+    how: str
+    files: tuple[str, ...]
+    unit: Unit | None
+    pipeline: Pipelines
+
+
+class Evidence(NamedTuple):
+    point: Mapping[str, str]
+    rows: tuple[int, ...]
+    measurement: str | None
+    microbench: str | None
+
+
+class Discover(NamedTuple):
+    kind: str
+    glob: str | None
+    values: Mapping[str, str]
+    file: str | None
+    name: str | None
+    args: Mapping[str, int]
+    map: Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    id: str
+    description: str
+    kernels: tuple[Kernel, ...]
+    emitters: tuple[str, ...]
+    rows: Range
+    modes: tuple[str, ...]
+    ops: tuple[FamilyOp, ...]
+    params: tuple[Param, ...]
+    points: tuple[Point, ...]
+    evidence: tuple[Evidence, ...]
+    discover: tuple[Discover, ...]
+    unit: Unit | None  # None in manifests from before `compute`
+    kernel_units: Mapping[Kernel, Unit]
+    pipeline: Pipelines | None  # None in manifests from before `pipeline`
+    kernel_pipelines: Mapping[Kernel, Pipelines]
+    workspaces: tuple[str, ...]
+
+    def unit_of(self, kernel: Kernel) -> Unit | None:
+        return self.kernel_units.get(kernel, self.unit)
+
+
+class LegacyPath(NamedTuple):
+    arch: str
+    layer_kind: str
+    per_sequence: tuple[str, ...]
+    sites: tuple[str, ...]
+    rows_above: int
+    cite: str
+    holds: str
+    note: str
+
+
+class Roofline(NamedTuple):
+    dram_gbps: float
+    bf16_tflops: float
+    fp8_tflops: float
+    nvfp4_tflops: float
+    context_tokens: int
+
+
+class Manifest(NamedTuple):
+    """One KERNEL_FAMILIES.toml."""
+
+    hardware: str
+    roofline: Roofline
+    families: tuple[Family, ...]
+    legacy_paths: tuple[LegacyPath, ...]
+
+
+class Requirement(NamedTuple):
+    ops: tuple[str, ...]
+    modes: tuple[str, ...]
+    min_rows: int
+    weights: tuple[str, ...] | None  # None is "any"
+
+
+class Exemption(NamedTuple):
+    ops: tuple[str, ...]
+    modes: tuple[str, ...]
+    rows: Range
+    kernels: tuple[Kernel, ...]
+    kind: str
+    reason: str
+    evidence: str | None
+
+
+class TensorCorePolicy(NamedTuple):
+    requirements: tuple[Requirement, ...]
+    exemptions: tuple[Exemption, ...]
+
+
+class HardwareClass(NamedTuple):
+    """One HARDWARE.toml."""
+
+    name: str
+    arch: str
+    inherits: str | None
+    vendor: str | None
+    defines: frozenset[str]
+    defaults: Mapping[str, Any]
+    policy: TensorCorePolicy | None

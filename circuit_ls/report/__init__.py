@@ -1,0 +1,1 @@
+"""The planner's results as Markdown, HTML, JSON and plan text."""

@@ -1,0 +1,1 @@
+"""TOML text to values with spans, entry by entry."""

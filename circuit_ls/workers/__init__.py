@@ -1,0 +1,1 @@
+"""Cancellable planning processes, for the server and the command line."""

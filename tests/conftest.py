@@ -1,0 +1,37 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import needs
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return needs.SHARED if needs.SHARED.is_dir() else needs.missing("../shared")
+
+
+@pytest.fixture(scope="session")
+def corpus(shared):
+    """The engine's real checkout, read-only."""
+    return needs.CORPUS
+
+
+@pytest.fixture
+def corpus_copy(corpus, tmp_path):
+    return needs.writable_copy(corpus, tmp_path / "metrale")
+
+
+@pytest.fixture
+def example_copy(tmp_path):
+    """The root of a writable copy of the example project."""
+    return needs.writable_copy(needs.REPOSITORY / "kernels", tmp_path / "example" / "kernels").parent
+
+
+@pytest.fixture(autouse=True)
+def _private_cache(tmp_path_factory, monkeypatch):
+    """Keeps previews out of the user's own cache folder."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
