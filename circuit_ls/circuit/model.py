@@ -1,0 +1,51 @@
+"""A model that is ready to plan: its graph, its policy, and where both came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from circuit_ls.circuit.graph import Graph
+
+Precision = Literal["recipe", "declared"]
+
+
+class ModelRef(NamedTuple):
+    """What `load_model` needs to load one of a project's models."""
+
+    id: str  # the recipe id, or the checkpoint id; also the model's label
+    precision: Precision
+    checkpoint: str
+
+
+class Target(NamedTuple):
+    """Whose kernel sources serve the model."""
+
+    class_name: str | None  # the recipe's own class; None for declared formats
+    model: str | None  # None when no kernel model fits; plans print `(none)`
+    quant: str
+
+
+class Recipe(NamedTuple):
+    id: str
+    golden: bool
+    variant: str | None
+    plans: Mapping[str, tuple[int, ...]]  # mode to row counts
+    verify_batch: tuple[str, ...]  # row tables, as written
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Model:
+    label: str
+    checkpoint: str
+    graph: Graph
+    formats: str  # where the formats come from, as the report's `formats` row says it
+    target: Target
+    settings: Mapping[str, str]  # before the device's class has its say: see `settings.on_class`
+    origins: Mapping[str, str]  # setting to where its value comes from; empty for a recipe
+    levers: frozenset[str]
+    recipe: Recipe | None  # None for declared formats
+    notes: tuple[str, ...]  # whole sentences, for the report and standard error
+
+    @property
+    def precision(self) -> Precision:
+        return "recipe" if self.recipe else "declared"
