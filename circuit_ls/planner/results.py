@@ -1,0 +1,266 @@
+"""What the planner hands out: plain values that pickle, and hold no graph.
+
+Times are in microseconds. A site is `<block template>.<local id>`. In messages, backticks mark code.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from circuit_ls.circuit.model import Precision
+from circuit_ls.planner.runs import Run
+from circuit_ls.registry.model import Device, Kernel, Roofline, Route, TensorCorePolicy
+
+FIT_SEQUENCES = (1, 2, 4, 8, 16, 32, 64, 128)
+FIT_CONTEXTS = (4096, 32768)
+
+
+class Refusal(NamedTuple):
+    """A rule that matched, and was then left out of the whole plan."""
+
+    rule: str
+    kind: str  # `format` or `pipeline`
+    reason: str
+
+
+class SiteGroups(NamedTuple):
+    """The groups of a plan that run one rule on the same nodes of one block template."""
+
+    label: str  # `attn [add,post_norm]`
+    sites: tuple[str, ...]  # of the members, in pattern order
+    rule: str
+    kernels: tuple[Kernel, ...]
+    emitter: str
+    placeholder: bool
+    groups: int
+    launches: int
+
+
+@dataclass(frozen=True, slots=True)
+class PlanSummary:
+    digest: str
+    groups: int
+    placeholders: int
+    launches: int
+    copies: int
+    fused_edges: int
+    materialized_edges: int
+    materialized_bytes: int  # of those edges, each once, as stored
+    sites: tuple[SiteGroups, ...]  # sorted as the report lists them
+    refusals: tuple[Refusal, ...]
+    notes: tuple[str, ...]  # what the chosen rules say that the planner does not model
+
+    @property
+    def rules(self) -> dict[str, int]:
+        """The number of groups of each rule, placeholders' included."""
+        groups: dict[str, int] = {}
+        for site in self.sites:
+            groups[site.rule] = groups.get(site.rule, 0) + site.groups
+        return groups
+
+
+class GapClass(StrEnum):
+    """From best served to least."""
+
+    SHARED = "Shared"
+    UNMEASURED = "Shared, unmeasured"
+    POLICY_VARIANT = "Policy variant"
+    PARAMETERIZATION = "Param. opportunity"
+    NOVEL = "Novel"
+
+
+class GapRow(NamedTuple):
+    """The nodes of one site in one pair of formats. The first of them decides the class, family and rule."""
+
+    site: str
+    op: str
+    formats: tuple[str, str] | None  # weight and activation
+    execution: str | None
+    nodes: int
+    time_us: float
+    share: float
+    bytes: float  # summed over the nodes, and over the rows of a node that loops
+    flops: float
+    peak: str  # `bf16`, `fp8` or `nvfp4`: the peak it is costed at
+    gap_class: GapClass
+    family: str | None
+    rule: str | None  # None for a placeholder
+    kernels: tuple[Kernel, ...]
+    emitter: str
+    unit: str | None  # as a plan prints it; None without kernels
+    one_row_families: tuple[str, ...]  # of a novel row: those that serve it at one row only
+    differences: tuple[tuple[str, str, str], ...]  # parameter, the family's value, the node's
+
+
+class Fallback(NamedTuple):
+    """The nodes of one layer kind that run once per row."""
+
+    layer_kind: str | None
+    added_us: float
+    share: float
+    sites: tuple[str, ...]
+    rules: tuple[str, ...]  # rule ids, and `legacy <cite>`
+
+
+@dataclass(frozen=True, slots=True)
+class StepCost:
+    time_us: float
+    tokens_per_second: float
+    gaps: tuple[GapRow, ...]  # slowest first
+    fallbacks: tuple[Fallback, ...]
+    rule_shares: Mapping[str, float]
+
+    def share_of(self, *classes: GapClass) -> float:
+        return sum(row.share for row in self.gaps if row.gap_class in classes)
+
+
+class AuditFinding(NamedTuple):
+    """Nodes that the tensor-core policy covers, and that are not on tensor cores."""
+
+    site: str
+    op: str
+    weight: str | None
+    rule: str | None  # None for a gap
+    kernels: tuple[Kernel, ...]
+    unit: str | None  # `cuda_core`, `memory` or `host`; None for a gap
+    exemption: int | None  # index into the policy's exemptions
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """Over a plan and its route arms."""
+
+    covered: int
+    on_tensor_cores: int
+    gaps: tuple[AuditFinding, ...]
+    exempted: tuple[AuditFinding, ...]
+    violations: tuple[AuditFinding, ...]
+
+
+class Arm(NamedTuple):
+    route: Route
+    plan: PlanSummary
+    time_us: float | None  # None offline
+
+
+@dataclass(frozen=True, slots=True)
+class RunResult:
+    run: Run
+    class_name: str
+    plan: PlanSummary
+    arms: tuple[Arm, ...]
+    step: StepCost | None  # None offline
+    audit: Audit | None  # None when the class has no tensor-core policy
+
+    @property
+    def violations(self) -> tuple[AuditFinding, ...]:
+        return self.audit.violations if self.audit else ()
+
+
+class Estimate(NamedTuple):
+    tokens: int
+    time_us: float
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self.tokens / (self.time_us / 1e6)
+
+
+class MemoryFit(NamedTuple):
+    """In bytes."""
+
+    visible: float
+    usable: float
+    weights: float
+    kv_per_token: float
+    state_per_sequence: float
+
+    def need(self, sequences: int, context: int) -> float:
+        return self.weights + sequences * (self.kv_per_token * context + self.state_per_sequence)
+
+    def fits(self, sequences: int, context: int) -> bool:
+        return self.need(sequences, context) <= self.usable
+
+    def most_sequences(self, context: int = FIT_CONTEXTS[0]) -> int | None:
+        """The largest of `FIT_SEQUENCES` that fits."""
+        return max((count for count in FIT_SEQUENCES if self.fits(count, context)), default=None)
+
+    def devices_needed(self, sequences: int, context: int = FIT_CONTEXTS[0]) -> int:
+        """The tensor-parallel degree that holds it."""
+        return int(-(-self.need(sequences, context) // self.usable))
+
+
+class FormatRow(NamedTuple):
+    pair: str  # `W8A16`
+    weight: str
+    activation: str
+    nodes: int
+    execution: str
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    label: str
+    checkpoint: str
+    precision: Precision
+    formats: str
+    device: Device
+    roofline: Roofline
+    measured: bool  # False when the roofline is the datasheet's
+    fp4_costing: str
+    chain: tuple[str, ...]
+    rule_count: int
+    route_count: int
+    rule_files: tuple[str, ...]
+    sources: str
+    settings: Mapping[str, str]
+    class_settings: Mapping[str, str]  # those that the class changed
+    origins: Mapping[str, str]  # empty for a recipe
+    policy: TensorCorePolicy | None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    inputs: Inputs
+    notes: tuple[str, ...]  # whole sentences, also meant for standard error
+    formats: tuple[FormatRow, ...]
+    runs: tuple[RunResult, ...]  # one for each of `REPORT_RUNS`
+    prefill: tuple[Estimate, ...]
+    weight_floor_bytes: float
+    memory: MemoryFit
+    usable_by_device: Mapping[str, float]  # every device of the registry, in file order
+    absent_kernels: tuple[tuple[Kernel, str], ...]  # each with its reason
+
+    @property
+    def steps(self) -> list[tuple[RunResult, StepCost]]:
+        return [(result, result.step) for result in self.runs if result.step]
+
+    @property
+    def violations(self) -> list[tuple[Run, AuditFinding]]:
+        return [(result.run, finding) for result in self.runs for finding in result.violations]
+
+
+class Outcome(StrEnum):
+    """What became of a rule in one plan, in the order of how far it got."""
+
+    NOT_PLANNED = "not planned"
+    NOT_IN_CLASS = "class"
+    MODE = "mode"
+    ROWS = "rows"
+    SELECTOR = "selector"
+    PATTERN = "pattern"
+    DIMS = "dims"
+    SETTING = "setting"
+    LEVER = "lever"
+    KERNEL = "kernel"
+    RIVAL = "rival"
+    REFUSED = "refused"
+    CHOSEN = "chosen"
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    reason: str  # a clause without a full stop
+    groups: int = 0
+    rivals: tuple[str, ...] = ()

@@ -1,0 +1,38 @@
+"""What to plan: a run is a mode with its rows, and a job is a run of one model on one device."""
+
+from typing import NamedTuple
+
+from circuit_ls.circuit.graph import DRAFT, MAIN
+from circuit_ls.circuit.model import ModelRef
+from circuit_ls.circuit.row_table import RowTable
+
+PLANNED_MODES = ("decode", "multi_seq", "verify", "verify_batch", "draft")
+
+
+class Run(NamedTuple):
+    mode: str
+    rows: int
+    table: RowTable | None = None
+
+    @classmethod
+    def of_table(cls, table: RowTable) -> "Run":
+        return cls("verify_batch", table.rows, table)
+
+    @property
+    def section(self) -> str:
+        return DRAFT if self.mode == "draft" else MAIN
+
+    def __str__(self) -> str:
+        return f"{self.mode} n={self.rows}" + (f" ({self.table})" if self.table else "")
+
+
+REPORT_RUNS = (Run("decode", 1), Run("multi_seq", 16), Run("multi_seq", 128))
+
+
+class Job(NamedTuple):
+    model: ModelRef
+    device: str | None  # None plans a recipe offline, on its own class
+    run: Run
+
+    def __str__(self) -> str:
+        return f"{self.model.id} {f'on {self.device}' if self.device else 'offline'}, {self.run}"

@@ -1,0 +1,84 @@
+"""A document with no markup of its own, which Markdown and HTML are both written from.
+
+Whatever a span holds is text, so a renderer escapes all of it.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+
+class Code(NamedTuple):
+    text: str
+
+
+class Ref(NamedTuple):
+    """The id of a registry entry. A route counts as a rule."""
+
+    kind: Literal["rule", "family", "device"]
+    name: str
+    code: bool = False  # set as code
+
+
+Span = str | Code | Ref
+Inline = list[Span]
+
+
+class Paragraph(NamedTuple):
+    spans: Inline
+
+
+class Bullets(NamedTuple):
+    items: list[Inline]
+
+
+class Column(NamedTuple):
+    title: str
+    right: bool = False
+
+
+class Table(NamedTuple):
+    columns: list[Column]
+    rows: list[list[Inline]]
+    key_columns: int  # how many leading columns tell one row from another
+
+
+Block = Paragraph | Bullets | Table
+
+
+class Section(NamedTuple):
+    key: str  # unique in the document, and the same from one edit to the next
+    title: str
+    blocks: list[Block]
+
+
+class Document(NamedTuple):
+    title: Inline
+    lead: list[Block]
+    sections: list[Section]
+
+
+def prose(message: str) -> Inline:
+    """A message of ours, in which pairs of backticks mark code."""
+    parts = message.split("`")
+    if len(parts) % 2 == 0:
+        return [message]
+    return [Code(part) if index % 2 else part for index, part in enumerate(parts) if part]
+
+
+def joined(separator: str, spans: Iterable[Span]) -> Inline:
+    return [piece for span in spans for piece in (separator, span)][1:]
+
+
+def paragraph(*spans: Span) -> Paragraph:
+    return Paragraph(list(spans))
+
+
+def table(header: str, rows: Iterable[Iterable[Span | Inline]], key_columns: int = 1) -> Table:
+    """`header` holds the titles between `|`; one that ends in `:` is right-aligned."""
+    titles = [title.strip() for title in header.split("|")]
+    columns = [Column(title.removesuffix(":"), title.endswith(":")) for title in titles]
+    return Table(columns, [[cell if isinstance(cell, list) else [cell] for cell in row] for row in rows], key_columns)
+
+
+def text_of(span: Span) -> str:
+    return span if isinstance(span, str) else span.text if isinstance(span, Code) else span.name
