@@ -1,0 +1,97 @@
+"""The small grammars inside strings: formats, step values, repeats and size expressions.
+
+The `canonical_*` functions return a text's one spelling, or None if it is malformed.
+"""
+
+import re
+from functools import lru_cache
+
+PLAIN_FORMATS = ("bf16", "f32", "i32")
+COMMON_FORMATS = {
+    "bf16": "16-bit brain float.",
+    "f32": "32-bit float.",
+    "i32": "32-bit integer.",
+    "fp8/tensor": "FP8 with one scale for the tensor.",
+    "fp8/token": "FP8 with one scale per row.",
+    "fp8/channel": "FP8 with one scale per channel.",
+    "fp8/g128": "FP8 with one scale per 128 values.",
+    "fp8/block128x128": "FP8 with one scale per 128 × 128 block.",
+    "nvfp4/g16": "NVFP4 with one scale per 16 values.",
+    "mxfp4/g32": "MXFP4 with one scale per 32 values.",
+}
+FORMAT_FORMS = (
+    "`bf16`, `f32`, `i32`, `fp8/tensor`, `fp8/token`, `fp8/channel`, `fp8/g<N>`, `fp8/block<N>x<N>`, "
+    "`nvfp4/g<N>` or `mxfp4/g<N>`"
+)
+PRECISIONS = ("bf16", "f16", "f32", "e4m3", "e2m1")
+STATE_TYPES = ("f32", "f16", "bf16", "fp8", "i32", "u8")
+FORMAT_STEPS = ("gather", "act", "move", "compare")
+
+_GROUPED = re.compile(r"((?:fp8|nvfp4|mxfp4)/g)(.*)|(fp8/block)([^x]*)x(.*)", re.DOTALL)
+_COUNT = re.compile(r"\+?0*+([1-9][0-9]{0,19})")
+_CACHE_TYPE = re.compile(r"[A-Za-z0-9_]+")
+_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+
+
+def count(text: str, bits: int) -> int | None:
+    """A decimal from 1 that fits in so many bits. A leading plus and zeros are allowed."""
+    match = _COUNT.fullmatch(text)
+    return int(match[1]) if match and int(match[1]) < 2**bits else None
+
+
+@lru_cache(maxsize=512)
+def canonical_format(text: str) -> str | None:
+    if text in COMMON_FORMATS:
+        return text
+    match = _GROUPED.fullmatch(text)
+    if not match:
+        return None
+    prefix, *sizes = (part for part in match.groups() if part is not None)
+    counts = [count(size, 32) for size in sizes]
+    return prefix + "x".join(map(str, counts)) if all(counts) else None
+
+
+def canonical_step(step: str, text: str) -> str | None:
+    if step in FORMAT_STEPS:
+        return canonical_format(text)
+    if step == "weight":
+        stored, _, operand = text.partition("->")
+        stored_format = canonical_format(stored)
+        return f"{stored_format}->{operand}" if stored_format and operand in PRECISIONS else None
+    if step == "cache":
+        return text if _CACHE_TYPE.fullmatch(text) else None
+    return text if text in step_words(step) else None
+
+
+@lru_cache(maxsize=64)
+def step_words(step: str) -> tuple[str, ...]:
+    """Every value of a step, or common ones where there is no end to them."""
+    if step in FORMAT_STEPS:
+        return tuple(COMMON_FORMATS)
+    if step == "weight":
+        return tuple(f"{stored}->{operand}" for stored in COMMON_FORMATS for operand in PRECISIONS)
+    if step == "mma":
+        return tuple(f"{act}*{weight}" for act in PRECISIONS for weight in PRECISIONS)
+    return {
+        "cache": ("bf16", "fp8"),
+        "state": STATE_TYPES,
+        "scale": (*PRECISIONS, "none"),
+        "combine": (*PRECISIONS, "none"),
+    }.get(step, PRECISIONS)
+
+
+def canonical_repeat(text: str) -> str | None:
+    if text in ("once", "per_row", "per_row_but_last", "per_run"):
+        return text
+    rows = count(text.removeprefix("chunk"), 64) if text.startswith("chunk") else None
+    return f"chunk{rows}" if rows else None
+
+
+def is_size_expression(text: str) -> bool:
+    for factor in re.split(r"[+*]", "".join(text.split())):
+        first, *divisors = factor.split("/")
+        if not (_NAME.fullmatch(first) or (not divisors and count(first, 64))):
+            return False
+        if not all(_NAME.fullmatch(divisor) or count(divisor, 64) for divisor in divisors):
+            return False
+    return True

@@ -1,0 +1,112 @@
+"""Cuts a file at its header lines, and after an edit cuts again only around what changed."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from circuit_ls.syntax.recovery import HEADER, KEY, KEY_PART, STRING_OR_COMMENT
+from circuit_ls.syntax.scalars import SyntaxFaultError, read_string
+
+_HEADER_AT_START = re.compile(rf"\ufeff?[ \t]*+{HEADER}")
+_TOKEN = re.compile(rf"(\n)(?=[ \t]*+{HEADER})|{STRING_OR_COMMENT}|(\"\"\"|''')[^\n]*+|[\"'][^\n]*+")
+_HEADER = re.compile(rf"\ufeff?[ \t]*+\[(\[)?[ \t]*+({KEY_PART})[ \t]*+(\.[ \t]*+{KEY}[ \t]*+)?\](?(1)\])")
+_CUT, _UNCLOSED = 1, 2
+
+
+class Block(NamedTuple):
+    """A header line and what stands under it. The first block is what precedes any header, and may be empty."""
+
+    text: str
+    name: str | None  # the header's first key; None if the header is malformed
+    is_item: bool  # `[[name]]`
+    is_nested: bool  # `[name.more]`
+    has_unclosed_string: bool
+
+
+class Blocks(NamedTuple):
+    text: str
+    blocks: list[Block]
+    starts: list[int]
+
+
+def split(text: str, previous: Blocks | None = None) -> Blocks:
+    if previous is None:
+        return _rescan(text, [], [], 0, None, 0)
+    if text == previous.text:
+        return previous
+    head, tail = common_ends(previous.text, text)
+    # Whether a line is a header depends on the token after it, so step back one block more.
+    keep = max(bisect_left(previous.starts, head) - 2, 0)
+    # A string that never closed may close now.
+    keep = next((index for index in range(keep) if previous.blocks[index].has_unclosed_string), keep)
+    if keep < 2:
+        return _rescan(text, [], [], 0, previous, len(text) - tail)
+    return _rescan(text, previous.blocks[:keep], previous.starts[:keep], previous.starts[keep], previous, len(text) - tail)
+
+
+def _rescan(text: str, blocks: list[Block], starts: list[int], at: int, old: Blocks | None, unchanged: int) -> Blocks:
+    """Scans from `at` until, past `unchanged`, a cut falls where the old text had one."""
+    if at == 0 and _HEADER_AT_START.match(text):
+        blocks.append(Block("", None, False, False, False))
+        starts.append(0)
+    for end, unclosed in _cuts(text, at):
+        blocks.append(_block(text[at:end], unclosed))
+        starts.append(at)
+        at = end
+        if old is not None and unchanged < at < len(text):
+            shift = len(text) - len(old.text)
+            index = bisect_left(old.starts, at - shift)
+            if old.starts[index : index + 1] == [at - shift]:
+                return Blocks(text, blocks + old.blocks[index:], starts + [s + shift for s in old.starts[index:]])
+    return Blocks(text, blocks, starts)
+
+
+def _cuts(text: str, at: int) -> Iterator[tuple[int, bool]]:
+    unclosed = False
+    for token in _TOKEN.finditer(text, at):
+        if token.lastindex == _CUT:
+            yield token.end(), unclosed
+            unclosed = False
+        elif token.lastindex == _UNCLOSED:
+            unclosed = True
+    yield len(text), unclosed
+
+
+def _block(text: str, unclosed: bool) -> Block:
+    header = _HEADER.match(text)
+    name = key_name(header[2]) if header else None
+    if header is None or name is None:
+        return Block(text, None, False, False, unclosed)
+    return Block(text, name, bool(header[1]) and not header[3], bool(header[3]), unclosed)
+
+
+def key_name(spelling: str) -> str | None:
+    """The name that one part of a key spells, if it is well formed."""
+    if spelling[0] not in "\"'":
+        return spelling
+    try:
+        return str(read_string(spelling, 0).value)
+    except SyntaxFaultError:
+        return None
+
+
+def common_ends(old: str, new: str) -> tuple[int, int]:
+    """The lengths of the start and of the end that two texts share. They never overlap."""
+    limit = min(len(old), len(new))
+    head, step = 0, 16384
+    while step:
+        if head + step <= limit and old[head : head + step] == new[head : head + step]:
+            head += step
+        else:
+            step //= 2
+    tail, step = 0, 16384
+    while step:
+        reach = tail + step
+        if head + reach <= limit and old[-reach : len(old) - tail] == new[-reach : len(new) - tail]:
+            tail = reach
+        else:
+            step //= 2
+    return head, tail

@@ -1,0 +1,206 @@
+"""A TOML 1.1 parser that keeps every token's place and always returns a tree beside its errors."""
+
+import re
+from typing import NamedTuple
+
+from circuit_ls.limits import MAX_FINDINGS_PER_FILE, MAX_NESTING
+from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Style, SyntaxFault, Table
+from circuit_ls.syntax.recovery import KEY, statement_end
+from circuit_ls.syntax.scalars import SyntaxFaultError, describe, line_end, read_string, read_word, unexpected
+
+BOM = "\ufeff"
+_COMMENT = r"#[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*+(?=\r?\n|\Z)"
+_SPACE = re.compile(r"[ \t]*+")
+_BLANK = re.compile(rf"(?:[ \t\n]++|\r\n|{_COMMENT})*+")
+_LINE_END = re.compile(rf"[ \t]*+(?:{_COMMENT})?(?:\r?\n|\Z)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]++")
+_SIMPLE_PAIR = re.compile(r"([A-Za-z0-9_-]++)[ \t]*+=[ \t]*+")
+_PAIR = re.compile(rf"{KEY}[ \t]*+=")
+
+
+class Parsed(NamedTuple):
+    root: Table
+    faults: tuple[SyntaxFault, ...]
+
+
+def parse(text: str, at_file_start: bool = True) -> Parsed:
+    return _Parser(text).document(1 if at_file_start and text.startswith(BOM) else 0)
+
+
+def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
+    match = pattern.match(text, at)
+    return match.end() if match else at
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.root = Table("header", 0, 0)
+        self.faults: list[SyntaxFault] = []
+
+    def document(self, at: int) -> Parsed:
+        text, table = self.text, self.root
+        while (at := _skip(_BLANK, text, at)) < len(text) and len(self.faults) <= MAX_FINDINGS_PER_FILE:
+            start = at
+            try:
+                if text[at] == "[":
+                    table = Table("header", at, at)  # takes the pairs under a header that fails
+                    table, at = self._header(at)
+                else:
+                    self._refuse_bad_comment(at)
+                    at = table.body_end = self._pair(table, at, 0)
+                at = self._end_of_line(at)
+            except SyntaxFaultError as error:
+                self.faults.append(error.fault)
+                at = statement_end(text, start, max(start, error.fault.start))
+        return Parsed(self.root, tuple(self.faults))
+
+    def _end_of_line(self, at: int) -> int:
+        if match := _LINE_END.match(self.text, at):
+            return match.end()
+        at = _skip(_SPACE, self.text, at)
+        self._refuse_bad_comment(at)
+        raise unexpected(self.text, at, "the end of the line")
+
+    def _refuse_bad_comment(self, at: int) -> None:
+        """A well-formed comment has been skipped already."""
+        if self.text.startswith("#", at) and (bad := _CONTROL.search(self.text, at)):
+            raise SyntaxFaultError(*bad.span(), f"a comment cannot hold the control character {describe(bad[0])}")
+
+    def _key(self, at: int, pair_start: int) -> tuple[list[KeyToken], int]:
+        text, parts = self.text, []
+        while True:
+            if bare := _BARE_KEY.match(text, at):
+                parts.append(KeyToken(bare[0], at, bare.end(), pair_start))
+            elif text.startswith(('"', "'"), at) and not text.startswith(('"""', "'''"), at):
+                quoted = read_string(text, at)
+                parts.append(KeyToken(quoted.value, at, quoted.end, pair_start))
+            else:
+                raise unexpected(text, at, "a key")
+            self._limit_depth(len(parts), at)
+            at = _skip(_SPACE, text, parts[-1].end)
+            if not text.startswith(".", at):
+                return parts, at
+            at = _skip(_SPACE, text, at + 1)
+
+    def _header(self, start: int) -> tuple[Table, int]:
+        closer = "]]" if self.text.startswith("[[", start) else "]"
+        (*path, last), at = self._key(_skip(_SPACE, self.text, start + len(closer)), start)
+        if not self.text.startswith(closer, at):
+            raise SyntaxFaultError(start, line_end(self.text, start), f"this header must end with `{closer}`")
+        end, parent = at + len(closer), self.root
+        for key in path:
+            parent = self._descend(parent, key, "implicit")
+        table, known = Table("header", start, end), parent.value.get(last.name)
+        if closer == "]]":
+            if known is None:
+                known = _add(parent, last, Array(start, end, of_headers=True))
+            if not (isinstance(known, Array) and known.of_headers):
+                raise _defined_twice(parent, last)
+            known.value.append(table)
+        elif known is None:
+            _add(parent, last, table)
+        elif isinstance(known, Table) and known.style == "implicit":
+            table = known
+            table.style, table.start, table.end, table.body_end = "header", start, end, end
+        else:
+            raise _defined_twice(parent, last)
+        _mention(parent, last)
+        return table, end
+
+    def _descend(self, parent: Table, key: KeyToken, style: Style) -> Table:
+        child = parent.value.get(key.name) or _add(parent, key, Table(style, key.start, key.end))
+        if style == "implicit" and isinstance(child, Array) and child.of_headers:
+            child = child.value[-1]
+        if not isinstance(child, Table) or child.style == "inline" or (style == "dotted" and child.style != style):
+            raise _defined_twice(parent, key)
+        _mention(parent, key)
+        return child
+
+    def _pair(self, table: Table, start: int, depth: int) -> int:
+        text = self.text
+        if simple := _SIMPLE_PAIR.match(text, start):
+            last, at = KeyToken(simple[1], start, simple.end(1), start), simple.end()
+        else:
+            (*path, last), at = self._key(start, start)
+            if not text.startswith("=", at):
+                raise SyntaxFaultError(start, last.end, f"expected `=` and a value after `{text[start : last.end]}`")
+            at, depth = _skip(_SPACE, text, at + 1), depth + len(path)
+            try:
+                for key in path:
+                    table = self._descend(table, key, "dotted")
+            except SyntaxFaultError as error:
+                self.faults.append(error.fault)
+                return self._value(at, depth).end
+        if last.name in table.value:
+            self.faults.append(_defined_twice(table, last).fault)
+            return self._value(at, depth).end
+        try:
+            return _add(table, last, self._value(at, depth)).end
+        except SyntaxFaultError:
+            _add(table, last, Node("broken", None, at, line_end(text, at)))
+            raise
+
+    def _value(self, at: int, depth: int) -> Node:
+        first = self.text[at : at + 1]
+        if first in ('"', "'"):
+            return read_string(self.text, at)
+        if first not in ("[", "{"):
+            return read_word(self.text, at)
+        self._limit_depth(depth + 1, at)
+        container = Array(at, at) if first == "[" else Table("inline", at, at + 1)
+        self._fill(container, "]" if first == "[" else "}", depth + 1)
+        return container
+
+    def _fill(self, container: Array | Table, closer: str, depth: int) -> None:
+        text, end = self.text, container.start + 1
+        while not text.startswith(closer, at := _skip(_BLANK, text, end)):
+            self._refuse_bad_comment(at)
+            if at == len(text) or (closer == "]" and text[at] != "{" and _PAIR.match(text, at)):
+                raise _never_closed(container, closer)
+            if isinstance(container, Array):
+                container.value.append(self._value(at, depth))
+                end = container.value[-1].end
+            else:
+                end = container.body_end = self._pair(container, at, depth)
+            at = _skip(_BLANK, text, end)
+            if text.startswith(",", at):
+                end = at + 1
+            elif not text.startswith(closer, at):
+                raise self._missing_separator(container, closer, end, at)
+        container.end = at + 1
+
+    def _missing_separator(self, container: Node, closer: str, item_end: int, at: int) -> SyntaxFaultError:
+        self._refuse_bad_comment(at)
+        if at < len(self.text) and self.text.find("\n", item_end, at) < 0:
+            return unexpected(self.text, at, f"`,` or `{closer}`")
+        if at == len(self.text) or (closer == "]" and _PAIR.match(self.text, at)):
+            return _never_closed(container, closer)
+        return SyntaxFaultError(item_end - 1, item_end, f"expected `,` or `{closer}` after this")
+
+    def _limit_depth(self, depth: int, at: int) -> None:
+        if depth > MAX_NESTING:
+            raise SyntaxFaultError(at, at + 1, f"this is nested deeper than the limit of {MAX_NESTING} levels")
+
+
+def _add(table: Table, key: KeyToken, node: Node) -> Node:
+    table.keys[key.name] = key
+    table.value[key.name] = node
+    return node
+
+
+def _mention(table: Table, key: KeyToken) -> None:
+    if table.keys[key.name] is not key:
+        table.repeats = table.repeats or []
+        table.repeats.append(key)
+
+
+def _defined_twice(table: Table, key: KeyToken) -> SyntaxFaultError:
+    first = table.keys[key.name]
+    message = f"`{key.name}` is already defined; a key or table may be defined only once"
+    return SyntaxFaultError(key.start, key.end, message, Span(first.start, first.end))
+
+
+def _never_closed(container: Node, closer: str) -> SyntaxFaultError:
+    return SyntaxFaultError(container.start, container.start + 1, f"this is never closed; end it with `{closer}`")

@@ -1,0 +1,19 @@
+from circuit_ls.syntax.blocks import split
+from circuit_ls.syntax.entries import group
+from circuit_ls.syntax.parser import parse
+
+
+def entries_of(text):
+    blocks = split(text)
+    return group(blocks, frozenset(parse(blocks.blocks[0].text).root.value), lambda name: False)
+
+
+def read_by_entries(text):
+    """The file's data, put together from its entries, and the text and message of each fault."""
+    data, faults = {}, []
+    for entry in entries_of(text):
+        root, found = entry.parse()
+        faults += [(text[slice(*entry.in_file(fault.start, fault.end))], fault.message) for fault in found]
+        for name, value in root.plain().items():
+            data[name] = data[name] + value if name in data and not faults else value
+    return data, faults
