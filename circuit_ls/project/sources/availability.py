@@ -28,7 +28,7 @@ class Absence(NamedTuple):
             case Reason.EXPECTED_ABSENT:
                 return f"expected absent: {' '.join((self.note or '').split())}"
             case Reason.COMPILED_OUT:
-                return f"compiled out by -D{self.macro}; needs {self.requires}"
+                return f"compiled out by -D{self.macro} (needs {self.requires})"
             case Reason.NOT_NATIVE:
                 return f"needs {self.requires}, which this device lacks"
 
