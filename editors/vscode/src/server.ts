@@ -1,0 +1,124 @@
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import {
+  DidChangeConfigurationNotification,
+  ExecuteCommandRequest,
+  LanguageClient,
+  LSPErrorCodes,
+  ResponseError,
+  RevealOutputChannelOn,
+  State,
+} from "vscode-languageclient/node";
+import { canonical, SELECTOR } from "./documents";
+import { log } from "./log";
+import { findProgram } from "./program";
+import { type Commands, type Options, PROJECT_CHANGED } from "./protocol";
+
+/** Server commands that the extension carries out itself when a lens or a link names them. */
+export type Interceptors = Partial<Record<string, (options: Options) => Promise<void>>>;
+
+/** The server could not be started. */
+export class StartError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function isCancellation(error: unknown): boolean {
+  return (
+    error instanceof vscode.CancellationError ||
+    (error instanceof ResponseError && error.code === LSPErrorCodes.RequestCancelled)
+  );
+}
+
+function serverSettings(): object {
+  const settings = vscode.workspace.getConfiguration("circuit");
+  return { severity: settings.get("severity"), backgroundPlanning: settings.get("backgroundPlanning") };
+}
+
+/** One server process for the window. It keeps the projects of several folders apart by itself. */
+export class Server {
+  private readonly started = new vscode.EventEmitter<void>();
+  private readonly projectChanged = new vscode.EventEmitter<string>();
+  private client?: Promise<LanguageClient>;
+
+  /** Also fires when the server is back after a crash. */
+  readonly onDidStart = this.started.event;
+  readonly onDidChangeProject = this.projectChanged.event;
+
+  constructor(private readonly interceptors: Interceptors) {}
+
+  get isRunning(): boolean {
+    return this.client !== undefined;
+  }
+
+  /** Starts the server unless it runs. After a failure the next call tries again. */
+  start(): Promise<LanguageClient> {
+    this.client ??= this.launch().catch((error: unknown) => {
+      this.client = undefined;
+      throw new StartError(messageOf(error));
+    });
+    return this.client;
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    try {
+      await (await client)?.dispose();
+    } catch (error) {
+      log.warn(`The server did not stop cleanly: ${messageOf(error)}`);
+    }
+  }
+
+  async execute<Id extends keyof Commands>(
+    command: Id,
+    argument: Commands[Id]["argument"],
+    token?: vscode.CancellationToken,
+  ): Promise<Commands[Id]["result"]> {
+    const client = await this.start();
+    const result: unknown = await client.sendRequest(ExecuteCommandRequest.type, { command, arguments: [argument] }, token);
+    return result as Commands[Id]["result"];
+  }
+
+  async settingsChanged(): Promise<void> {
+    const client = await this.client;
+    await client?.sendNotification(DidChangeConfigurationNotification.type, { settings: { circuit: serverSettings() } });
+  }
+
+  private async launch(): Promise<LanguageClient> {
+    const program = findProgram();
+    log.info(`Starting ${program}`);
+    const client = this.createClient(program);
+    client.onNotification(PROJECT_CHANGED, ({ root }: { root: string }) => this.projectChanged.fire(canonical(root)));
+    client.onDidChangeState(({ newState }) => {
+      if (newState === State.Running) {
+        this.started.fire();
+      }
+    });
+    try {
+      await client.start();
+    } catch (error) {
+      throw new Error(`${program} did not start: ${messageOf(error)}`, { cause: error });
+    }
+    return client;
+  }
+
+  private createClient(program: string): LanguageClient {
+    // Python can import from its working folder, so that must not be the workspace.
+    const executable = { command: program, args: ["server", "--stdio"], options: { cwd: homedir() } };
+    return new LanguageClient("circuit", "Circuit", executable, {
+      documentSelector: SELECTOR,
+      outputChannel: log,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      initializationOptions: () => ({ ...serverSettings(), projectChanged: true }),
+      middleware: {
+        executeCommand: (command, commandArguments, next): unknown => {
+          const options = (commandArguments[0] ?? {}) as Options;
+          const intercept = options.show === false ? undefined : this.interceptors[command];
+          return intercept ? intercept(options) : next(command, commandArguments);
+        },
+      },
+    });
+  }
+}
