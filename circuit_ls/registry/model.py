@@ -146,6 +146,7 @@ class Rule:
     stream: str
     scratch: tuple[str, ...]
     dims: Mapping[str, Mapping[str, int]]
+    comm: tuple[str, ...] = ()  # the library kernels of its collective calls
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,7 +44,9 @@ def split(text: str, previous: Blocks | None = None) -> Blocks:
     keep = next((index for index in range(keep) if previous.blocks[index].has_unclosed_string), keep)
     if keep < 2:
         return _rescan(text, [], [], 0, previous, len(text) - tail)
-    return _rescan(text, previous.blocks[:keep], previous.starts[:keep], previous.starts[keep], previous, len(text) - tail)
+    return _rescan(
+        text, previous.blocks[:keep], previous.starts[:keep], previous.starts[keep], previous, len(text) - tail
+    )
 
 
 def _rescan(text: str, blocks: list[Block], starts: list[int], at: int, old: Blocks | None, unchanged: int) -> Blocks:

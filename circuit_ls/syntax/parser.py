@@ -113,8 +113,10 @@ class _Parser:
         child = parent.value.get(key.name) or _add(parent, key, Table(style, key.start, key.end))
         if style == "implicit" and isinstance(child, Array) and child.of_headers:
             child = child.value[-1]
-        if not isinstance(child, Table) or child.style == "inline" or (style == "dotted" and child.style != style):
+        if not isinstance(child, Table) or child.style == "inline" or (style, child.style) == ("dotted", "header"):
             raise _defined_twice(parent, key)
+        if style == "dotted":
+            child.style = style
         _mention(parent, key)
         return child
 

@@ -1,0 +1,52 @@
+"""How messages quote values and suggest the word that was meant."""
+
+import re
+from collections.abc import Collection, Iterable
+
+_LONGEST_QUOTE = 120
+_LONGEST_LIST = 16
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def quote(value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[: _LONGEST_QUOTE + 1])
+    if not text.strip():
+        return f'`"{text[:_LONGEST_QUOTE]}"`'
+    return f"`{text[:_LONGEST_QUOTE]}…`" if len(text) > _LONGEST_QUOTE else f"`{text}`"
+
+
+def listed(words: Iterable[object], joiner: str = "or", most: int = _LONGEST_LIST) -> str:
+    quoted = [quote(word) for word in words]
+    if len(quoted) > most:
+        quoted[most - 1 :] = [f"{len(quoted) - most + 1} more"]
+    return f"{', '.join(quoted[:-1])} {joiner} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)
+
+
+def closest(word: str, known: Collection[str]) -> str | None:
+    """What a word that is certainly wrong was probably meant to be."""
+    return _nearest(word, known, 1 if len(word) < 5 else 2 if len(word) < 12 else 3)
+
+
+def near_miss(word: str, known: Collection[str]) -> str | None:
+    """Stricter, for a word that may be right as it is: `int4` is no typo for `int8`."""
+    candidates = [name for name in known if _DIGITS.sub("0", name) != _DIGITS.sub("0", word)]
+    return _nearest(word, candidates, 1 if len(word) < 8 else 2)
+
+
+def _nearest(word: str, known: Collection[str], most_edits: int) -> str | None:
+    if not known or not word:
+        return None
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import extractOne
+
+    best = extractOne(word, list(known), scorer=OSA.distance, processor=str.lower, score_cutoff=most_edits)
+    return str(best[0]) if best and best[1] < max(len(word), len(best[0])) else None
+
+
+def did_you_mean(suggestion: str | None, otherwise: str = "") -> str:
+    """The end of a message."""
+    if suggestion:
+        return f"; did you mean {quote(suggestion)}?"
+    return f"; {otherwise}" if otherwise else ""
