@@ -102,12 +102,15 @@ class Graph:
 
     def weight_bytes(self, node: Node) -> int:
         """0 for a node without a weight. For an expert op, the bytes of one expert."""
-        return weight_bytes(node.weight, *self.weight_shape(node)) if node.weight else 0
+        try:
+            return weight_bytes(node.weight, *self.weight_shape(node)) if node.weight else 0
+        except RefusedError as error:
+            raise RefusedError(f"the weight of `{node.id}` has no size: {error}") from None
 
     def edge_bytes(self, edge: Edge, rows: int) -> int:
         """In the declared format, in a run of `rows` rows."""
         try:
             count = rows if edge.rows.text == ROWS else edge.rows.evaluate({**self.dims, ROWS: rows})
-        except ExpressionError as error:
-            raise RefusedError(f"edge `{edge.id}` at {rows} rows: {error}") from None
-        return tensor_bytes(edge.format, count, edge.dim_value)
+            return tensor_bytes(edge.format, count, edge.dim_value)
+        except (ExpressionError, RefusedError) as error:
+            raise RefusedError(f"the edge `{edge.id}` has no size at {rows} rows: {error}") from None

@@ -1,0 +1,1 @@
+"""What a checkpoint says about itself: its config.json and its quantization block."""
