@@ -1,13 +1,16 @@
 """The keys of KERNEL.toml and MODEL.toml that decide what is compiled. Other keys are left alone."""
 
-import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from circuit_ls.errors import RefusedError
 from circuit_ls.project.files import Files, UnreadableFileError
 from circuit_ls.registry.model import Kernel
+from circuit_ls.registry.wording import quote
+from circuit_ls.syntax.lines import LineIndex
+from circuit_ls.syntax.nodes import Array, Node, Table
+from circuit_ls.syntax.parser import parse
 
 
 class LayoutError(RefusedError):
@@ -44,18 +47,58 @@ def _text(files: Files, path: str) -> str:
 
 @lru_cache(maxsize=512)
 def _kernel_manifest(path: str, text: str) -> KernelManifest:
-    data: Any = tomllib.loads(text)
-    return KernelManifest(
-        tuple(data.get("sources", {}).get("use", ())), data.get("modules", {}), data.get("shadow", {})
-    )
+    file = _Reader(path, text)
+    use = file.table("sources").get("use", Array(0, 0))
+    if not isinstance(use, Array):
+        raise file.fault(use.start, "`sources.use` must be an array of paths")
+    uses = tuple(file.string(item, "a path in `sources.use`") for item in use.value)
+    return KernelManifest(uses, file.strings("modules"), file.strings("shadow"))
 
 
 @lru_cache(maxsize=512)
 def _model_manifest(path: str, text: str) -> ModelManifest:
-    data: Any = tomllib.loads(text)
+    file = _Reader(path, text)
+    redirect = file.table("model").get("kernel_source")
+    source = file.string(redirect, "`model.kernel_source`") if redirect else None
+    if redirect and source is not None and ("/" in source or not source.strip(".")):
+        raise file.fault(redirect.start, f"`model.kernel_source` must name a folder of the class, not {quote(source)}")
     absent = {
         Kernel(module, func): why.strip()
-        for module, table in data.get("expected_absent", {}).items()
-        for func, why in table.items()
+        for module in file.table("expected_absent")
+        for func, why in file.strings("expected_absent", module).items()
     }
-    return ModelManifest(data.get("model", {}).get("kernel_source"), absent)
+    return ModelManifest(source, absent)
+
+
+class _Reader:
+    """Typed access to a TOML file, where a wrong type is a LayoutError with its line."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self._path = path
+        self._text = text
+        self._root, faults = parse(text)
+        if faults:
+            raise self.fault(faults[0].start, faults[0].message)
+
+    def fault(self, offset: int, message: str) -> LayoutError:
+        return LayoutError(f"{self._path}:{LineIndex(self._text).line_of(offset) + 1}: {message}")
+
+    def table(self, *keys: str) -> Mapping[str, Node]:
+        """Empty if absent."""
+        table = self._root
+        for depth, key in enumerate(keys, 1):
+            node = table.value.get(key)
+            if node is None:
+                return {}
+            if not isinstance(node, Table):
+                raise self.fault(node.start, f"{quote('.'.join(keys[:depth]))} must be a table")
+            table = node
+        return table.value
+
+    def strings(self, *keys: str) -> dict[str, str]:
+        return {key: self.string(node, quote(".".join((*keys, key)))) for key, node in self.table(*keys).items()}
+
+    def string(self, node: Node, what: str) -> str:
+        if node.kind != "string":
+            raise self.fault(node.start, f"{what} must be a string")
+        return str(node.value)

@@ -1,0 +1,45 @@
+import pytest
+
+from circuit_ls.project.files import DiskFiles, MemoryFiles
+from circuit_ls.project.sources.manifests import LayoutError, kernel_manifest, model_manifest
+from circuit_ls.registry.model import Kernel
+
+READERS = {"KERNEL.toml": kernel_manifest, "MODEL.toml": model_manifest}
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "message"),
+    [
+        ("KERNEL.toml", "[modules", "]"),
+        ("KERNEL.toml", "modules = 1", "`modules` must be a table"),
+        ("KERNEL.toml", "modules.a = 1", "`modules.a` must be a string"),
+        ("KERNEL.toml", "shadow.a = true", "`shadow.a` must be a string"),
+        ("KERNEL.toml", 'sources.use = "a.cu"', "`sources.use` must be an array of paths"),
+        ("KERNEL.toml", "sources.use = [1]", "a path in `sources.use` must be a string"),
+        ("MODEL.toml", "[[model]]", "`model` must be a table"),
+        ("MODEL.toml", "model.kernel_source = 1", "`model.kernel_source` must be a string"),
+        ("MODEL.toml", 'model.kernel_source = "../other"', "must name a folder of the class, not `../other`"),
+        ("MODEL.toml", 'model.kernel_source = ".."', "must name a folder of the class"),
+        ("MODEL.toml", 'expected_absent.gemv = ["a"]', "`expected_absent.gemv` must be a table"),
+        ("MODEL.toml", "expected_absent.gemv.a = 1", "`expected_absent.gemv.a` must be a string"),
+    ],
+)
+def test_a_fault_names_its_file_and_line(name, line, message):
+    with pytest.raises(LayoutError) as caught:
+        READERS[name](MemoryFiles({f"folder/{name}": f"unknown_key = 1\n{line}\n"}), "folder")
+    assert str(caught.value).startswith(f"folder/{name}:2: ")
+    assert message in str(caught.value)
+
+
+def test_an_unreadable_manifest_is_a_layout_fault(tmp_path):
+    (tmp_path / "common").mkdir()
+    (tmp_path / "common" / "KERNEL.toml").write_bytes(b"\xff")
+    with pytest.raises(LayoutError, match=r"common/KERNEL\.toml: the file is not UTF-8"):
+        kernel_manifest(DiskFiles(tmp_path), "common")
+
+
+def test_the_corpus_manifests_are_read(corpus):
+    files = DiskFiles(corpus)
+    leaf = kernel_manifest(files, "kernels/gb10/qwen3.6-27b/nvfp4")
+    assert (len(leaf.uses), leaf.renames["rms_norm"], "w4a16_gemm" in leaf.shadows) == (2, "norm", True)
+    assert Kernel("w4a4", "w4a4_gemm_mfast") in model_manifest(files, "kernels/hopper/qwen3.6-27b").expected_absent
