@@ -99,7 +99,7 @@ export class Server {
     try {
       await client.start();
     } catch (error) {
-      throw new Error(`${program} did not start: ${messageOf(error)}`, { cause: error });
+      throw new Error(`${program} did not start. The log has its error output.`, { cause: error });
     }
     return client;
   }
