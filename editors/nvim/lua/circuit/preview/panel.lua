@@ -1,0 +1,237 @@
+--- A read-only split that shows the server's Markdown, with its state in the window bar.
+local changes = require("circuit.preview.changes")
+local config = require("circuit.config")
+local draw = require("circuit.preview.draw")
+local jump = require("circuit.preview.jump")
+local layout = require("circuit.preview.layout")
+local markdown = require("circuit.preview.markdown")
+local throttle = require("circuit.throttle")
+
+---@class circuit.Panel
+---@field root string
+---@field buffer integer
+---@field title string
+---@field subject? table what the owner asked the server for
+---@field ask fun(reply: circuit.Reply): function sends the request, and returns what cancels it
+---@field receive circuit.Reply
+---@field refresh_soon function
+---@field markdown? string the last good result
+---@field cancel? function set while a request is under way
+---@field package blocks circuit.Block[]
+---@field package lines circuit.Line[]
+---@field package width? integer
+---@field package warning? { summary: string, blocks: circuit.Block[] }
+---@field package outdated boolean
+---@field package progress? string
+local Panel = {}
+Panel.__index = Panel
+
+local REFRESH_DELAY_MS = 50
+local SIDE_BY_SIDE_COLUMNS = 160
+local WINDOW_OPTIONS = {
+  colorcolumn = "",
+  foldcolumn = "0",
+  list = false,
+  number = false,
+  relativenumber = false,
+  signcolumn = "no",
+  spell = false,
+  statuscolumn = "",
+  wrap = false,
+}
+
+local panels = {} ---@type table<string, circuit.Panel> by buffer name
+
+local function name_of(kind, root)
+  return ("circuit://%s/%s"):format(kind, (root:gsub("^/", "")))
+end
+
+---@param kind "report"|"impact"
+---@param root string
+---@return circuit.Panel?
+function Panel.find(kind, root)
+  return panels[name_of(kind, root)]
+end
+
+---@param panel circuit.Panel
+local function map_keys(panel)
+  local function map(keys, description, action)
+    vim.keymap.set("n", keys, action, { buffer = panel.buffer, desc = description, nowait = true })
+  end
+  map("<CR>", "Go to the definition or error under the cursor", function()
+    local line = panel.lines[vim.fn.line(".")]
+    if line and line.block.location then
+      jump.to_location(panel.root, line.block.location)
+    else
+      jump.to_name_under_cursor(panel.root)
+    end
+  end)
+  map("R", "Refresh", function()
+    panel:refresh()
+  end)
+  map("gy", "Yank all as Markdown", function()
+    vim.fn.setreg(vim.v.register, panel.markdown or "", "l")
+  end)
+  map("q", "Close", "<Cmd>bwipeout<CR>")
+end
+
+---@param panel circuit.Panel
+---@param name string
+local function watch(panel, name)
+  local group = vim.api.nvim_create_augroup("circuit.panel." .. panel.buffer, {})
+  local function on(event, buffer, callback)
+    vim.api.nvim_create_autocmd(event, { group = group, buffer = buffer, callback = callback })
+  end
+  on("BufWipeout", panel.buffer, function()
+    panels[name] = nil
+    panel:stop()
+    vim.api.nvim_del_augroup_by_id(group)
+  end)
+  on("BufReadCmd", panel.buffer, function()
+    panel:redraw()
+    panel:refresh()
+  end)
+  on("WinResized", nil, function()
+    if panel:window_width() ~= panel.width then
+      panel:redraw()
+    end
+  end)
+  on("LspProgress", nil, function(event)
+    local client, report = vim.lsp.get_client_by_id(event.data.client_id), event.data.params.value
+    if panel.cancel and client and client.name == require("circuit.server").NAME and client.root_dir == panel.root then
+      panel.progress = report.kind == "report" and report.message or nil
+      panel:draw_bar()
+    end
+  end)
+end
+
+---@param kind "report"|"impact"
+---@param root string
+---@return circuit.Panel
+local function create(kind, root)
+  local buffer, name = vim.api.nvim_create_buf(false, true), name_of(kind, root)
+  local panel = setmetatable({ root = root, buffer = buffer, title = "", blocks = {}, lines = {} }, Panel)
+  panel.refresh_soon = throttle(REFRESH_DELAY_MS, function()
+    if panels[name] == panel then
+      panel:refresh()
+    end
+  end)
+  -- A restored session leaves an empty buffer of this name.
+  if vim.fn.bufexists(name) == 1 then
+    vim.api.nvim_buf_delete(vim.fn.bufadd(name), { force = true })
+  end
+  vim.api.nvim_buf_set_name(buffer, name)
+  vim.b[buffer].circuit_root = root
+  for option, value in pairs({ bufhidden = "wipe", undolevels = -1, modeline = false, modifiable = false }) do
+    vim.bo[buffer][option] = value
+  end
+  map_keys(panel)
+  watch(panel, name)
+  panels[name] = panel
+  return panel
+end
+
+--- Shows the checkout's panel of this kind in the current tab page, and leaves the cursor where it is.
+---@param kind "report"|"impact"
+---@param root string
+---@return circuit.Panel
+function Panel.open(kind, root)
+  local panel = Panel.find(kind, root) or create(kind, root)
+  if vim.fn.bufwinid(panel.buffer) == -1 then
+    local roomiest = vim.o.columns >= SIDE_BY_SIDE_COLUMNS and "right" or "below"
+    local side = config.options.split or roomiest
+    local window = vim.api.nvim_open_win(panel.buffer, false, { split = side, win = -1 })
+    for option, value in pairs(WINDOW_OPTIONS) do
+      vim.wo[window][0][option] = value
+    end
+    vim.bo[panel.buffer].filetype = "circuitreport"
+    panel:redraw()
+  end
+  return panel
+end
+
+function Panel:stop()
+  if self.cancel then
+    self.cancel()
+  end
+  self.cancel, self.progress = nil, nil
+end
+
+--- Asks the server again, in place of any request under way.
+function Panel:refresh()
+  self:stop()
+  self.outdated = false
+  local answered = false
+  local cancel = self.ask(function(result, failure)
+    answered, self.cancel = true, nil
+    self.receive(result, failure)
+  end)
+  self.cancel = not answered and cancel or nil
+  self:draw_bar()
+end
+
+---@param text? string Markdown; nil empties the panel
+---@param mark_changes? boolean whether to mark what differs from the text it replaces
+function Panel:show(text, mark_changes)
+  -- An edit that changes no figure leaves the marks of the last one that did.
+  if text ~= self.markdown then
+    local blocks = text and markdown.parse(text) or {}
+    if mark_changes and self.markdown then
+      changes.mark(blocks, self.blocks)
+    end
+    self.markdown, self.blocks = text, blocks
+  elseif not self.warning then
+    return self:draw_bar()
+  end
+  self.warning = nil
+  self:redraw()
+end
+
+--- Puts a banner over what is shown, until the next `show`.
+---@param summary string for the window bar, which stays in view
+---@param blocks circuit.Block[]
+function Panel:warn(summary, blocks)
+  self.warning = { summary = summary, blocks = blocks }
+  self:redraw()
+end
+
+function Panel:mark_outdated()
+  self.outdated = true
+  self:draw_bar()
+end
+
+---@package
+function Panel:window_width()
+  local widths = vim.tbl_map(vim.api.nvim_win_get_width, vim.fn.win_findbuf(self.buffer))
+  return math.min(vim.o.columns, unpack(widths))
+end
+
+---@package
+function Panel:redraw()
+  local blocks = {}
+  if self.warning then
+    vim.list_extend(blocks, self.warning.blocks)
+    table.insert(blocks, markdown.plain(""))
+  end
+  self.width = self:window_width()
+  local lines = layout.lines(vim.list_extend(blocks, self.blocks), self.width)
+  draw(self.buffer, self.lines, lines)
+  self.lines = lines
+  self:draw_bar()
+end
+
+---@package
+function Panel:draw_bar()
+  local function literal(text)
+    return (markdown.printable(text):gsub("%%", "%%%%"))
+  end
+  local state = self.cancel and ("planning… " .. (self.progress or ""))
+    or self.outdated and "out of date: R refreshes"
+  local warning = self.warning and ("%%#CircuitBanner# %s %%*"):format(literal(self.warning.summary))
+  local bar = ("%s %%<%s%%= %s "):format(warning or "", literal(self.title), literal(state or ""))
+  for _, window in ipairs(vim.fn.win_findbuf(self.buffer)) do
+    vim.wo[window][0].winbar = bar
+  end
+end
+
+return Panel

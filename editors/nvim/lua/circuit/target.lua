@@ -1,0 +1,141 @@
+--- The model and device that a checkout's lenses and report are for, remembered between sessions.
+local notify = require("circuit.notify")
+local server = require("circuit.server")
+
+local M = {}
+
+---@class circuit.Target
+---@field checkpoint? string
+---@field hardware? string
+---@field precision? string
+
+---@class circuit.Targets : circuit.Target
+---@field checkpoints string[]
+---@field devices string[]
+
+local COMPLETION_TIMEOUT_MS = 5000
+
+--- One file for each checkout, so that two sessions never overwrite each other's choice.
+---@param root string
+local function state_file(root)
+  return vim.fs.joinpath(vim.fn.stdpath("state") --[[@as string]], "circuit", vim.fn.sha256(root) .. ".json")
+end
+
+---@param root string
+---@param target circuit.Target
+local function remember(root, target)
+  local saved, failure = pcall(function()
+    vim.fn.mkdir(vim.fs.dirname(state_file(root)), "p")
+    vim.fn.writefile({ vim.json.encode(target) }, state_file(root))
+  end)
+  if not saved then
+    notify.warn("the choice will not be remembered: " .. tostring(failure))
+  end
+end
+
+--- Tells a new server the last choice. One that no longer exists is refused, which leaves the default.
+---@param root string
+---@param done function
+function M.restore(root, done)
+  local found, target = pcall(function()
+    return vim.json.decode(table.concat(vim.fn.readfile(state_file(root))))
+  end)
+  if found and type(target) == "table" then
+    server.execute(root, "circuit.select", target, done)
+  else
+    done()
+  end
+end
+
+--- Reads `[checkpoint] [device]`, where a lone word may be either.
+---@param root string
+---@param words string[]
+---@param use fun(target: circuit.Target)
+function M.parse(root, words, use)
+  if #words == 0 then
+    return use({})
+  elseif #words > 2 then
+    return notify.warn("expected at most a checkpoint and a device; write a space in a path as `\\ `")
+  end
+  server.execute(
+    root,
+    "circuit.targets",
+    {},
+    server.or_warn(function(targets)
+      local first = words[1]
+      if #words == 1 and vim.list_contains(targets.devices, first) then
+        return use({ hardware = first })
+      end
+      -- The server does not know Neovim's working folder.
+      local path = not vim.list_contains(targets.checkpoints, first) and vim.uv.fs_realpath(vim.fs.normalize(first))
+      use({ checkpoint = path or first, hardware = words[2] })
+    end)
+  )
+end
+
+--- What may stand as argument number `position`. Blocks, since command-line completion cannot wait.
+---@param root string
+---@param position integer
+---@return string[]
+function M.candidates(root, position)
+  local targets, answered
+  server.execute(root, "circuit.targets", {}, function(result)
+    targets, answered = result, true
+  end)
+  vim.wait(COMPLETION_TIMEOUT_MS, function()
+    return answered
+  end, 10)
+  return targets and ({ targets.checkpoints, targets.devices })[position] or {}
+end
+
+---@param prompt string
+---@param ids string[]
+---@param current? string
+---@param use fun(id: string)
+local function pick(prompt, ids, current, use)
+  if #ids == 0 then
+    return notify.warn(("there is no %s to choose; mend the registries' errors first"):format(prompt:lower()))
+  end
+  local function label(id)
+    return id == current and id .. " (current)" or id
+  end
+  vim.ui.select(ids, { prompt = prompt, format_item = label }, function(id)
+    if id then
+      use(id)
+    end
+  end)
+end
+
+--- Asks for a model and a device unless `target` names one.
+---@param root string
+---@param target circuit.Target
+---@param done function
+function M.choose(root, target, done)
+  if next(target) then
+    server.execute(
+      root,
+      "circuit.select",
+      target,
+      server.or_warn(function(chosen)
+        remember(root, { checkpoint = chosen.checkpoint, hardware = chosen.hardware })
+        notify.info(("%s on %s"):format(chosen.checkpoint, chosen.hardware))
+        done()
+      end)
+    )
+    return
+  end
+  server.execute(
+    root,
+    "circuit.targets",
+    {},
+    server.or_warn(function(targets)
+      pick("Model", targets.checkpoints, targets.checkpoint, function(checkpoint)
+        pick("Device", targets.devices, targets.hardware, function(hardware)
+          M.choose(root, { checkpoint = checkpoint, hardware = hardware }, done)
+        end)
+      end)
+    end)
+  )
+end
+
+return M

@@ -1,0 +1,180 @@
+local user = require("user")
+
+local M = {}
+
+local BANDWIDTH = "memory_bandwidth_gbps = "
+
+local function open_report()
+  user.opens(user.DEVICES)
+  vim.cmd.CircuitReport()
+  return user.sees_in("report", "3350 GB/s")
+end
+
+local function decode_rate(panel)
+  return panel.text:match("| decode C=1 [^|]*|[^|]*| *([%d.]+) |")
+end
+
+local function top_line(panel)
+  return vim.fn.getbufoneline(panel.buffer, vim.fn.line("w0", panel.window))
+end
+
+local function scroll_to(panel, text)
+  vim.api.nvim_win_call(panel.window, function()
+    user.goes_to(text)
+    vim.cmd("normal! zt")
+  end)
+end
+
+local function follow(panel, text, columns_in)
+  vim.api.nvim_set_current_win(panel.window)
+  user.goes_to(text, columns_in)
+  user.presses("<CR>")
+  user.sees("the jump", function()
+    return vim.api.nvim_get_current_win() ~= panel.window
+  end)
+  return { vim.fn.expand("%:."), vim.api.nvim_get_current_line() }
+end
+
+function M.it_opens_read_only_and_leaves_the_cursor()
+  user.opens(user.DEVICES)
+  user.goes_to("sm_count")
+  local before = { vim.api.nvim_get_current_win(), vim.fn.getpos(".") }
+  vim.cmd.CircuitReport()
+  local panel = user.sees_in("report", "## Roofline estimates")
+  user.same(before, { vim.api.nvim_get_current_win(), vim.fn.getpos(".") })
+  user.same(false, vim.bo[panel.buffer].modifiable)
+  assert(user.has(panel.bar, "example/dense-8b-speculative on h100-sxm"), panel.bar)
+  vim.cmd.CircuitReport()
+  user.same(2, #vim.api.nvim_list_wins())
+  vim.api.nvim_set_current_win(panel.window)
+  user.presses("q")
+  user.same(1, #vim.api.nvim_list_wins())
+end
+
+function M.an_unsaved_bandwidth_edit_changes_its_figures()
+  local before = open_report()
+  user.same({}, user.highlighted(before.buffer, "CircuitChanged"))
+  scroll_to(before, "## Memory fit")
+  user.replaces(BANDWIDTH .. "3350", BANDWIDTH .. "1675")
+  local after = user.sees_in("report", "1675 GB/s")
+  assert(math.abs(decode_rate(before) / decode_rate(after) - 2) < 0.01, decode_rate(after))
+  local changed = user.highlighted(after.buffer, "CircuitChanged")
+  assert(vim.list_contains(changed, "1675") and vim.list_contains(changed, decode_rate(after)), vim.inspect(changed))
+  assert(not user.has(table.concat(changed), "132"), "the SM count is marked")
+  user.same({ "## Memory fit", true }, { top_line(after), vim.bo.modified })
+end
+
+function M.it_keeps_the_last_good_report_under_a_banner()
+  local good = open_report()
+  scroll_to(good, "## Memory fit")
+  user.replaces(BANDWIDTH .. "3350", BANDWIDTH .. '"fast"')
+  local stale = user.sees_in("report", "Last good report")
+  assert(user.has(stale.bar, "Last good report") and user.has(stale.text, good.text), stale.text)
+  user.same("## Memory fit", top_line(stale))
+  user.goes_to("schema_version")
+  user.same({ user.DEVICES, BANDWIDTH .. '"fast"' }, follow(stale, "kernels/DEVICES.toml:"))
+  user.replaces('"fast"', "3350")
+  user.sees("the banner go", function()
+    return user.panel("report").text == good.text
+  end)
+end
+
+function M.on_demand_it_waits_to_be_asked()
+  require("circuit").setup({ refresh = "on_demand" })
+  local before = open_report()
+  user.replaces(BANDWIDTH .. "3350", BANDWIDTH .. "1675")
+  user.same(before.text, user.sees_in("report", "out of date").text)
+  user.replaces(BANDWIDTH .. "1675", BANDWIDTH .. "1234")
+  vim.api.nvim_set_current_win(before.window)
+  user.presses("R")
+  user.sees_in("report", "1234 GB/s")
+end
+
+function M.it_opens_from_any_buffer_and_follows_the_disk()
+  vim.cmd.CircuitReport("h200-sxm")
+  user.sees_in("report", "4800 GB/s")
+  user.rewrites(user.DEVICES, BANDWIDTH .. "4800", BANDWIDTH .. "4321")
+  user.sees_in("report", "4321 GB/s")
+end
+
+function M.its_arguments_are_completed_and_checked()
+  user.same({ "example/dense-70b-fp8" }, vim.fn.getcompletion("CircuitReport 70b", "cmdline"))
+  user.same({ "h100-sxm", "h200-sxm" }, vim.fn.getcompletion("CircuitReport! example/dense-8b h", "cmdline"))
+  user.same({}, vim.fn.getcompletion("CircuitTarget example/dense-8b b200 ", "cmdline"))
+  vim.cmd("CircuitReport example/dense-70b-fp8 b200")
+  user.sees_in("report", "example/dense-70b-fp8 on b200")
+  vim.cmd("CircuitReport example/dense-70b-fp8 b201")
+  assert(not user.has(user.sees_in("report", "b201").text, "## Inputs"))
+end
+
+function M.a_checkpoint_may_be_a_relative_path()
+  vim.cmd.cd("kernels/circuits")
+  vim.cmd("CircuitReport configs/example--dense-70b-fp8 gb300")
+  assert(user.has(user.sees_in("report", "on gb300").text, "W8A"))
+end
+
+function M.the_chosen_target_turns_the_report_and_outlives_the_server()
+  open_report()
+  local answers = { "example/dense-70b-fp8", "gb300" }
+  vim.ui.select = function(items, _, choose) ---@diagnostic disable-line: duplicate-set-field
+    assert(vim.list_contains(items, answers[1]), vim.inspect(items))
+    choose(table.remove(answers, 1))
+  end
+  vim.cmd.CircuitTarget()
+  local panel = user.sees_in("report", "example/dense-70b-fp8 on gb300")
+  user.same({}, user.highlighted(panel.buffer, "CircuitChanged"))
+  vim.api.nvim_win_close(panel.window, true)
+  vim.lsp.get_clients()[1]:stop()
+  user.sees("the server end", function()
+    return #vim.lsp.get_clients() == 0
+  end)
+  vim.cmd.CircuitReport()
+  user.sees_in("report", "example/dense-70b-fp8 on gb300")
+end
+
+function M.enter_goes_to_a_definition()
+  local panel = open_report()
+  user.same({ user.FUSIONS, 'id = "add_norm_fused"' }, follow(panel, "rule=add_norm_fused", 8))
+  user.same({ user.DEVICES, 'id = "h100-sxm"' }, follow(panel, "(h100-sxm)"))
+  user.same(2, #vim.api.nvim_list_wins())
+end
+
+function M.the_bang_opens_the_html_of_unsaved_buffers()
+  local opened
+  vim.ui.open = function(path) ---@diagnostic disable-line: duplicate-set-field
+    opened = path
+  end
+  open_report()
+  user.replaces(BANDWIDTH .. "3350", BANDWIDTH .. "1675")
+  vim.cmd("CircuitReport!")
+  user.is_told("opened")
+  local html = table.concat(vim.fn.readfile(opened))
+  assert(user.has(html, "<svg") and user.has(html, "1675 GB/s"))
+  user.sees_in("report", "1675 GB/s")
+end
+
+function M.markup_in_a_name_stays_text()
+  open_report()
+  user.replaces('"NVIDIA H100 SXM"', [['a|b `c` **d** <i> &lt; \ %f']])
+  user.sees_in("report", [[| a|b `c` **d** <i> &lt; \ %f (sm_90a]])
+end
+
+function M.impact_names_what_an_unsaved_edit_does()
+  for _, step in ipairs({ "init", "add .", "-c user.name=test -c user.email=test@example.invalid commit -m base" }) do
+    user.same(0, vim.system(vim.split("git " .. step, " ")):wait().code)
+  end
+  user.opens(user.FUSIONS)
+  user.replaces("priority = 50", "priority = 0")
+  vim.cmd.CircuitImpact()
+  local panel = user.sees_in("impact", "add_norm_fused")
+  vim.api.nvim_win_call(panel.window, function()
+    user.presses('"agy')
+  end)
+  assert(user.has(vim.fn.getreg("a"), "|---"), vim.fn.getreg("a"))
+  user.replaces("priority = 0", "priority = 1")
+  user.sees_in("impact", "out of date")
+  vim.cmd.CircuitImpact("no-such-branch")
+  user.same(1, #vim.split(user.sees_in("impact", "no-such-branch").text, "add_norm_fused"))
+end
+
+return M
