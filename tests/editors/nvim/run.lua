@@ -10,7 +10,7 @@ local function run()
     user.same("", vim.v.errmsg)
   end, debug.traceback)
   if not passed then
-    io.stderr:write("\n", failure, "\n\nNotifications: ", vim.inspect(user.notifications), "\n")
+    print(failure, "\nNotifications:", vim.inspect(user.notifications))
   end
   vim.cmd(passed and "qall!" or "cquit!")
 end

@@ -95,11 +95,11 @@ end
 
 function M.the_lens_of_a_device_opens_its_report()
   user.opens(user.DEVICES)
-  local line = user.sees("the lens", function()
+  local lens_line = user.sees("the lens", function()
     local text, line = lens_of("h200-sxm")
     return user.has(text, "tok/s") and line
   end)
-  vim.fn.cursor(line, 1)
+  vim.fn.cursor(lens_line, 1)
   vim.lsp.codelens.run()
   user.sees_in("report", "on NVIDIA H200")
   user.same(2, #vim.api.nvim_list_wins())

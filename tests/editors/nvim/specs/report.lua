@@ -104,13 +104,13 @@ function M.its_arguments_are_completed_and_checked()
   vim.cmd("CircuitReport example/dense-70b-fp8 b200")
   user.sees_in("report", "example/dense-70b-fp8 on b200")
   vim.cmd("CircuitReport example/dense-70b-fp8 b201")
-  assert(not user.has(user.sees_in("report", "b201").text, "## Inputs"))
+  assert(not user.has(user.sees_in("report", "b201").text, "## Inputs"), "another target's report stayed")
 end
 
 function M.a_checkpoint_may_be_a_relative_path()
   vim.cmd.cd("kernels/circuits")
   vim.cmd("CircuitReport configs/example--dense-70b-fp8 gb300")
-  assert(user.has(user.sees_in("report", "on gb300").text, "W8A"))
+  assert(user.has(user.sees_in("report", "on gb300").text, "W8A"), "not the FP8 model")
 end
 
 function M.the_chosen_target_turns_the_report_and_outlives_the_server()
@@ -149,7 +149,7 @@ function M.the_bang_opens_the_html_of_unsaved_buffers()
   vim.cmd("CircuitReport!")
   user.is_told("opened")
   local html = table.concat(vim.fn.readfile(opened))
-  assert(user.has(html, "<svg") and user.has(html, "1675 GB/s"))
+  assert(user.has(html, "<svg") and user.has(html, "1675 GB/s"), opened)
   user.sees_in("report", "1675 GB/s")
 end
 

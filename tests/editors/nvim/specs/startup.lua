@@ -41,7 +41,7 @@ function M.a_missing_server_is_explained()
   user.is_told("`no-such-server`, named by the option `cmd`, is not an executable")
   vim.cmd.CircuitReport()
   user.sees_in("report", "is not an executable")
-  assert(health():find("ERROR[^\n]*no%-such%-server"))
+  assert(health():find("ERROR[^\n]*no%-such%-server"), "no error in the health report")
 end
 
 function M.a_server_that_ends_at_once_is_explained()
