@@ -68,6 +68,12 @@ class CheckedEntry:
         self.items = list(self._items(format_))
         self.definitions = [symbol for symbol in self.symbols if symbol.defines]
         self.is_faulty = bool(checker.error_count)
+        self._uses: dict[SymbolKind, list[Symbol]] = {}
+
+    def uses(self, kind: SymbolKind) -> list[Symbol]:
+        if kind not in self._uses:
+            self._uses[kind] = [symbol for symbol in self.symbols if symbol.kind == kind and not symbol.defines]
+        return self._uses[kind]
 
     def _items(self, format_: Format) -> Iterator[Item]:
         checker = self.root.checker
@@ -147,16 +153,27 @@ class Document:
 
     def lacks(self, key: str) -> bool:
         """Whether a top-level key is certainly absent."""
-        if self.part_with(key) or not self.parts[0].checked.root.checker.is_whole:
-            return False
-        return not any(
-            (part.checked.root.table, key) in part.checked.root.checker.misspelt
-            or (not part.checked.root.checker.is_whole and self._may_hide(part, key))
-            for part in self.parts
+        return self.part_with(key) is None and not self._may_hide(key)
+
+    def is_sound(self, section: str) -> bool:
+        """Whether all the names defined under a top-level key are known, or a fault may hide some."""
+        holders = [part.checked.root for part in self.parts if section in part.checked.root.table.value]
+        if not holders:
+            return not self._may_hide(section) and section not in self.format.shape.required
+        return (
+            not self._may_hide(section)
+            and all(root.checker.is_whole and root.node(section) for root in holders)
+            and all(item.id is not None for _, item in self.items(section))
         )
 
-    def _may_hide(self, part: Part, key: str) -> bool:
-        return part.entry.readable_pieces is not None or key in part.checked.loose_words
+    def _may_hide(self, key: str) -> bool:
+        return any(
+            part.entry.readable_pieces is not None
+            or (part.checked.root.table, key) in part.checked.root.checker.misspelt
+            or (not part.checked.root.checker.is_whole and (part is self.parts[0] or key in part.checked.loose_words))
+            for part in self.parts
+            if part.checked.is_faulty
+        )
 
     @cached_property
     def definitions(self) -> dict[SymbolKind, dict[str, tuple[Part, Symbol]]]:
@@ -174,7 +191,3 @@ class Document:
     @cached_property
     def loose_words(self) -> frozenset[str]:
         return frozenset().union(*(part.checked.loose_words for part in self.parts if part.checked.is_faulty))
-
-    def may_define(self, section: str, name: str) -> bool:
-        """Whether a faulty entry may have been meant to have this id."""
-        return name in self.loose_words or any(item.id is None for _, item in self.items(section))

@@ -88,23 +88,15 @@ class Shape(Type):
 
     def _refuse(self, view: View, name: str) -> None:
         table, checker = view.table, view.checker
-        absent = [key for key in self.keys if key not in table.value]
-        meant = closest(name, absent) or self._only_missing(view, name)
-        message = (
-            f"{self.noun} has no key {quote(name)}{did_you_mean(meant, f'its keys are {listed(self.keys, most=24)}')}"
-        )
-        remedies = (Respell(meant), DropKey(name)) if meant else (DropKey(name),)
-        checker.fault(self.unknown, table.keys[name], message, *remedies, fatal=meant in self.required)
-        if meant:
+        problem = f"{self.noun} has no key {quote(name)}"
+        if meant := closest(name, [key for key in self.keys if key not in table.value]):
+            message, is_required = problem + did_you_mean(meant), meant in self.required
+            checker.fault(self.unknown, table.keys[name], message, Respell(meant), DropKey(name), fatal=is_required)
             checker.misspelt.add((table, meant))
-
-    def _only_missing(self, view: View, name: str) -> str | None:
-        """A stranger beside one missing key of its type is that key, however it is spelt."""
-        values = view.table.value
-        missing = [key for key in self.required if view.lacks(key)]
-        if len(missing) != 1 or sum(key not in self.keys for key in values) != 1:
-            return None
-        return missing[0] if values[name].kind in self.keys[missing[0]].type.kinds else None
+            return
+        twin = closest(name, self.keys)
+        advice = f"{quote(twin)} is already set" if twin else f"its keys are {listed(self.keys, 'and', most=24)}"
+        checker.fault(self.unknown, table.keys[name], f"{problem}; {advice}", DropKey(name))
 
     def _warn_of_near_miss(self, view: View, name: str) -> None:
         table, checker = view.table, view.checker

@@ -5,7 +5,7 @@ from functools import lru_cache
 from circuit_ls.registry import formats, vocabulary
 from circuit_ls.registry.checking import Checker
 from circuit_ls.registry.findings import Respell
-from circuit_ls.registry.schema import U32, Text, Word
+from circuit_ls.registry.schema import STR, U32, MapOf, Text, Word
 from circuit_ls.registry.shared_codes import (
     BAD_FORMAT,
     BAD_KERNEL_ID,
@@ -24,6 +24,8 @@ MODE = Word(UNKNOWN_MODE, vocabulary.MODES)
 LAYER_KIND = Word(UNKNOWN_LAYER_KIND, vocabulary.LAYER_KINDS)
 ROLE = Word(UNKNOWN_ROLE, vocabulary.ROLES)
 FORMAT = Word(BAD_FORMAT, formats.COMMON_FORMATS, formats.canonical_format, formats.FORMAT_FORMS)
+SETTING = Text(names="setting")
+SETTINGS = MapOf(STR, SETTING)
 
 
 class Op(Word):

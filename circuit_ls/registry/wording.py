@@ -26,7 +26,11 @@ def listed(words: Iterable[object], joiner: str = "or", most: int = _LONGEST_LIS
 
 def closest(word: str, known: Collection[str]) -> str | None:
     """What a word that is certainly wrong was probably meant to be."""
-    return _nearest(word, known, 1 if len(word) < 5 else 2 if len(word) < 12 else 3)
+    mistyped = _nearest(word, known, 1 if len(word) < 5 else 2 if len(word) < 12 else 3)
+    if mistyped or len(word) < 3:
+        return mistyped
+    kin = [name for name in known if name.startswith(word) or (len(name) > 3 and word.startswith(name))]
+    return kin[0] if len(kin) == 1 else None
 
 
 def near_miss(word: str, known: Collection[str]) -> str | None:

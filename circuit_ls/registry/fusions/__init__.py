@@ -1,0 +1,1 @@
+"""FUSIONS.toml: fusion rules and runtime routes."""
