@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from circuit_ls.registry.formats import count, is_size_expression
+from circuit_ls.registry.wording import quote
 
 ROWS = "n"
 MAX_INTEGER = 2**64 - 1
@@ -52,7 +53,7 @@ def parse_expression(written: str) -> Expression:
     text = "".join(written.split())
     if not is_size_expression(text):
         forms = "dim names, numbers from 1 and `name/number`, joined by `*` and `+`"
-        raise ExpressionError(f"`{text}` is not a size; write {forms}")
+        raise ExpressionError(f"{quote(text)} is not a size; write {forms}")
     terms = tuple(tuple(map(_factor, term.split("*"))) for term in text.split("+"))
     names = (part for term in terms for factor in term for part in factor if isinstance(part, str))
     return Expression(text, terms, tuple(dict.fromkeys(names)))

@@ -18,6 +18,14 @@ _LONGEST_SHOWN = 80
 class JsonSyntaxError(UserError):
     """The text is no JSON object."""
 
+    def __init__(self, place: str, reason: str, offset: int = 0) -> None:
+        super().__init__(place, reason, offset)
+        self.reason = reason
+        self.offset = offset
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}: {self.reason}"
+
 
 def shown(value: object) -> str:
     """A value from outside, short and safe to print."""
@@ -78,21 +86,20 @@ class JsonObject:
 @lru_cache(maxsize=64)
 def parse_object(source: str, text: str) -> JsonObject:
     """NaN and Infinity are read, because published configs hold them in keys that no plan needs."""
-    too_deep = JsonSyntaxError(f"{source}: the JSON is nested deeper than the limit of {MAX_NESTING} levels")
+    too_deep = JsonSyntaxError(source, f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         value = json.loads(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
-        raise JsonSyntaxError(f"{source}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
+        place = f"{source}:{error.lineno}:{error.colno}"
+        raise JsonSyntaxError(place, f"not valid JSON: {error.msg}", error.pos) from None
     except RecursionError:
         raise too_deep from None
     except ValueError:
-        raise JsonSyntaxError(f"{source}: a number has too many digits") from None
-    if not isinstance(value, dict):
-        raise JsonSyntaxError(
-            f"{source}: the JSON is {shown(value) if _is_shallow(value) else 'a list'}, not an object"
-        )
+        raise JsonSyntaxError(source, "a number has too many digits") from None
     if not _is_shallow(value):
         raise too_deep
+    if not isinstance(value, dict):
+        raise JsonSyntaxError(source, f"the JSON is {shown(value)}, not an object")
     return JsonObject(source, value)
 
 

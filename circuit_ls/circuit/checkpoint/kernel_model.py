@@ -1,7 +1,8 @@
 """Picks the model directory whose kernel sources serve a checkpoint that has no recipe."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,8 @@ from circuit_ls.circuit.checkpoint.json_object import JsonObject
 from circuit_ls.project.files import Files, UnreadableFileError
 from circuit_ls.syntax.parser import parse
 
-# The engine looks here whatever the device.
-_MODELS_FOLDER = "kernels/gb10"
+# The engine looks in this class whatever the device.
+_REFERENCE_CLASS = "gb10"
 _ABSENT = object()
 _TESTS: dict[str, Callable[[Any], bool]] = {
     "present": lambda value: value is not _ABSENT and value is not None,
@@ -44,17 +45,19 @@ def kernel_model(files: Files, checkpoint_id: str, config: JsonObject, model: Js
                 return KernelModel(None, entry["rejects"])
             engine_type = entry["type"]
             break
-    claims = {name: _claims(_model_text(files, name)) for name in files.listing(_MODELS_FOLDER).folders}
+    reference = _claims_in(files, [_REFERENCE_CLASS])
+    claims = reference or _claims_in(files, files.listing("kernels").folders)
     sized, unsized = (
         [name for name, claim in claims.items() if (engine_type, size) in claim.types]
         for size in (model.values.get("hidden_size"), None)
     )
     candidates = sized or unsized
     named = [name for name in candidates if any(part in checkpoint_id.lower() for part in claims[name].names)]
-    for choice in (candidates, named):
+    # Another class may have only some of the models, so being its one candidate proves nothing.
+    for choice in (candidates, named) if reference else (named,):
         if len(choice) == 1:
             return KernelModel(choice[0])
-    if not candidates:
+    if not candidates or not reference:
         return KernelModel(None, "no MODEL.toml fits it")
     return KernelModel(None, f"`match_names` does not decide between {', '.join(candidates)}")
 
@@ -76,11 +79,14 @@ def _lookup(config: JsonObject, path: str) -> object:
     return value
 
 
-def _model_text(files: Files, name: str) -> str:
-    try:
-        return files.read(f"{_MODELS_FOLDER}/{name}/MODEL.toml") or ""
-    except UnreadableFileError:
-        return ""
+def _claims_in(files: Files, classes: Iterable[str]) -> dict[str, _Claims]:
+    found: dict[str, _Claims] = {}
+    for class_name in classes:
+        for name in files.listing(f"kernels/{class_name}").folders:
+            with suppress(UnreadableFileError):
+                if (text := files.read(f"kernels/{class_name}/{name}/MODEL.toml")) is not None:
+                    found.setdefault(name, _claims(text))
+    return found
 
 
 @lru_cache(maxsize=256)

@@ -55,9 +55,11 @@ def id_of_path(config: Path) -> str:
     return next(filter(None, cached), None) or _id_of_folder(parts[-1]) or "/".join(parts[-2:])
 
 
-def from_path(config: Path, checkpoint_id: str) -> Checkpoint | None:
+def from_path(config: Path, checkpoint_id: str) -> Checkpoint:
     parsed = _read_path(config)
-    return Checkpoint(checkpoint_id, parsed, _read_path(config.with_name(SIDECAR))) if parsed else None
+    if parsed is None:
+        raise UnreadableFileError(str(config), "there is no such file")
+    return Checkpoint(checkpoint_id, parsed, _read_path(config.with_name(SIDECAR)))
 
 
 def from_cache(checkpoint_id: str) -> Checkpoint | None:
@@ -66,10 +68,11 @@ def from_cache(checkpoint_id: str) -> Checkpoint | None:
         return None
     folder = _cache_folder() / (_CACHE_PREFIX + checkpoint_id.replace("/", "--"))
     revision = (_read_text(folder / "refs" / "main") or "").strip()
-    return from_path(folder / "snapshots" / revision / CONFIG, checkpoint_id) if revision.isalnum() else None
+    config = config_path(str(folder / "snapshots" / revision)) if revision.isalnum() else None
+    return from_path(config, checkpoint_id) if config else None
 
 
-def from_hub(checkpoint_id: str) -> Checkpoint | None:
+def from_hub(checkpoint_id: str) -> Checkpoint:
     """Downloads the two config files into the Hugging Face cache, and nothing else."""
     # In this order, a download that is cut off cannot leave a cached config that looks unquantized.
     _download(checkpoint_id, SIDECAR)

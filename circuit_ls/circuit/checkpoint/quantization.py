@@ -26,6 +26,9 @@ class Operand(NamedTuple):
     def is_float(self, bits: int) -> bool:
         return (self.type, self.bits) == ("float", bits)
 
+    def __str__(self) -> str:
+        return f"{self.bits}-bit {self.type} (strategy: {self.granularity})"
+
 
 class Scheme(NamedTuple):
     weight: Operand

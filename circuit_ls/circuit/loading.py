@@ -1,0 +1,87 @@
+"""From what a user calls a model to a model that is ready to plan."""
+
+from circuit_ls.circuit.catalog import circuit_files, list_models, recipe_instances
+from circuit_ls.circuit.checkpoint import locate
+from circuit_ls.circuit.declared import declared_model
+from circuit_ls.circuit.definitions.instances import INSTANCES, Instance
+from circuit_ls.circuit.definitions.source import CIRCUITS
+from circuit_ls.circuit.model import Model, ModelRef, Precision
+from circuit_ls.circuit.recipes import recipe_model
+from circuit_ls.errors import UserError
+from circuit_ls.project.files import Files
+from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
+
+_BUILT_IN = f"This checkout has no circuit in {CIRCUITS}/, so the plan uses the built-in circuits of circuit-ls."
+_UNREAD_CONFIG = (
+    "A recipe serves this checkpoint, so its config.json is not read; `--precision declared` plans the config."
+)
+_MOST_LISTED = 100
+
+
+def load_model(
+    files: Files, checkpoint: str, precision: Precision | None = None, *, allow_network: bool = False
+) -> Model:
+    """`checkpoint` is a recipe id, a checkpoint id, or the path of a config.json or of its folder.
+
+    With no `precision`, a recipe is used if there is one.
+    """
+    circuits = circuit_files(files)
+    notes = () if circuits is files else (_BUILT_IN,)
+    path = locate.config_path(checkpoint)
+    name = locate.id_of_path(path) if path else checkpoint
+    if precision != "declared" and (instance := _find_recipe(files, name)):
+        return recipe_model(files, circuits, instance, (*notes, _UNREAD_CONFIG) if path and not precision else notes)
+    if precision == "recipe":
+        raise _no_recipe(files, name)
+    found = locate.from_path(path, name) if path else _find_config(files, circuits, name, allow_network)
+    return declared_model(files, circuits, found, notes)
+
+
+def _find_recipe(files: Files, name: str) -> Instance | None:
+    instances = recipe_instances(files)
+    of_arch = [instance for instance in instances if instance.arch == name]
+    matches = (
+        *(instance for instance in instances if instance.recipe == name),
+        *(instance for instance in instances if instance.checkpoint == name),
+        *(of_arch if len(of_arch) == 1 else ()),
+    )
+    return matches[0] if matches else None
+
+
+def _find_config(files: Files, circuits: Files, name: str, allow_network: bool) -> locate.Checkpoint:
+    """A recipe's id stands for its checkpoint."""
+    if found := locate.from_project(files, name) or locate.from_project(circuits, name):
+        return found
+    models = _readable_models(files)
+    name = next((model.checkpoint for model in models if model.id == name), name)
+    if found := locate.from_project(files, name) or locate.from_cache(name):
+        return found
+    if allow_network and locate.is_hub_id(name):
+        return locate.from_hub(name)
+    raise _unknown(name, models)
+
+
+def _readable_models(files: Files) -> tuple[ModelRef, ...]:
+    """Declared formats need no recipe, so a broken INSTANCES.toml must not stop them."""
+    try:
+        return list_models(files)
+    except UserError:
+        return tuple(ModelRef(name, "declared", name) for name in locate.project_checkpoints(files))
+
+
+def _unknown(name: str, models: tuple[ModelRef, ...]) -> UserError:
+    known = [model.id for model in models]
+    if locate.is_hub_id(name):
+        problem = f"there is no config.json for {quote(name)} in the project or the Hugging Face cache"
+        advice = "pass its folder, or `--allow-network` to fetch it"
+    else:
+        problem, advice = f"{quote(name)} is no model id, and there is no config.json at that path", ""
+    choices = f"\nThe project's models are {listed(known, 'and', _MOST_LISTED)}." if known else ""
+    return UserError(problem + did_you_mean(closest(name, known), advice) + choices)
+
+
+def _no_recipe(files: Files, name: str) -> UserError:
+    known = [instance.recipe for instance in recipe_instances(files) if instance.recipe]
+    advice = did_you_mean(closest(name, known), "`--precision declared` plans a checkpoint without one")
+    choices = f"\nThe recipes are {listed(known, 'and', _MOST_LISTED)}." if known else ""
+    return UserError(f"{INSTANCES} has no recipe for {quote(name)}{advice}{choices}")
