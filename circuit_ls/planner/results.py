@@ -3,6 +3,7 @@
 Times are in microseconds. A site is `<block template>.<local id>`. In messages, backticks mark code.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -35,6 +36,10 @@ class SiteGroups(NamedTuple):
     placeholder: bool
     groups: int
     launches: int
+
+    @property
+    def runs_on(self) -> str:
+        return " + ".join(map(str, self.kernels)) or f"({self.emitter})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +193,7 @@ class MemoryFit(NamedTuple):
 
     def devices_needed(self, sequences: int, context: int = FIT_CONTEXTS[0]) -> int:
         """The tensor-parallel degree that holds it."""
-        return int(-(-self.need(sequences, context) // self.usable))
+        return math.ceil(self.need(sequences, context) / self.usable)
 
 
 class FormatRow(NamedTuple):
@@ -233,6 +238,10 @@ class Report:
     absent_kernels: tuple[tuple[Kernel, str], ...]  # each with its reason
 
     @property
+    def weight_floor_us(self) -> float:
+        return self.weight_floor_bytes / (self.inputs.roofline.dram_gbps * 1e3)
+
+    @property
     def steps(self) -> list[tuple[RunResult, StepCost]]:
         return [(result, result.step) for result in self.runs if result.step]
 
@@ -244,7 +253,6 @@ class Report:
 class Outcome(StrEnum):
     """What became of a rule in one plan, in the order of how far it got."""
 
-    NOT_PLANNED = "not planned"
     NOT_IN_CLASS = "class"
     MODE = "mode"
     ROWS = "rows"
@@ -261,6 +269,6 @@ class Outcome(StrEnum):
 
 class Verdict(NamedTuple):
     outcome: Outcome
-    reason: str  # a clause without a full stop
+    reason: str  # a clause without a full stop; empty for a rule that the primary plan chooses
     groups: int = 0
     rivals: tuple[str, ...] = ()

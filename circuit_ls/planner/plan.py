@@ -1,0 +1,150 @@
+"""A fusion at a run's rows: its launches, its digest and its summary."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from circuit_ls.circuit import row_table
+from circuit_ls.errors import RefusedError
+from circuit_ls.planner.fuser import Fusion
+from circuit_ls.planner.grouping import is_placeholder
+from circuit_ls.planner.results import PlanSummary, SiteGroups
+from circuit_ls.planner.runs import Run
+from circuit_ls.planner.selection import selectors
+from circuit_ls.registry.model import Rule, Selector
+
+
+class Served(NamedTuple):
+    """One run of a row table, with the selector that a `per_run` rule gives it."""
+
+    run: row_table.Run
+    selector: Selector
+
+    def times(self, word: str | None) -> int:
+        k, n, _ = self.run
+        return {None: 0, "once": 1, "per_seq": n, "per_row": k * n, "per_seq_row_but_last": (k - 1) * n}[word]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    fusion: Fusion
+    run: Run
+
+    def served(self, rule: Rule) -> list[Served]:
+        table = self.run.table
+        if not (table and rule.runs):
+            return []
+        return [Served(run, chosen) for run, chosen in zip(table.runs, selectors(rule, table), strict=True) if chosen]
+
+    def times(self, word: str | None) -> int:
+        """The count of a `repeat` or `copies`."""
+        rows = self.run.rows
+        if word and word.startswith("chunk"):
+            return -(-rows // int(word.removeprefix("chunk")))
+        return {None: 0, "per_run": 0, "once": 1, "per_row": rows, "per_row_but_last": rows - 1}[word]
+
+    def launches(self, rule: Rule) -> int:
+        """Of one group."""
+        if rule.runs:
+            return sum(one.times(launch.times) for one in self.served(rule) for launch in one.selector.launches)
+        return len(rule.kernels) * self.times(rule.repeat)
+
+    def copies(self, rule: Rule) -> int:
+        if rule.runs:
+            return sum(one.times(one.selector.copies) for one in self.served(rule))
+        return self.times(rule.copies)
+
+    @cached_property
+    def summary(self) -> PlanSummary:
+        fusion, sites = self.fusion, self._sites()
+        chosen = {group.rule.id: group.rule for group, _ in fusion.alike}
+        return PlanSummary(
+            digest=hashlib.sha256("".join(self._hashed_lines(chosen)).encode()).hexdigest(),
+            groups=len(fusion.grouping.groups),
+            placeholders=sum(site.groups for site in sites if site.placeholder),
+            launches=sum(site.launches for site in sites),
+            copies=sum(self.copies(group.rule) * count for group, count in fusion.alike),
+            fused_edges=len(fusion.grouping.fused),
+            materialized_edges=len(fusion.edges) - len(fusion.grouping.fused),
+            materialized_bytes=self._materialized_bytes(),
+            sites=sites,
+            refusals=fusion.refusals,
+            notes=tuple(note for rule in chosen.values() for note in _unmodelled(rule)),
+        )
+
+    def _sites(self) -> tuple[SiteGroups, ...]:
+        rows: dict[tuple[str, str], SiteGroups] = {}
+        for (rule, indices), count in self.fusion.alike:
+            nodes = [self.fusion.shapes.graph.nodes[index] for index in indices]
+            label = f"{nodes[0].block} [{','.join(node.local for node in nodes)}]"
+            sites = tuple(node.site for node in nodes)
+            empty = SiteGroups(label, sites, rule.id, rule.kernels, rule.emitter, is_placeholder(rule), 0, 0)
+            row = rows.get((label, rule.id), empty)
+            rows[label, rule.id] = row._replace(
+                sites=tuple(dict.fromkeys(row.sites + sites)),
+                groups=row.groups + count,
+                launches=row.launches + count * self.launches(rule),
+            )
+        return tuple(sorted(rows.values(), key=lambda row: (row.label, row.runs_on, row.rule)))
+
+    def _materialized_bytes(self) -> int:
+        graph, grouping = self.fusion.shapes.graph, self.fusion.grouping
+        edges = [index for index in self.fusion.edges if index not in grouping.fused]
+        keys = [(grouping.stored[index], graph.edges[index].rows.text, graph.edges[index].dim_value) for index in edges]
+        example = dict(zip(keys, edges, strict=True))
+        total = 0
+        for key, count in Counter(keys).items():
+            # The engine never sizes a stored format, so one that has no size must not stop the plan.
+            with suppress(RefusedError):
+                total += count * graph.edge_bytes(graph.edges[example[key]]._replace(format=key[0]), self.run.rows)
+        return total
+
+    def _hashed_lines(self, rules: dict[str, Rule]) -> Iterator[str]:
+        graph, grouping = self.fusion.shapes.graph, self.fusion.grouping
+        yield f"metrale-circuit-plan schema=2\nplan arch={graph.arch} mode={self.run.mode} rows={self.run.rows}\n"
+        if self.run.table:
+            yield f"table {self.run.table}\n"
+        texts = {id: (_hashed_rule(rule), "".join(map(_hashed_run, self.served(rule)))) for id, rule in rules.items()}
+        for number, (rule, nodes) in enumerate(grouping.groups):
+            what, runs = texts[rule.id]
+            yield f"group {number} {what} nodes=[{','.join([graph.nodes[index].id for index in nodes])}]\n{runs}"
+        for index in self.fusion.edges:
+            edge = graph.edges[index]
+            state = f"F{grouping.group_of[edge.producer]}" if index in grouping.fused else "M"
+            size = f"rows={edge.rows.text} dim={edge.dim.text}={edge.dim_value}"
+            yield f"edge {edge.id} stored={grouping.stored[index]} {size} state={state}\n"
+
+
+def _hashed_rule(rule: Rule) -> str:
+    numerics = {
+        "reference": "Reference",
+        "bit_identical": f'BitIdentical {{ microtest: "{rule.microtest}" }}',
+        "differs": f'Differs {{ lever: "{rule.lever}" }}',
+    }[rule.numerics]
+    kernels = ",".join(map(str, rule.kernels))
+    copies = f" copies={rule.copies}" if rule.copies else ""
+    return f"kernels=[{kernels}] repeat={rule.repeat}{copies} emitter={rule.emitter} numerics={numerics}"
+
+
+def _hashed_run(served: Served) -> str:
+    (k, n, contiguous), selector = served
+    launches = ",".join(f"{kernel}*{times}" for kernel, times in selector.launches)
+    flag = "true" if contiguous else "false"
+    return f"  run k={k} n={n} contiguous={flag} launches=[{launches}] copies={selector.copies or 'none'}\n"
+
+
+def _unmodelled(rule: Rule) -> Iterator[str]:
+    uses = [
+        ("stream", rule.stream != "main", "its overlap is not costed, and the digest may differ from the engine's"),
+        ("scratch", rule.scratch, "the digest may differ from the engine's"),
+        ("comm", rule.comm, "its collective calls are not counted as launches"),
+        ("elides", any(element.elides for element in rule.pattern), "the elided edges are counted as if produced"),
+        ("ranks", any(element.ranks for element in rule.pattern), "the rule is taken to fit any number of ranks"),
+    ]
+    for key, used, effect in uses:
+        if used:
+            yield f"The rule `{rule.id}` uses `{key}`, which the planner does not model: {effect}."

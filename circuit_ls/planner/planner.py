@@ -1,0 +1,185 @@
+"""The planner's front door: plans the models of one snapshot of a project."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from circuit_ls.circuit.catalog import list_models
+from circuit_ls.circuit.loading import load_model
+from circuit_ls.circuit.model import Model, ModelRef, Precision
+from circuit_ls.circuit.settings import on_class
+from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.planner.cache import PlanCache
+from circuit_ls.planner.planning import Planning
+from circuit_ls.planner.preflight import checked_basis, require_no_errors
+from circuit_ls.planner.reporting import assemble
+from circuit_ls.planner.results import MemoryFit, Outcome, Report, RunResult, Verdict
+from circuit_ls.planner.runs import REPORT_RUNS, Job, Run
+from circuit_ls.planner.setup import Setup
+from circuit_ls.planner.stock import Stock
+from circuit_ls.planner.verdicts import verdicts
+from circuit_ls.project.snapshot import Project
+from circuit_ls.project.sources.availability import Availability
+from circuit_ls.registry.model import Device
+from circuit_ls.registry.wording import closest, did_you_mean
+
+
+_Pair = tuple[ModelRef, str | None]
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+class Planner:
+    """`checkpoint` is called before each plan, and may raise to cancel the work."""
+
+    def __init__(
+        self, project: Project, cache: PlanCache | None = None, checkpoint: Callable[[], None] | None = None
+    ) -> None:
+        self.project = project
+        self.cache = cache or PlanCache()
+        self._checkpoint = checkpoint or _ignore
+        self._models: dict[ModelRef, Model] = {}
+        self._plannings: dict[tuple[Model, str | None], Planning] = {}
+        self._stocks: dict[object, Stock] = {}
+
+    @cached_property
+    def devices(self) -> dict[str, Device]:
+        """By id, in file order. Raises BlockedError while the registries have errors, as all planning does."""
+        require_no_errors(self.project)
+        return {device.id: device for device in self.project.devices}
+
+    def device(self, name: str) -> Device:
+        if name not in self.devices:
+            known = f"the devices are {', '.join(self.devices)}" if self.devices else "the project has none"
+            raise UserError(f"there is no device `{name}`: {known}{did_you_mean(closest(name, self.devices))}")
+        return self.devices[name]
+
+    def model(self, ref: ModelRef) -> Model:
+        if ref not in self._models:
+            self._models[ref] = load_model(self.project.files, ref.id, ref.precision)
+        return self._models[ref]
+
+    def adopt(self, checkpoint: str, precision: Precision | None = None, allow_network: bool = False) -> ModelRef:
+        """Loads what a user named, which need not be one of the project's models, so that jobs can refer to it."""
+        model = load_model(self.project.files, checkpoint, precision, allow_network=allow_network)
+        ref = ModelRef(model.label, model.precision, model.checkpoint)
+        self._models[ref] = model
+        return ref
+
+    def choose(
+        self,
+        checkpoint: str | None = None,
+        hardware: str | None = None,
+        precision: Precision | None = None,
+        allow_network: bool = False,
+        run: Run | None = None,
+        on_skip: Callable[[str], None] = _ignore,
+    ) -> tuple[Model, str]:
+        """For what is not named, the first model and device whose report, or `run`, can be planned."""
+        devices = list(self.devices) if hardware is None else [self.device(hardware).id]
+        if not devices:
+            raise RefusedError("the project has no device to plan for; add a [[device]] to kernels/DEVICES.toml")
+        refs = self._refs(precision) if checkpoint is None else [self.adopt(checkpoint, precision, allow_network)]
+        ref, device = self._first([(ref, device) for ref in refs for device in devices], run, on_skip)
+        return self.model(ref), str(device)
+
+    def choose_offline(
+        self,
+        run: Run,
+        checkpoint: str | None = None,
+        precision: Precision | None = None,
+        on_skip: Callable[[str], None] = _ignore,
+    ) -> Planning:
+        require_no_errors(self.project)
+        if precision == "declared":
+            raise UserError("only a recipe can be planned offline, since it names its own class")
+        refs = self._refs("recipe") if checkpoint is None else [self.adopt(checkpoint, "recipe")]
+        ref, _ = self._first([(ref, None) for ref in refs], run, on_skip)
+        return self.planning(self.model(ref), None)
+
+    def planning(self, model: Model, device: str | None) -> Planning:
+        """With no device, a recipe is planned offline."""
+        self._checkpoint()
+        if (model, device) not in self._plannings:
+            self._plannings[model, device] = Planning(self._setup(model, device), self.cache)
+        return self._plannings[model, device]
+
+    def report(self, model: Model, device: str) -> Report:
+        runs = tuple(self.planning(model, device).result(run) for run in REPORT_RUNS)
+        return assemble(self.project, self.planning(model, device).setup, self.device(device), runs)
+
+    def memory(self, model: Model, device: str) -> MemoryFit:
+        setup = self.planning(model, device).setup
+        return setup.costs(setup.settings).memory(self.device(device))
+
+    def result(self, job: Job) -> RunResult:
+        return self.planning(self.model(job.model), job.device).result(job.run)
+
+    def verdicts(self, job: Job) -> dict[str, Verdict]:
+        """For every rule of the job's class."""
+        planning = self.planning(self.model(job.model), job.device)
+        return verdicts(planning, job.run, planning.setup.rules)
+
+    def verdict(self, job: Job, rule_id: str) -> Verdict:
+        planning = self.planning(self.model(job.model), job.device)
+        rules = [rule for rule in planning.setup.rules if rule.id == rule_id]
+        if not rules:
+            return Verdict(Outcome.NOT_IN_CLASS, f"it is not among the rules of `{planning.setup.hardware.name}`")
+        return verdicts(planning, job.run, rules)[rule_id]
+
+    def _refs(self, precision: Precision | None) -> list[ModelRef]:
+        refs = [ref for ref in list_models(self.project.files) if precision in (None, ref.precision)]
+        if not refs:
+            what = {None: "model", "recipe": "recipe", "declared": "checkpoint config"}[precision]
+            raise RefusedError(f"the project has no {what} to plan; name one with --checkpoint")
+        return refs
+
+    def _first(self, pairs: list[_Pair], run: Run | None, on_skip: Callable[[str], None]) -> _Pair:
+        """If none can be planned, the first is given, and planning it says why."""
+        skipped: list[str] = []
+        for ref, device in pairs if len(pairs) > 1 else ():
+            try:
+                self._try(self.model(ref), device, run)
+            except UserError as error:
+                skipped.append(str(error))
+                continue
+            for reason in dict.fromkeys(skipped):
+                on_skip(f"passed over: {reason}")
+            return ref, device
+        return pairs[0]
+
+    def _try(self, model: Model, device: str | None, run: Run | None) -> None:
+        if run:
+            self.planning(model, device).plans(run)
+        elif device:
+            self.report(model, device)
+
+    def _setup(self, model: Model, device_id: str | None) -> Setup:
+        project, device = self.project, None if device_id is None else self.device(device_id)
+        class_name = device.class_name if device else model.target.class_name or ""
+        hardware = project.hardware(class_name)
+        if hardware is None:
+            raise RefusedError(f"{model.label} targets the class `{class_name}`, which has no HARDWARE.toml")
+        rule_set = project.rule_set(class_name)
+        return Setup(
+            model=model,
+            shapes=self.cache.shapes(model.graph),
+            hardware=hardware,
+            rules=tuple(rule_set.rules),
+            routes=tuple(rule_set.routes),
+            settings=on_class(model, hardware).settings if device else model.settings,
+            stock=self._stock(class_name, device, model),
+            device=device,
+            basis=checked_basis(project, device) if device else None,
+        )
+
+    def _stock(self, class_name: str, device: Device | None, model: Model) -> Stock:
+        project, availability = self.project, None
+        key: object = class_name
+        if device and project.source_tree.present:
+            build = project.source_tree.build(class_name, model.target.model or "(none)", model.target.quant)
+            key, availability = (build, device.id), Availability(build, device, project.guards)
+        if key not in self._stocks:
+            self._stocks[key] = Stock(project, class_name, availability, self.cache)
+        return self._stocks[key]

@@ -1,0 +1,50 @@
+"""Everything that one model's plans on one device depend on, gathered from the project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from circuit_ls.circuit.model import Model
+from circuit_ls.planner.costs import CostModel
+from circuit_ls.planner.execution import FP4_KIND, Execution, execution
+from circuit_ls.planner.matching import misfit
+from circuit_ls.planner.shapes import Shape, Shapes
+from circuit_ls.planner.stock import Stock
+from circuit_ls.project.roofline import Basis
+from circuit_ls.registry.model import Device, HardwareClass, Route, Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    model: Model
+    shapes: Shapes
+    hardware: HardwareClass
+    rules: tuple[Rule, ...]
+    routes: tuple[Route, ...]
+    settings: Mapping[str, str]
+    stock: Stock
+    device: Device | None  # None offline, and so is the basis
+    basis: Basis | None
+
+    def costs(self, settings: Mapping[str, str]) -> CostModel:
+        assert self.basis, "an offline plan has no costs"
+        return CostModel(self.shapes, self.basis.roofline, self.executions, settings)
+
+    @cached_property
+    def executions(self) -> dict[Shape, Execution]:
+        device = self.device
+        if device is None:
+            return {}
+        return {shape: how for shape in self.shapes.all if (how := execution(shape, device, self._has_fp4_kernel))}
+
+    def _has_fp4_kernel(self, shape: Shape) -> bool:
+        stock = self.stock
+        if stock.availability is None:
+            # Only warp-level kernels are fenced by a guard of this kind.
+            return self.device is not None and self.device.runs(f"mma_sync.{FP4_KIND}")
+        return any(
+            any(not misfit(element, shape) for element in rule.pattern)
+            and not any(map(stock.absence, rule.kernels))
+            and any(map(stock.is_fp4, rule.kernels))
+            for rule in self.rules
+        ) or any(any(map(stock.is_fp4, family.kernels)) for family, _ in stock.families.implementing(shape))
