@@ -1,0 +1,27 @@
+"""A model's report on one device, as a document."""
+
+from circuit_ls.planner.results import Report
+from circuit_ls.report.document import Code, Document, Ref, paragraph
+from circuit_ls.report.sections import estimates, inputs, plans, policy
+
+
+def report_document(report: Report) -> Document:
+    device = report.inputs.device
+    sections = [
+        policy.violations(report.violations, device.class_name),
+        inputs.inputs(report),
+        inputs.formats(report),
+        policy.policy(report),
+        estimates.roofline(report),
+        estimates.routes(report),
+        estimates.memory(report),
+        estimates.fallbacks(report),
+        plans.fused_plan(report),
+        *(plans.gaps(result.run, step, report.inputs.measured) for result, step in report.steps),
+        plans.absent_kernels(report),
+    ]
+    return Document(
+        title=[f"{report.inputs.label} on {device.name} (", Ref("device", device.id, code=True), ")"],
+        lead=[paragraph("Written by ", Code(inputs.command(report.inputs)), ". Do not edit it: run that again.")],
+        sections=[section for section in sections if section],
+    )

@@ -1,0 +1,1 @@
+"""The hardware report as one self-contained page, with no script and nothing remote."""

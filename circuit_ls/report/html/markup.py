@@ -1,0 +1,31 @@
+"""Builds HTML and SVG. A plain string is always text: only `tag` makes markup."""
+
+from html import escape
+
+
+class Markup(str):
+    """Finished markup, which is not escaped again."""
+
+
+def tag(element: str, /, *children: str, **attributes: str | float | None) -> Markup:
+    """`class_` gives `class`, and `data_kind` gives `data-kind`. An attribute of None is left out."""
+    written = "".join(
+        f' {name.rstrip("_").replace("_", "-")}="{_value(value)}"'
+        for name, value in attributes.items()
+        if value is not None
+    )
+    closing = "" if element in ("input", "meta") else f"</{element}>"
+    return Markup(f"<{element}{written}>{together(*children)}{closing}")
+
+
+def together(*children: str) -> Markup:
+    return Markup("".join(child if isinstance(child, Markup) else escape(child, quote=False) for child in children))
+
+
+def tracked(key: str, *children: str) -> Markup:
+    """A figure that a live preview compares with the one of the same key in an earlier report."""
+    return tag("span", *children, data_figure=key)
+
+
+def _value(value: str | float) -> str:
+    return escape(value) if isinstance(value, str) else f"{value:.1f}".removesuffix(".0")

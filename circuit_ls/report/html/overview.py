@@ -1,0 +1,73 @@
+"""The top of the page: headline figures and the three charts."""
+
+from circuit_ls.planner.results import FIT_CONTEXTS, Estimate, MemoryFit, PlanSummary, Report, StepCost
+from circuit_ls.planner.runs import Run
+from circuit_ls.report.figures import gigabytes, mark, milliseconds
+from circuit_ls.report.html.markup import Markup, tag, together, tracked
+from circuit_ls.report.html.memory_chart import context_name, memory_chart
+from circuit_ls.report.html.roofline_chart import roofline_chart
+from circuit_ls.report.html.time_chart import time_chart
+
+
+def headline(report: Report) -> Markup:
+    cards = [
+        *(_decode_card(result.run, step) for result, step in report.steps),
+        _prefill_card(report.prefill[0]),
+        _memory_card(report.memory),
+        _plan_card(report.runs[0].run, report.runs[0].plan),
+    ]
+    basis = "measured bandwidth and peaks" if report.inputs.measured else "datasheet peaks"
+    note = tag("p", f"Times are ceilings from {basis}{mark(report.inputs.measured)}.", class_="note")
+    return tag("section", tag("div", *cards, class_="cards"), note, id="headline")
+
+
+def charts(report: Report) -> Markup:
+    """Radio buttons choose the step that is shown, so the page needs no script."""
+    tabs, panes = [], []
+    for index, (result, step) in enumerate(report.steps):
+        case = _case(result.run)
+        button = tag("input", type="radio", name="step", id=f"step-{index}", checked=None if index else "")
+        tabs.append(tag("label", button, case))
+        both = roofline_chart(report, step, case), time_chart(step, case)
+        panes.append(tag("div", *both, class_=f"pane step-{index}"))
+    grid = tag("div", *panes, memory_chart(report.memory), class_="charts")
+    return tag("section", tag("div", *tabs, class_="tabs", role="radiogroup", aria_label="Step"), grid, id="charts")
+
+
+def _case(run: Run) -> str:
+    return f"decode C={run.rows}"
+
+
+def _decode_card(run: Run, step: StepCost) -> Markup:
+    time = tracked(f"{_case(run)} ms", milliseconds(step.time_us))
+    return _card(_case(run), f"{step.tokens_per_second:.1f}", "tok/s", together(time, " ms a step"))
+
+
+def _prefill_card(estimate: Estimate) -> Markup:
+    case = f"prefill {context_name(estimate.tokens)}"
+    rate = tracked(f"{case} tok/s", f"{estimate.tokens_per_second:.0f}")
+    return _card(case, f"{estimate.time_us / 1e3:.1f}", "ms", together(rate, " tok/s"))
+
+
+def _memory_card(memory: MemoryFit) -> Markup:
+    most = memory.most_sequences()
+    need, usable = gigabytes(memory.need(most or 1, FIT_CONTEXTS[0])), gigabytes(memory.usable)
+    detail = together(tracked("needed GB", need), " of ", tracked("usable GB", usable), " GB")
+    return _card(f"fits at {context_name(FIT_CONTEXTS[0])}", f"C={most}" if most else "none", "", detail, bad=not most)
+
+
+def _plan_card(run: Run, plan: PlanSummary) -> Markup:
+    detail = together(tracked("groups", str(plan.groups)), " groups")
+    if plan.placeholders:
+        detail = together(detail, ", ", tracked("novel groups", str(plan.placeholders)), " novel")
+    return _card(f"plan C={run.rows}", str(plan.launches), "launches", detail)
+
+
+def _card(name: str, value: str, unit: str, detail: Markup, *, bad: bool = False) -> Markup:
+    return tag(
+        "div",
+        tag("div", name, class_="name"),
+        tag("div", tracked(f"{name} {unit}".strip(), value), " ", tag("small", unit), class_="value"),
+        tag("div", detail, class_="detail"),
+        class_="card bad" if bad else "card",
+    )

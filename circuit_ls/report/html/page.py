@@ -1,0 +1,55 @@
+"""Assembles the page."""
+
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from circuit_ls.planner.results import Report
+from circuit_ls.report.document import Document
+from circuit_ls.report.hardware import report_document
+from circuit_ls.report.html.markup import Markup, tag, tracked
+from circuit_ls.report.html.overview import charts, headline
+from circuit_ls.report.html.sections import inline, plain, render_blocks, render_section
+
+
+def render_html(report: Report) -> str:
+    document = report_document(report)
+    main = tag(
+        "main",
+        tag("h1", inline(document.title)),
+        _violations_alert(report),
+        headline(report),
+        charts(report),
+        tag("nav", *(tag("a", section.title, href=f"#{section.key}") for section in document.sections)),
+        tag("div", render_blocks("lead", document.lead), class_="note"),
+        *map(render_section, document.sections),
+    )
+    return f"<!DOCTYPE html>\n{tag('html', _head(document), tag('body', main), lang='en')}\n"
+
+
+def _head(document: Document) -> Markup:
+    style = _style()
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
+    return tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", plain(document.title)),
+        tag("style", style),
+    )
+
+
+@cache
+def _style() -> Markup:
+    return Markup(files("circuit_ls.report.html").joinpath("report.css").read_text(encoding="utf-8"))
+
+
+def _violations_alert(report: Report) -> Markup:
+    count = len(report.violations)
+    if not count:
+        return Markup()
+    link = tag("a", tracked("violations", str(count)), f" violation{'s' if count > 1 else ''}", href="#violations")
+    return tag("p", "These plans break the tensor-core policy: ", link, ".", class_="alert")

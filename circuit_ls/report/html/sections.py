@@ -1,0 +1,109 @@
+"""Writes the report's document as HTML."""
+
+import re
+from collections import Counter
+from zlib import crc32
+
+from circuit_ls.report.document import (
+    Block,
+    Bullets,
+    Code,
+    Column,
+    Inline,
+    Paragraph,
+    Ref,
+    Section,
+    Span,
+    Table,
+    text_of,
+)
+from circuit_ls.report.html.legend import GAP_COLOURS, swatch
+from circuit_ls.report.html.markup import Markup, tag, together, tracked
+
+# A number that stands alone, and so is not part of a name like `bf16`, `fp8/g16` or `qwen3.6-27b`.
+_NUMBER = re.compile(r"(?<![^\s(=])(\d+(?:\.\d+)?%?)(?=[.,;:)]*(?:\s|$))")
+_WIDE_TABLE_COLUMNS = 6
+_LONG_CELL_CHARACTERS = 36
+
+
+def inline(spans: Inline) -> Markup:
+    return together(*map(_span, spans))
+
+
+def plain(spans: Inline) -> str:
+    return "".join(map(text_of, spans))
+
+
+def render_section(section: Section) -> Markup:
+    return tag("section", tag("h2", section.title), render_blocks(section.key, section.blocks), id=section.key)
+
+
+def render_blocks(key: str, blocks: list[Block]) -> Markup:
+    return together(*map(_Writer(key).block, blocks))
+
+
+def _span(span: Span) -> str:
+    if isinstance(span, Code):
+        return tag("code", span.text)
+    if isinstance(span, Ref):
+        return tag("a", tag("code", span.name) if span.code else span.name, data_kind=span.kind, data_name=span.name)
+    return span
+
+
+class _Writer:
+    """Keys each figure by what surrounds it and not by its position, which an edit may shift."""
+
+    def __init__(self, section: str) -> None:
+        self._section = section
+        self._uses: Counter[str] = Counter()
+
+    def block(self, block: Block) -> Markup:
+        if isinstance(block, Paragraph):
+            return tag("p", self._prose(block.spans))
+        if isinstance(block, Bullets):
+            return tag("ul", *(tag("li", self._prose(item)) for item in block.items))
+        if any(column.title for column in block.columns):
+            return self._table(block)
+        return tag("dl", *(self._fact(name, values) for name, *values in block.rows))
+
+    def _key(self, *context: str) -> str:
+        key = f"{self._section}-{crc32(ascii(context).encode()):x}"
+        self._uses[key] += 1
+        return f"{key}-{self._uses[key]}"
+
+    def _prose(self, spans: Inline) -> Markup:
+        wording = _NUMBER.sub("", plain(spans))
+        pieces: list[str] = []
+        for span in spans:
+            parts = _NUMBER.split(span) if isinstance(span, str) else [_span(span)]
+            pieces += [tracked(self._key(wording), part) if index % 2 else part for index, part in enumerate(parts)]
+        return together(*pieces)
+
+    def _fact(self, name: Inline, values: list[Inline]) -> Markup:
+        return together(tag("dt", inline(name)), *(tag("dd", self._prose(value)) for value in values))
+
+    def _table(self, table: Table) -> Markup:
+        key = self._key(*(column.title for column in table.columns))
+        titles = (tag("th", column.title, class_="right" if column.right else None) for column in table.columns)
+        head = tag("thead", tag("tr", *titles))
+        body = tag("tbody", *(self._row(table, key, row) for row in table.rows))
+        width = "wide" if len(table.columns) >= _WIDE_TABLE_COLUMNS else None
+        return tag("div", tag("table", head, body, class_=width), class_="scroll", id=key, tabindex=0)
+
+    def _row(self, table: Table, table_key: str, row: list[Inline]) -> Markup:
+        key = self._key(table_key, *map(plain, row[: table.key_columns]))
+        cells = (
+            _cell(column, spans, f"{key}-{index}" if index >= table.key_columns else None)
+            for index, (column, spans) in enumerate(zip(table.columns, row, strict=True))
+        )
+        return tag("tr", *cells)
+
+
+def _cell(column: Column, spans: Inline, key: str | None) -> Markup:
+    text = plain(spans)
+    content = tracked(key, inline(spans)) if key else inline(spans)
+    if column.title == "class" and text in GAP_COLOURS:
+        return tag("td", swatch(GAP_COLOURS[text]), content)
+    if column.title == "fits" and text == "no":
+        return tag("td", content, class_="bad")
+    return tag("td", content, class_="right" if column.right else "long" if len(text) > _LONG_CELL_CHARACTERS else None)

@@ -1,0 +1,152 @@
+"""Reports and runs as JSON. The field names are public, so each is spelled out here."""
+
+import json
+from collections.abc import Sequence
+
+from circuit_ls.planner.results import (
+    FIT_CONTEXTS,
+    FIT_SEQUENCES,
+    Audit,
+    AuditFinding,
+    GapRow,
+    MemoryFit,
+    PlanSummary,
+    Report,
+    RunResult,
+    StepCost,
+)
+from circuit_ls.planner.runs import Run
+from circuit_ls.planner.setup import Setup
+
+_SCHEMA = 1
+_Object = dict[str, object]
+
+
+def report_json(report: Report) -> str:
+    given = report.inputs
+    return _dumped(
+        violations=[_violation(*pair) for pair in report.violations],
+        model=given.label,
+        checkpoint=given.checkpoint,
+        precision=given.precision,
+        device=given.device.id,
+        classes=given.chain,
+        rule_files=given.rule_files,
+        settings=dict(sorted(given.settings.items())),
+        notes=report.notes,
+        kernel_sources=given.sources,
+        roofline={"basis": _basis(given.measured), **_fields(given.roofline, *given.roofline._fields)},
+        formats=[_fields(row, "pair", "weight", "activation", "nodes", "execution") for row in report.formats],
+        runs=list(map(_run, report.runs)),
+        prefill=[_fields(one, "tokens", "tokens_per_second", time_ms=one.time_us / 1e3) for one in report.prefill],
+        weight_floor={"bytes": report.weight_floor_bytes, "time_ms": report.weight_floor_us / 1e3},
+        memory=_memory(report.memory),
+        absent_kernels=[{"kernel": str(kernel), "why": why} for kernel, why in report.absent_kernels],
+    )
+
+
+def run_json(setup: Setup, result: RunResult, notes: Sequence[str], violations: Sequence[tuple[Run, AuditFinding]]) -> str:
+    model, basis = setup.model, setup.basis
+    return _dumped(
+        violations=[_violation(*pair) for pair in violations],
+        model=model.label,
+        checkpoint=model.checkpoint,
+        precision=model.precision,
+        device=setup.device.id if setup.device else None,
+        settings=dict(sorted(setup.settings.items())),
+        notes=notes,
+        roofline={"basis": _basis(basis.measured), **_fields(basis.roofline, *basis.roofline._fields)} if basis else None,
+        runs=[_run(result)],
+    )
+
+
+def _dumped(**fields: object) -> str:
+    return json.dumps({"schema": _SCHEMA, **fields}, indent=2, allow_nan=False) + "\n"
+
+
+def _fields(value: object, *names: str, **others: object) -> _Object:
+    return {name: getattr(value, name) for name in names} | others
+
+
+def _basis(measured: bool) -> str:
+    return "measured" if measured else "datasheet"
+
+
+def _named(run: Run) -> _Object:
+    return _fields(run, "mode", "rows", row_table=str(run.table) if run.table else None)
+
+
+def _run(result: RunResult) -> _Object:
+    routes = [
+        {"id": arm.route.id, "time_ms": arm.time_us and arm.time_us / 1e3, "plan": _plan(arm.plan)} for arm in result.arms
+    ]
+    return _named(result.run) | {
+        "plan": _plan(result.plan),
+        "step": _step(result.step) if result.step else None,
+        "audit": _audit(result.audit) if result.audit else None,
+        "routes": routes,
+    }
+
+
+def _plan(plan: PlanSummary) -> _Object:
+    counts = ("groups", "placeholders", "launches", "copies", "fused_edges", "materialized_edges", "materialized_bytes")
+    sites = [
+        _fields(site, "label", "rule", "emitter", "groups", "launches", kernels=list(map(str, site.kernels)))
+        for site in plan.sites
+    ]
+    refused = [_fields(refusal, "rule", "kind", "reason") for refusal in plan.refusals]
+    return _fields(plan, "digest", *counts, sites=sites, refused=refused)
+
+
+def _step(step: StepCost) -> _Object:
+    fallbacks = [
+        _fields(loop, "layer_kind", "share", "sites", "rules", added_ms=loop.added_us / 1e3) for loop in step.fallbacks
+    ]
+    gaps = list(map(_gap, step.gaps))
+    return _fields(step, "tokens_per_second", time_ms=step.time_us / 1e3, gaps=gaps, fallbacks=fallbacks)
+
+
+def _gap(row: GapRow) -> _Object:
+    weight, activation = row.formats or (None, None)
+    return _fields(row, "site", "op", weight=weight, activation=activation) | {
+        **_fields(row, "execution", "nodes", "share", "bytes", "flops", "peak", time_ms=row.time_us / 1e3),
+        "class": row.gap_class.value,
+        **_fields(row, "family", "rule", "unit", kernels=list(map(str, row.kernels))),
+        "differs": [{"param": name, "family": family, "node": node} for name, family, node in row.differences],
+    }
+
+
+def _audit(audit: Audit) -> _Object:
+    findings = {name: list(map(_finding, getattr(audit, name))) for name in ("gaps", "exempted", "violations")}
+    return _fields(audit, "covered", "on_tensor_cores", **findings)
+
+
+def _finding(finding: AuditFinding) -> _Object:
+    number = None if finding.exemption is None else finding.exemption + 1
+    kernels = list(map(str, finding.kernels))
+    return _fields(finding, "site", "op", "weight", "rule", "unit", kernels=kernels, exemption=number)
+
+
+def _violation(run: Run, finding: AuditFinding) -> _Object:
+    return _named(run) | _finding(finding)
+
+
+def _memory(fit: MemoryFit) -> _Object:
+    return {
+        "visible_bytes": fit.visible,
+        "usable_bytes": fit.usable,
+        "weight_bytes": fit.weights,
+        "kv_bytes_per_token": fit.kv_per_token,
+        "state_bytes_per_sequence": fit.state_per_sequence,
+        "fit": [
+            {
+                "sequences": count,
+                "context": context,
+                "bytes": fit.need(count, context),
+                "fits": fit.fits(count, context),
+                "devices": fit.devices_needed(count, context),
+            }
+            for context in FIT_CONTEXTS
+            for count in FIT_SEQUENCES
+        ],
+    }

@@ -1,0 +1,57 @@
+"""Says where a rule is chosen, and what stops it elsewhere."""
+
+from collections.abc import Iterable, Sequence
+
+from circuit_ls.planner.runs import Run
+from circuit_ls.planner.why import Explanation, Stop
+from circuit_ls.report.document import Block, Bullets, Document, Inline, Paragraph, Ref, Section, paragraph, prose
+from circuit_ls.report.figures import counted
+
+_HOVER_ITEMS = 4
+
+
+def why_document(explanation: Explanation, unplanned: Sequence[str] = ()) -> Document:
+    """`unplanned` are the reasons for which plans are missing from the count."""
+    lists = {"Chosen": _chosen(explanation), "Stopped": [_stop(stop) for stop in explanation.stops]}
+    lists["Not counted"] = [prose(reason) for reason in unplanned]
+    sections = [Section(title.lower(), title, [Bullets(items)]) for title, items in lists.items() if items]
+    return Document(["Rule ", Ref("rule", explanation.rule, code=True)], [_summary(explanation)], sections)
+
+
+def why_blocks(explanation: Explanation) -> list[Block]:
+    """A short form, for a hover."""
+    items = _chosen(explanation)[:_HOVER_ITEMS]
+    items += [_stop(stop) for stop in explanation.stops[: _HOVER_ITEMS - len(items) // 2]]
+    return [_summary(explanation), Bullets(items)] if items else [_summary(explanation)]
+
+
+def _summary(explanation: Explanation) -> Paragraph:
+    if explanation.not_planned:
+        return paragraph("Not planned: it serves only prefill modes, which are estimated without a plan.")
+    text = explanation.summary
+    return Paragraph(prose(f"{text[0].upper()}{text[1:]}."))
+
+
+def _chosen(explanation: Explanation) -> list[Inline]:
+    """One item for the devices on which a model uses the rule alike."""
+    uses: dict[tuple[str, str | None], dict[tuple[int, str], list[Run]]] = {}
+    for job, verdict in explanation.chosen:
+        uses.setdefault((job.model.id, job.device), {}).setdefault((verdict.groups, verdict.reason), []).append(job.run)
+    devices: dict[tuple[str, str], list[str]] = {}
+    for (model, device), runs in uses.items():
+        parts = [f"{counted(groups, 'group')} at {_runs(at)} {arm}".rstrip() for (groups, arm), at in runs.items()]
+        devices.setdefault((model, "; ".join(parts)), []).append(device or "no device")
+    return [[f"{model} on {', '.join(names)}: ", *prose(how)] for (model, how), names in devices.items()]
+
+
+def _stop(stop: Stop) -> Inline:
+    first, others = stop.jobs[0], len(stop.jobs) - 1
+    where = f"{first}, and {others} more" if others else str(first)
+    return [f"{stop.outcome}, in {counted(len(stop.jobs), 'plan')}: ", *prose(stop.reason), f" ({where})"]
+
+
+def _runs(runs: Iterable[Run]) -> str:
+    sizes: dict[str, list[str]] = {}
+    for run in runs:
+        sizes.setdefault(run.mode, []).append(f"`{run.table}`" if run.table else f"n={run.rows}")
+    return ", ".join(f"{mode} {' '.join(listed)}" for mode, listed in sizes.items())

@@ -1,0 +1,226 @@
+"""The packaged extension in one window on the example project, with circuit-ls on PATH and no TOML extension."""
+
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests import needs
+from tests.editors.vscode.code_server import wait_until
+from tests.editors.vscode.window import open_window, place_of
+
+pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(600)]
+
+MODEL = "example/dense-8b-speculative"
+DEVICES = "kernels/DEVICES.toml"
+RULES = "kernels/hopper/common/FUSIONS.toml"
+FAMILIES = "kernels/hopper/common/KERNEL_FAMILIES.toml"
+STEP_TIME = "decode C=1 ms"
+HOSTILE = "<img src=x> [go](command:workbench.action.closeWindow) | `"
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("window") / "example"
+    needs.writable_copy(needs.REPOSITORY / "kernels", root / "kernels")
+    git = [needs.program("git"), "-C", root, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Example"]):
+        subprocess.run([*git, *arguments], check=True)
+    return root
+
+
+@pytest.fixture(scope="module")
+def shared_window(browser, installed, server_program, root):
+    shutil.copy(server_program, installed.programs)
+    with installed.running("--disable-workspace-trust"), open_window(browser, installed, folder=root) as window:
+        yield window
+
+
+@pytest.fixture
+def window(shared_window):
+    expect(shared_window.target).to_contain_text("dense-8b-speculative on h100-sxm")
+    yield shared_window
+    shared_window.discard_everything()
+
+
+@pytest.fixture
+def other_target(window):
+    """For a test that changes the model or device."""
+    yield
+    window.choose(MODEL, "h100-sxm")
+
+
+@pytest.fixture
+def configure(window, root):
+    """Writes the workspace's settings, as their editor does."""
+    file = root / ".vscode" / "settings.json"
+    file.parent.mkdir(exist_ok=True)
+
+    def write(text):
+        file.write_text("{}")
+        window.go_to(file, "{}")
+        window.type_over("{}", text)
+        window.run("File: Save")
+        expect(window.unsaved_tabs).to_have_count(0)
+
+    yield write
+    file.write_text("{}")
+
+
+def test_a_typo_is_underlined_and_clears(window, root):
+    window.go_to(root / RULES, 'once"')
+    window.type_over("once", "onse")
+    assert window.underlined_text() == '"onse"'
+    expect(window.hover()).to_contain_text("once")
+    window.keyboard.press("Escape")
+    window.type_over("onse", "once")
+    expect(window.errors).to_have_count(0)
+
+
+def test_the_roofline_hover(window, root):
+    window.go_to(root / DEVICES, "100-sxm")
+    hover = window.hover()
+    expect(hover).to_contain_text("3350 GB/s")
+    expect(hover).to_contain_text("FLOP/byte")
+
+
+def test_the_compute_unit_hover(window, root):
+    window.go_to(root / RULES, "inear_gemm")
+    hover = window.hover()
+    expect(hover).to_contain_text("tensor_core")
+    expect(hover).to_contain_text("wgmma")
+
+
+def test_a_closed_registry_rewritten_on_disk_changes_the_diagnostics(window, root):
+    window.go_to(root / RULES, "argmax_rows")
+    families = (root / FAMILIES).read_text()
+    try:
+        (root / FAMILIES).write_text(families.replace("sample::argmax_rows", "sample::argmax_all"))
+        expect(window.errors.or_(window.warnings).first).to_be_visible()
+        expect(window.hover()).to_contain_text("sample::argmax_all")
+    finally:
+        (root / FAMILIES).write_text(families)
+    expect(window.errors.or_(window.warnings)).to_have_count(0)
+
+
+def test_the_title_button_opens_the_report_beside_the_cursor(window, root):
+    window.go_to(root / DEVICES, "3350")
+    window.page.get_by_role("button", name="Open Report").click()
+    expect(window.preview.locator("h1")).to_contain_text(f"{MODEL} on NVIDIA H100 SXM")
+    expect(window.preview.locator("figure:visible")).to_have_count(3)
+    expect(window.active_tab).to_contain_text("DEVICES.toml")
+
+
+def test_an_unsaved_bandwidth_edit_changes_and_marks_the_figures(window, root):
+    window.go_to(root / DEVICES, "3350")
+    window.open_report()
+    before = window.figure(STEP_TIME).inner_text()
+    expect(window.preview.locator(".changed")).to_have_count(0)
+
+    window.type_over("3350", "1675")
+
+    expect(window.figure(STEP_TIME)).to_have_attribute("title", f"was {before}")
+    assert float(window.figure(STEP_TIME).inner_text()) == pytest.approx(2 * float(before), abs=0.002)
+    expect(window.figure("groups")).not_to_contain_class("changed")
+    expect(window.unsaved_tabs).to_have_count(1)
+    window.preview.get_by_role("button", name="Clear marks").click()
+    expect(window.preview.locator(".changed")).to_have_count(0)
+
+
+def test_the_preview_keeps_its_place_and_its_last_good_report(window, root):
+    window.go_to(root / DEVICES, "3350")
+    window.open_report()
+    before = window.figure(STEP_TIME).inner_text()
+    window.preview.locator(".tabs").get_by_text("decode C=128").click()
+    section = window.preview.locator("#memory")
+    section.evaluate("section => section.scrollIntoView()")
+    top = section.bounding_box()["y"]
+
+    window.go_to(root / DEVICES, "3350")
+    window.type_over("3350", "true")
+    banner = window.preview.locator("#banner")
+    expect(banner).to_contain_text("The registries have 1 error. This is the last good report.")
+    expect(banner).to_contain_text(f"DEVICES.toml:{place_of(root / DEVICES, '3350')[0]}")
+    expect(window.figure(STEP_TIME)).to_have_text(before)
+
+    window.type_over("true", "1675")
+    expect(banner).to_be_hidden()
+    expect(window.figure(STEP_TIME)).not_to_have_text(before)
+    expect(window.preview.locator("#step-2")).to_be_checked()
+    assert section.bounding_box()["y"] == pytest.approx(top, abs=2)
+
+
+def test_a_preview_on_demand_waits_to_be_asked(window, root, configure):
+    configure('{"circuit.preview.refresh": "onDemand"}')
+    window.go_to(root / DEVICES, "3350")
+    window.open_report()
+    before = window.figure(STEP_TIME).inner_text()
+    window.type_over("3350", "1675")
+    expect(window.preview.locator("#banner")).to_contain_text("The project has changed")
+    expect(window.figure(STEP_TIME)).to_have_text(before)
+    window.preview.get_by_role("button", name="Refresh").click()
+    expect(window.figure(STEP_TIME)).not_to_have_text(before)
+
+
+def test_a_severity_setting_applies_without_a_restart(window, root, configure):
+    configure('{"circuit.severity": {"toml-syntax": "warning"}}')
+    window.go_to(root / DEVICES, "3350")
+    window.type_over("3350", "33x0")
+    expect(window.warnings).to_have_count(1)
+    expect(window.errors).to_have_count(0)
+
+
+def test_a_click_goes_to_the_definition(window, root):
+    window.open_report()
+    for kind, name, file in [("rule", "argmax", RULES), ("family", "norm", FAMILIES), ("device", "h100-sxm", DEVICES)]:
+        window.preview.locator(f'a[data-kind="{kind}"][data-name="{name}"]:visible').last.click()
+        expect(window.active_tab).to_contain_text((root / file).name)
+        line, _ = place_of(root / file, f'id = "{name}"')
+        expect(window.position).to_contain_text(f"Ln {line},")
+        expect(window.preview.locator("h1")).to_be_attached()
+
+
+def test_text_from_a_registry_stays_text(window, root):
+    window.go_to(root / DEVICES, 'NVIDIA H100 SXM"')
+    window.open_report()
+    window.type_over("NVIDIA", HOSTILE)
+    expect(window.preview.locator("h1")).to_contain_text(HOSTILE)
+    expect(window.preview.locator("img, a[href^=command]")).to_have_count(0)
+    window.go_to(root / DEVICES, "100-sxm")
+    hover = window.hover()
+    expect(hover).to_contain_text(HOSTILE)
+    expect(hover.locator("img, a[data-href^=command]")).to_have_count(0)
+
+
+@pytest.mark.usefixtures("other_target")
+def test_the_choice_outlives_the_server_and_the_window(window):
+    window.open_report()
+    window.choose("example/dense-70b-fp8", "b200")
+    expect(window.preview.locator("h1")).to_contain_text("example/dense-70b-fp8 on NVIDIA B200")
+
+    window.run("Circuit: Restart Server")
+    window.run("Circuit: Show Log")
+    starts = window.page.locator(".output-view .view-line").filter(has_text="Starting")
+    wait_until(lambda: starts.count() >= 2, "the second start")
+    window.run("View: Toggle Panel Visibility")
+    with window.page.expect_event("load"):
+        window.run("Developer: Reload Window")
+
+    expect(window.target).to_contain_text("dense-70b-fp8 on b200")
+    expect(window.preview.locator("h1")).to_contain_text("example/dense-70b-fp8 on NVIDIA B200")
+
+
+@pytest.mark.usefixtures("other_target")
+def test_a_device_lens_opens_its_report_in_the_panel(window, root):
+    window.go_to(root / DEVICES, "141")
+    window.page.locator(".codelens-decoration a:visible").filter(has_text="tok/s").last.click()
+    expect(window.preview.locator("h1")).to_contain_text("h200-sxm")
+    expect(window.target).to_contain_text("on h200-sxm")
+
+
+def test_impact_names_the_rule_of_an_unsaved_edit(window, root):
+    window.go_to(root / RULES, "50\ncite")
+    window.type_over("50", "1")
+    window.run("Circuit: Show Impact of Edits")
+    expect(window.preview.locator(".markdown-body").first).to_contain_text("add_norm_fused")

@@ -1,0 +1,114 @@
+"""Drives one VS Code window by keyboard and mouse."""
+
+import re
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode.code_server import PATIENCE_SECONDS, wait_until
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+@contextmanager
+def open_window(browser, editor, **place):
+    """`place` is a `folder` or a `workspace` file."""
+    context = browser.new_context(viewport={"width": 1500, "height": 950})
+    context.set_default_timeout(PATIENCE_SECONDS * 1000)
+    try:
+        page = context.new_page()
+        page.goto(f"{editor.url}/?{urlencode(place)}")
+        page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
+        yield Window(page)
+    finally:
+        context.close()
+
+
+class Window:
+    def __init__(self, page):
+        self.page = page
+        self.keyboard = page.keyboard
+        self.errors = page.locator(".monaco-editor .squiggly-error")
+        self.warnings = page.locator(".monaco-editor .squiggly-warning")
+        self.notifications = page.locator(".notifications-toasts")
+        self.target = page.locator('[id="circuit-ls.circuit-ls.circuit.target"]')
+        self.active_tab = page.locator(".editor-group-container.active .tab.active")
+        self.position = page.locator('[id="status.editor.selection"]')
+        self.unsaved_tabs = page.locator(".tab.dirty")
+        self.preview = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        self._picker = page.locator(".quick-input-widget")
+
+    def run(self, command):
+        self._ask(f">{command}")
+        self.pick(command)
+
+    def pick(self, label):
+        name = self.page.locator(".label-name").filter(has_text=re.compile(f"^{re.escape(label)}$"))
+        self._picker.locator(".monaco-list-row").filter(has=name).first.click()
+
+    def go_to(self, file, text):
+        """Puts the cursor before the first `text` of the file as it is on disk."""
+        line, column = place_of(file, text)
+        self._ask(f"{file}:{line}:{column}")
+        self.pick(file.name)
+        expect(self.active_tab).to_contain_text(file.name)
+        expect(self.position).to_have_text(f"Ln {line}, Col {column}")
+
+    def type_over(self, old, new):
+        """Replaces `old`, which follows the cursor, and leaves the cursor before `new`."""
+        for _ in old:
+            self.keyboard.press("Shift+ArrowRight")
+        self.keyboard.insert_text(new)
+        for _ in new:
+            self.keyboard.press("ArrowLeft")
+
+    def hover(self):
+        self.run("Show or Focus Hover")
+        return self.page.locator(".monaco-editor .monaco-hover:visible")
+
+    def underlined_text(self):
+        """The text above the only error's squiggle."""
+        expect(self.errors).to_have_count(1)
+        return wait_until(lambda: self.errors.evaluate(_TEXT_UNDER), "the underlined text")
+
+    def figure(self, key):
+        return self.preview.locator(f'[data-figure="{key}"]')
+
+    def open_report(self):
+        self.run("Circuit: Open Report")
+        expect(self.preview.locator("h1")).to_be_visible()
+
+    def choose(self, model, device):
+        self.target.click()
+        self.pick(model)
+        self.pick(device)
+        expect(self.target).to_contain_text(f"{model.rpartition('/')[2]} on {device}")
+
+    def discard_everything(self):
+        self.keyboard.press("Escape")
+        tabs = self.page.locator(".tabs-container .tab")
+        while count := tabs.count():
+            tabs.first.click()
+            self.run("View: Revert and Close Editor")
+            expect(tabs).to_have_count(count - 1)
+
+    def _ask(self, text):
+        # A click, because a key would go to the preview when that has the focus.
+        self.page.locator(".command-center-center").click()
+        self._picker.locator("input[type=text]").fill(text)
+
+
+def place_of(file, text):
+    before, found, _ = file.read_text().partition(text)
+    assert found, f"{file} has no {text}"
+    return before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
+
+
+_TEXT_UNDER = """squiggle => {
+    const { left, right, top, height } = squiggle.getBoundingClientRect();
+    const start = document.caretRangeFromPoint(left + 1, top + height / 2);
+    const end = document.caretRangeFromPoint(right - 1, top + height / 2);
+    start?.setEnd(end.startContainer, end.startOffset);
+    return start?.toString();
+}"""
