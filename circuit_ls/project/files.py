@@ -27,6 +27,9 @@ class UnreadableFileError(UserError):
         return f"{self.path}: {self.reason}"
 
 
+_Answer = str | UnreadableFileError | None
+
+
 class Listing(NamedTuple):
     """Sorted names directly in a folder."""
 
@@ -126,7 +129,7 @@ class DiskFiles:
     def _leads_back(self, link: Path, folder: str) -> bool:
         """Whether the link returns to a folder on the way here, so that a walk would never end."""
         target = os.path.realpath(link)
-        way = (self.root / step for step in (folder, *Path(folder).parents))
+        way = (self.root / step for step in (Path(folder), *Path(folder).parents))
         return any(Path(os.path.realpath(step)).is_relative_to(target) for step in way)
 
 
@@ -162,16 +165,20 @@ class CachedFiles:
 
     def __init__(self, base: Files) -> None:
         self.base = base
-        self.texts: dict[str, str | UnreadableFileError | None] = {}
+        self.texts: dict[str, _Answer] = {}
         self.listings: dict[str, Listing] = {}
 
-    def read(self, path: str) -> str | None:
+    def answer(self, path: str) -> _Answer:
+        """As `read`, with a failure returned instead of raised."""
         if path not in self.texts:
             try:
                 self.texts[path] = self.base.read(path)
             except UnreadableFileError as error:
-                self.texts[path] = error
-        answer = self.texts[path]
+                self.texts[path] = error.with_traceback(None)
+        return self.texts[path]
+
+    def read(self, path: str) -> str | None:
+        answer = self.answer(path)
         if isinstance(answer, UnreadableFileError):
             raise UnreadableFileError(answer.path, answer.reason)
         return answer
@@ -180,3 +187,16 @@ class CachedFiles:
         if folder not in self.listings:
             self.listings[folder] = self.base.listing(folder)
         return self.listings[folder]
+
+    def still_holds(self, files: Files) -> bool:
+        """Whether these files give every answer that has been given so far."""
+        fresh = CachedFiles(files)
+        return all(_same(answer, fresh.answer(path)) for path, answer in self.texts.items()) and all(
+            listing == files.listing(folder) for folder, listing in self.listings.items()
+        )
+
+
+def _same(old: _Answer, new: _Answer) -> bool:
+    if isinstance(old, UnreadableFileError) and isinstance(new, UnreadableFileError):
+        return old.reason == new.reason
+    return old == new

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import circuit_ls
-
-DEVICES_PATH = "kernels/DEVICES.toml"
+from circuit_ls.project.layout import DEVICES_PATH
 
 
 def find_root(start: Path) -> Path | None:

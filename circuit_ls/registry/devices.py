@@ -65,7 +65,7 @@ PEAK_MISMATCH = _code(
 )
 UNUSABLE_FIGURE = _code(
     "device-unusable-figure",
-    "The engine loads this figure, but no time or memory fit can be computed from it. Planning on the device is refused.",
+    "The engine loads this figure, but no time or memory fit follows from it. Planning on the device is refused.",
     "memory_bandwidth_gbps = 0",
     "memory_bandwidth_gbps = 1000",
     severity="warning",
@@ -194,8 +194,8 @@ def _ridges_follow_from_peaks(device: View) -> None:
             ridge = peak * 1e3 / bandwidth
             # The absolute part allows for a figure rounded to a whole number.
             if not math.isclose(node.value, ridge, rel_tol=_RIDGE_TOLERANCE, abs_tol=0.5):
-                message = f"the {quote(name)} ridge is {node.value}, but {peak:g} TFLOPS over {bandwidth:g} GB/s is {ridge:.1f}"
-                ridges.on_value(RIDGE_MISMATCH, name, message)
+                expected = f"{peak:g} TFLOPS over {bandwidth:g} GB/s is {ridge:.1f}"
+                ridges.on_value(RIDGE_MISMATCH, name, f"the {quote(name)} ridge is {node.value}, but {expected}")
 
 
 def _positive(node: Node | None) -> float | None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from circuit_ls.registry.checking import Checker, Token, View
 from circuit_ls.registry.findings import Fault, Finding, Place, Related
@@ -19,6 +19,8 @@ from circuit_ls.syntax.lines import LineIndex
 from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.parser import parse
 
+C = TypeVar("C")
+T = TypeVar("T")
 _WORD = re.compile(r"[\w:.-]+")
 
 
@@ -69,6 +71,18 @@ class CheckedEntry:
         self.definitions = [symbol for symbol in self.symbols if symbol.defines]
         self.is_faulty = bool(checker.error_count)
         self._uses: dict[SymbolKind, list[Symbol]] = {}
+        self._derived: dict[object, tuple[object, Any]] = {}
+
+    def derive(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> tuple[T, ...]:
+        """What `work` finds here. It runs again only when it is given another context object."""
+        known = self._derived.get(work)
+        if known is None or known[0] is not context:
+            known = self._derived[work] = (context, tuple(work(self, context)))
+        results: tuple[T, ...] = known[1]
+        return results
+
+    def views(self, section: str) -> list[View]:
+        return [item.view for item in self.items if item.section == section]
 
     def uses(self, kind: SymbolKind) -> list[Symbol]:
         if kind not in self._uses:
@@ -140,6 +154,10 @@ class Document:
     def models(self, section: str) -> tuple[Any, ...]:
         return tuple(item.model for _, item in self.items(section) if item.model is not None)
 
+    def table(self, section: str) -> tuple[Part, View] | None:
+        """The table under a top-level key that holds just one, such as `[roofline]`."""
+        return next(((part, item.view) for part, item in self.items(section)), None)
+
     def part_with(self, key: str) -> Part | None:
         """The first entry that has this top-level key."""
         return next((part for part in self.parts if key in part.checked.root.table.value), None)
@@ -153,20 +171,29 @@ class Document:
 
     def lacks(self, key: str) -> bool:
         """Whether a top-level key is certainly absent."""
-        return self.part_with(key) is None and not self._may_hide(key)
+        return self.part_with(key) is None and not self.may_hide(key)
 
     def is_sound(self, section: str) -> bool:
         """Whether all the names defined under a top-level key are known, or a fault may hide some."""
         holders = [part.checked.root for part in self.parts if section in part.checked.root.table.value]
         if not holders:
-            return not self._may_hide(section) and section not in self.format.shape.required
+            return not self.may_hide(section) and section not in self.format.shape.required
         return (
-            not self._may_hide(section)
+            not self.may_hide(section)
             and all(root.checker.is_whole and root.node(section) for root in holders)
             and all(item.id is not None for _, item in self.items(section))
         )
 
-    def _may_hide(self, key: str) -> bool:
+    def may_define(self, section: str, name: str) -> bool:
+        """Whether a fault may be all that keeps a table under this top-level key from having this id."""
+        return name in self.loose_words or any(item.id is None for _, item in self.items(section))
+
+    @cached_property
+    def is_well_formed(self) -> bool:
+        return all(part.checked.root.checker.is_whole for part in self.parts)
+
+    def may_hide(self, key: str) -> bool:
+        """Whether a fault may keep some tables under a top-level key from being seen."""
         return any(
             part.entry.readable_pieces is not None
             or (part.checked.root.table, key) in part.checked.root.checker.misspelt

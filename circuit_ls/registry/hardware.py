@@ -5,9 +5,9 @@ from typing import Any
 
 from circuit_ls.registry import model
 from circuit_ls.registry.checking import Checker, View
-from circuit_ls.registry.document import Format
+from circuit_ls.registry.document import Document, Format
 from circuit_ls.registry.findings import AddKeys, Code
-from circuit_ls.registry.model import Exemption, Kernel, Requirement, TensorCorePolicy
+from circuit_ls.registry.model import Exemption, HardwareClass, Kernel, Requirement, TensorCorePolicy
 from circuit_ls.registry.schema import BOOL, STR, UINT, Lenient, ListOf, Number, Range, Text, UInt, Word
 from circuit_ls.registry.shapes import Key, Shape, carried, optional
 from circuit_ls.registry.terms import FORMAT, MODE, KernelId, Op, format_name
@@ -168,6 +168,21 @@ def _exemption(data: dict[str, Any]) -> Exemption:
         reason=data["reason"],
         evidence=data.get("evidence"),
     )
+
+
+def defines_in(flags: object) -> frozenset[str]:
+    listed = [flag for flag in flags if isinstance(flag, str)] if isinstance(flags, list) else []
+    return frozenset(flag[2:].partition("=")[0] for flag in listed if flag.startswith("-D"))
+
+
+def hardware_class(name: str, document: Document) -> HardwareClass | None:
+    hardware, build, defaults = ((*document.models(key), {})[0] for key in ("hardware", "build", "defaults"))
+    if "arch" not in hardware:
+        return None
+    inherits, vendor = (text if isinstance(text := hardware.get(key), str) else None for key in ("inherits", "vendor"))
+    policy = next(iter(document.models("tensor_core_policy")), None)
+    defines = defines_in(build.get("extra_nvcc_flags"))
+    return HardwareClass(name, hardware["arch"], inherits, vendor, defines, defaults, policy)
 
 
 HARDWARE = Format(

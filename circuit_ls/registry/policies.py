@@ -26,5 +26,5 @@ POLICIES = Format(
     Shape(
         "INSTANCES.toml", [optional("instance", ListOf(_RECIPE), "A recipe: one way to serve a model.")], is_open=True
     ),
-    {"instance": lambda data: data.get("policy", {}).get("settings", {})},
+    {"instance": dict},
 )

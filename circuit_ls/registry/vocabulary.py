@@ -130,3 +130,13 @@ COMPUTE_UNITS = {
 
 # The `[defaults]` of a class that set the policy setting of the same name.
 CLASS_DEFAULTS = ("ssm_batched_recurrent", "ssm_ba_gates_hopper", "decode_split_silu")
+
+# The settings that a checkpoint without a recipe is planned with, and the values that they can get.
+DERIVED_SETTINGS = {
+    "row_tiers": ("canonical", "by_rows"),
+    "kv_cache_dtype": ("bf16", "fp8"),
+    "lm_head_dtype": ("bf16", "fp8", "nvfp4"),
+    "ssm_h_dtype": ("f32",),
+    "activation_quantization": ("adaptive",),
+    **dict.fromkeys(("gemv_sw", "w4a16_tc", "rms_norm_act_quant", "gdn_exact_replay", *CLASS_DEFAULTS), ("on", "off")),
+}

@@ -68,8 +68,8 @@ LEGACY_PATH = Shape(
 
 
 def _legacy_path(data: dict[str, Any]) -> LegacyPath:
-    lists = {key: tuple(data[key]) for key in ("per_sequence", "sites")}
-    return LegacyPath(**{key: data[key] for key in LegacyPath._fields} | lists)
+    values = (data[key] for key in LegacyPath._fields)
+    return LegacyPath._make(tuple(value) if isinstance(value, list) else value for value in values)
 
 
 FAMILIES = Format(

@@ -41,7 +41,7 @@ FOREIGN_OP = _code(
 )
 MISSING_OP = _code(
     "pipeline-missing-op",
-    "Each op of a family has a plain entry in the family's own `pipeline`. A `linear` with roles may have one per role.",
+    "Each op of a family has a plain entry in the family's own `pipeline`. A `linear` may have one per role.",
     'op = [{ op = "embed" }, { op = "copy" }]',
     'op = [{ op = "embed" }]',
 )

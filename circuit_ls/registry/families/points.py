@@ -1,5 +1,6 @@
 """The points of a family that exist in the sources, how they are found, and what was measured at them."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -145,7 +146,7 @@ def points_are_whole_and_distinct(family: View, params: PointParams) -> None:
                 INCOMPLETE, "values", f"these `values` lack {listed(missing, 'and')}; a point gives every one"
             )
         elif (first := seen.setdefault(frozenset(values.items()), node)) is not node:
-            message = f"an earlier point has the same `values`, {_spell(values)}; list these files there"
+            message = f"an earlier point has the same `values`, {spell(values)}; list these files there"
             family.checker.fault(DUPLICATE, node, message, other=(first, "the earlier point"))
 
 
@@ -157,7 +158,7 @@ def evidence_is_at_a_point(family: View, params: PointParams) -> None:
         keys_are_point_params(evidence, "point", params)
         values = evidence.get("point")
         if known and values is not None and frozenset(values.items()) not in known:
-            message = f"no point of this family has exactly the values {_spell(values)}; copy a point's into `point`"
+            message = f"no point of this family has exactly the values {spell(values)}; copy a point's into `point`"
             evidence.on_value(UNKNOWN_POINT, "point", message)
 
 
@@ -183,7 +184,7 @@ def mention_declared_values(family: View, params: PointParams) -> None:
                 family.checker.mention("reduction", node.value, node)
 
 
-def _spell(values: dict[str, str]) -> str:
+def spell(values: Mapping[str, str]) -> str:
     return listed((f"{name} = {value}" for name, value in values.items()), "and") or "`{}`"
 
 

@@ -34,7 +34,7 @@ STRAY_MMA = _code(
 )
 REDUNDANT = _code(
     "compute-redundant",
-    "`kernel_compute` is for kernels that differ from their family, unless the family's points differ among themselves.",
+    "`kernel_compute` is for kernels that differ from their family, unless its points differ among themselves.",
     '"gemm::vector" = { compute = "tensor_core", mma = "mma.sync.m16n8k16" }',
     '"gemm::vector" = { compute = "cuda_core" }',
 )
@@ -75,7 +75,7 @@ def kernels_have_one_unit(family: View) -> None:
     if is_mixed and family.clean("kernel_compute"):
         for kernel in family.items("kernels"):
             if not (overrides and overrides.has(kernel.value)):
-                message = f"this family's points run on different units, so {quote(kernel.value)} needs a `kernel_compute` entry"
+                message = f"{quote(kernel.value)} needs a `kernel_compute` entry: the family's points differ in unit"
                 family.checker.fault(UNNAMED_KERNEL, kernel, message)
     elif overrides and not is_mixed:
         for name, override in overrides.children().items():

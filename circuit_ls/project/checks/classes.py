@@ -1,0 +1,119 @@
+"""Classes exist, do not inherit from themselves, and have what their devices need."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from circuit_ls.project import lineage
+from circuit_ls.project.layout import DEVICES_PATH, class_of, families_path, hardware_path
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.file_checks import first_line
+from circuit_ls.registry.findings import AddKeys, Code, Finding, Place, Related, Respell, finding
+from circuit_ls.registry.vocabulary import CLASS_DEFAULTS
+from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
+
+_code = partial(Code, file="HARDWARE.toml")
+
+NOT_FOUND = _code(
+    "class-not-found",
+    "A class is a folder under `kernels/` with a HARDWARE.toml. Devices and other classes name it by that folder.",
+    'inherits = "bass"',
+    'inherits = "base"',
+)
+CYCLE = _code(
+    "class-cycle",
+    "Following `inherits` from class to class, in HARDWARE.toml or in FUSIONS.toml, must come to an end.",
+    'inherits = "child"',
+    'inherits = "base"',
+)
+NO_FAMILIES = _code(
+    "class-no-families",
+    "A device is planned with the families and the roofline of its class, or of a class that this one inherits from.",
+    'arch = "sm_120"',
+    'arch = "sm_120"\ninherits = "base"',
+)
+MISSING_DEFAULT = _code(
+    "class-missing-default",
+    "Three policy settings take their values from the class. A model that has one cannot be planned without it.",
+    "[defaults]",
+    "[defaults]\nssm_batched_recurrent = true",
+    severity="warning",
+)
+FOREIGN_BUNDLE_CLASS = Code(
+    "bundle-foreign-class",
+    "An atom bundle is implemented by the class of its manifest, or by a class that inherits directly from that one.",
+    'classes = ["base", "other"]',
+    'classes = ["base", "child"]',
+    file="KERNEL_FAMILIES.toml",
+    severity="warning",
+)
+
+
+def not_found(project: Project, name: str, place: Place, key: str) -> Finding:
+    known = [each for each in project.classes if project.exists(hardware_path(each))]
+    meant = closest(name, known)
+    problem = f"{quote(key)} names the class {quote(name)}, but there is no {quote(hardware_path(name))}"
+    advice = did_you_mean(meant, f"the classes are {listed(known, 'and')}" if known else "")
+    return finding(NOT_FOUND, place, problem + advice, remedies=(Respell(meant),) if meant else ())
+
+
+def cycle(classes: tuple[str, ...], place: Place, others: list[Place]) -> Finding:
+    message = f"`inherits` leads back to this class: {' -> '.join(map(quote, (*classes, classes[0])))}"
+    return finding(CYCLE, place, message, tuple(Related(other, "the cycle goes on here") for other in others))
+
+
+def parent_is_sound(project: Project, document: Document) -> Iterator[Finding]:
+    name = class_of(document.path) or ""
+    parent, place, _ = lineage.hardware_link(project, name)
+    if parent is None or place is None:
+        return
+    if not project.exists(hardware_path(parent)):
+        yield not_found(project, parent, place, "inherits")
+    elif (chain := lineage.chain(project, name)).returns:
+        others = (lineage.hardware_link(project, other).place for other in chain.classes[1:])
+        yield cycle(chain.classes, place, list(filter(None, others)))
+
+
+def has_families(project: Project, document: Document) -> Iterator[Finding]:
+    name = class_of(document.path) or ""
+    classes, is_whole, _ = lineage.planning_chain(project, name)
+    table, users = document.table("hardware"), _users(project, name)
+    if table and users and is_whole and not any(project.exists(families_path(each)) for each in classes):
+        message = (
+            f"a device uses the class {quote(name)}, which has no `common/KERNEL_FAMILIES.toml` and inherits none; "
+            "add that file, or `inherits`"
+        )
+        yield finding(NO_FAMILIES, table[0].place(table[1].table.header), message, users, (AddKeys(("inherits",)),))
+
+
+def has_defaults(project: Project, document: Document) -> Iterator[Finding]:
+    users, table = _users(project, class_of(document.path) or ""), document.table("defaults")
+    if table:
+        missing, place = [*filter(table[1].lacks, CLASS_DEFAULTS)], table[0].place(table[1].table.header)
+    else:
+        missing, place = [] if document.may_hide("defaults") else [*CLASS_DEFAULTS], first_line(document)
+    if users and missing:
+        message = f"`[defaults]` lacks {listed(missing, 'and')}, so a model with such a setting cannot be planned here"
+        yield finding(MISSING_DEFAULT, place, message, users, (AddKeys(tuple(missing) if table else ("defaults",)),))
+
+
+def _users(project: Project, class_name: str) -> tuple[Related, ...]:
+    devices = project.document(DEVICES_PATH)
+    return tuple(
+        Related(part.place(use.token), "a device of this class")
+        for part in (devices.parts if devices else ())
+        for use in part.checked.uses("class")
+        if use.name == class_name
+    )
+
+
+def bundles_are_for_own_classes(project: Project, document: Document) -> Iterator[Finding]:
+    own = class_of(document.path) or ""
+    for part, bundle in document.items("atom_bundle"):
+        for item in bundle.view.items("classes"):
+            link = lineage.hardware_link(project, item.value)
+            if own not in (item.value, link.parent) and (
+                link.is_known or not project.exists(hardware_path(item.value))
+            ):
+                message = f"{quote(item.value)} in `classes` is neither {quote(own)} nor a class that inherits from it"
+                yield finding(FOREIGN_BUNDLE_CLASS, part.place(item), message)

@@ -1,0 +1,135 @@
+"""Whatever a rule or an exemption names, some family lists."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from circuit_ls.project.checks.caching import by_entry, fault
+from circuit_ls.project.layout import class_of, families_path
+from circuit_ls.project.snapshot import Project
+from circuit_ls.project.units import FamilyIndex, family_index
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.findings import Code, Fault, Finding, ListKernel, Remedy, Respell
+from circuit_ls.registry.fusions.launches import kernel_in
+from circuit_ls.registry.model import Kernel
+from circuit_ls.registry.terms import base_of
+from circuit_ls.registry.wording import closest, did_you_mean, listed, near_miss, quote
+
+_code = partial(Code, file="FUSIONS.toml", severity="warning")
+
+KERNEL_IN_NO_FAMILY = _code(
+    "kernel-in-no-family",
+    "A family says where a kernel runs and at what precision, so every kernel of a rule is in one. "
+    "This is checked for a class that has both a FUSIONS.toml and a KERNEL_FAMILIES.toml of its own.",
+    '{ module = "norm", func = "rms_v2" }',
+    '{ module = "norm", func = "rms" }',
+)
+EMITTER_IN_NO_FAMILY = _code(
+    "emitter-in-no-family",
+    "A rule that launches no kernel is tied to its family by its emitter.",
+    'emitter = "embed_lookup"',
+    'emitter = "embed_rows"',
+)
+SCRATCH_NOT_WORKSPACE = _code(
+    "scratch-not-workspace",
+    "A rule's scratch memory is a workspace of a family that lists one of its kernels.",
+    'scratch = ["partial_sums"]',
+    'scratch = ["partials"]',
+)
+UNKNOWN_EXEMPT_KERNEL = Code(
+    "exempt-unknown-kernel",
+    "The engine accepts an exemption for a kernel that no family of the class lists, but it can excuse nothing.",
+    'kernels = ["gemm::vectors"]',
+    'kernels = ["gemm::vector"]',
+    file="HARDWARE.toml",
+    severity="warning",
+)
+
+
+class _Families(NamedTuple):
+    known: FamilyIndex
+    path: str  # of the nearest manifest
+
+
+def rules_are_covered(project: Project, document: Document) -> list[Finding]:
+    name = class_of(document.path) or ""
+    if not project.exists(families_path(name)):
+        return []
+    families = _Families(family_index(project, name), families_path(name))
+    return by_entry(project, document, _check_rules, project.steady(("coverage", name), families))
+
+
+def exemptions_name_listed_kernels(project: Project, document: Document) -> list[Finding]:
+    name = class_of(document.path) or ""
+    if not project.family_documents(name):
+        return []
+    return by_entry(project, document, _check_exemptions, family_index(project, name))
+
+
+def _check_rules(entry: CheckedEntry, families: _Families) -> Iterator[Fault]:
+    for rule in entry.views("rule"):
+        ops = [op for element in rule.tables("pattern") if (op := element.get("op"))] or None
+        yield from _check_kernels(rule, ops, families)
+        yield from _check_emitter(rule, ops, families.known)
+        yield from _check_scratch(rule, families.known)
+
+
+def _check_kernels(rule: View, ops: list[str] | None, families: _Families) -> Iterator[Fault]:
+    index = families.known
+    for table in rule.tables("kernels"):
+        kernel = kernel_in(table)
+        if kernel and str(kernel) not in index.kernels and not index.may_list(str(kernel), ops):
+            meant = near_miss(str(kernel), index.kernels)
+            advice = did_you_mean(meant, "add it to one in KERNEL_FAMILIES.toml")
+            remedies = (*_respelling(table, kernel, meant), ListKernel(kernel, families.path))
+            yield fault(
+                KERNEL_IN_NO_FAMILY, table.table, f"no family lists the kernel {quote(kernel)}{advice}", *remedies
+            )
+
+
+def _respelling(table: View, kernel: Kernel, meant: str | None) -> list[Remedy]:
+    halves = zip(Kernel._fields, kernel, Kernel.parse(meant), strict=True) if meant else ()
+    wrong = [Respell(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new]
+    return [*wrong] if len(wrong) == 1 else []
+
+
+def _check_emitter(rule: View, ops: list[str] | None, index: FamilyIndex) -> Iterator[Fault]:
+    emitter = rule.node("emitter")
+    if (
+        not emitter
+        or rule.get("kernels") != []
+        or emitter.value in index.emitters
+        or index.may_list(emitter.value, ops)
+    ):
+        return
+    meant = closest(emitter.value, index.emitters)
+    advice = did_you_mean(meant, "add it to a family's `emitters`")
+    message = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}{advice}"
+    yield fault(EMITTER_IN_NO_FAMILY, emitter, message, *([Respell(meant)] if meant else []))
+
+
+def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
+    if not rule.has("scratch") or rule.get("kernels") is None:
+        return
+    families = [index.kernels.get(str(kernel_in(table))) for table in rule.tables("kernels")]
+    if not index.is_whole or any(family is None or family.workspaces is None for family in families):
+        return
+    known = sorted({name for family in families if family for name in family.workspaces or ()})
+    for item in rule.items("scratch"):
+        name, dot, rest = item.value.partition(".")
+        if name not in known and name not in index.loose_words:
+            meant = closest(name, known)
+            advice = did_you_mean(meant, f"expected {listed(known)}" if known else "they have none")
+            message = f"{quote(name)} in `scratch` is not a workspace of this rule's families{advice}"
+            yield fault(SCRATCH_NOT_WORKSPACE, item, message, *([Respell(meant + dot + rest)] if meant else []))
+
+
+def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Fault]:
+    for exemption in (each for policy in entry.views("tensor_core_policy") for each in policy.tables("exempt")):
+        ops = [base_of(op.value) for op in exemption.items("ops")] or None
+        for item in exemption.items("kernels"):
+            if item.value not in index.kernels and not index.may_list(item.value, ops):
+                meant = closest(item.value, index.kernels)
+                message = f"no family lists {quote(item.value)}, so exempting it has no effect{did_you_mean(meant)}"
+                yield fault(UNKNOWN_EXEMPT_KERNEL, item, message, *([Respell(meant)] if meant else []))

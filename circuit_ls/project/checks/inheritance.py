@@ -1,0 +1,84 @@
+"""An overlay agrees with the rules that it inherits."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from circuit_ls.project import lineage
+from circuit_ls.project.checks.classes import cycle
+from circuit_ls.project.layout import class_of, fusions_path, hardware_path
+from circuit_ls.project.overlays import overlaid, removals
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.findings import Code, Finding, Place, Related, Respell, finding
+from circuit_ls.registry.fusions.file import shared_id
+from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
+from circuit_ls.syntax.nodes import Node
+
+_code = partial(Code, file="FUSIONS.toml")
+
+NO_RULES = _code(
+    "inherits-no-rules",
+    "`inherits` names a class that has a FUSIONS.toml, or whose parent has one.",
+    'inherits = "bass"',
+    'inherits = "base"',
+)
+UNKNOWN_REMOVAL = _code(
+    "remove-unknown-rule",
+    "`remove` lists inherited rules, each once. It cannot drop a route, or a rule of its own file.",
+    'remove = ["reduse"]',
+    'remove = ["reduce"]',
+)
+
+
+def overlay_is_sound(project: Project, document: Document) -> Iterator[Finding]:
+    name = class_of(document.path) or ""
+    parent, place, _ = lineage.fusions_link(project, name)
+    if parent is None or place is None:
+        return
+    classes, is_whole, returns = lineage.rule_chain(project, name)
+    has_rules = any(project.exists(fusions_path(each)) for each in classes[1:])
+    if returns:
+        others = (lineage.fusions_link(project, other).place for other in classes[1:])
+        yield cycle(classes, place, list(filter(None, others)))
+    elif not has_rules and (is_whole or not project.exists(hardware_path(parent))):
+        yield _no_rules(project, name, parent, place)
+    elif is_whole:
+        inherited = project.rule_documents(parent)
+        yield from _removals(document, inherited)
+        yield from _shared_ids(document, inherited)
+
+
+def _no_rules(project: Project, name: str, parent: str, place: Place) -> Finding:
+    known = [each for each in project.classes if each != name and project.exists(fusions_path(each))]
+    meant = closest(parent, known)
+    problem = "has no rules to inherit" if parent in project.classes else "is not a class"
+    advice = did_you_mean(meant, f"expected {listed(known)}" if known else "drop `inherits`")
+    message = f"{quote(parent)} in `inherits` {problem}{advice}"
+    return finding(NO_RULES, place, message, remedies=(Respell(meant),) if meant else ())
+
+
+def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
+    items, part = removals(document), document.parts[0]
+    rules = overlaid(inherited, "rule") if items else {}
+    seen: dict[str, Node] = {}
+    for item in items:
+        first = seen.setdefault(item.value, item)
+        if first is not item:
+            related = Related(part.place(first), "first given here")
+            yield finding(UNKNOWN_REMOVAL, part.place(item), f"{quote(item.value)} is in `remove` twice", (related,))
+        elif item.value not in rules and not any(each.may_define("rule", item.value) for each in inherited):
+            meant = closest(item.value, rules)
+            message = f"{quote(item.value)} in `remove` is not an inherited rule{did_you_mean(meant, 'drop it')}"
+            yield finding(UNKNOWN_REMOVAL, part.place(item), message, remedies=(Respell(meant),) if meant else ())
+
+
+def _shared_ids(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
+    """A clash within one file is that file's own finding."""
+    own_rules, own_routes = (document.definitions.get(kind, {}) for kind in ("rule", "route"))
+    for own, other_kind, section in ((own_rules, "route", "runtime"), (own_routes, "rule", "rule")):
+        others = overlaid([*inherited, document], section) if own else {}
+        for name, (part, symbol) in own.items():
+            if name in others and others[name][0].path != document.path:
+                other_part, other = others[name]
+                other_place = other_part.place(other.view.table.value["id"])
+                yield shared_id(name, part.place(symbol.token), other_place, other_kind)

@@ -1,0 +1,138 @@
+"""The tensor-core policy, applied to the rules as they are written. The planner audits the plans themselves."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from circuit_ls.project.checks.caching import fault
+from circuit_ls.project.layout import class_of, families_path, hardware_path
+from circuit_ls.project.snapshot import Project
+from circuit_ls.project.units import FamilyIndex, family_index
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.findings import AddExemption, Code, Fault, Finding, Related
+from circuit_ls.registry.fusions.launches import kernel_in
+from circuit_ls.registry.model import Exemption, Kernel, Range
+from circuit_ls.registry.terms import base_of, format_name
+from circuit_ls.registry.wording import listed, quote
+
+VIOLATION = Code(
+    "policy-violation",
+    "The class's policy requires tensor cores for an op, mode and row count that this rule serves on other units. "
+    "One exemption must cover all of that and list every kernel of the rule.",
+    "rows = [1, 32]",
+    "rows = [1, 4]",
+    file="FUSIONS.toml",
+    severity="warning",
+)
+
+_Table = dict[str, Any]
+
+
+class _Policy(NamedTuple):
+    """Plain tables, in which None stands for a faulty value."""
+
+    requirements: list[_Table]
+    exemptions: list[_Table]
+    families: FamilyIndex
+    path: str
+
+
+class _Demand(NamedTuple):
+    requirement: int
+    op: str
+    modes: list[str]
+    rows: Range
+
+
+def rules_keep_to_the_policy(project: Project, document: Document) -> Iterator[Finding]:
+    name = class_of(document.path) or ""
+    hardware = project.document(hardware_path(name))
+    table = hardware and hardware.table("tensor_core_policy")
+    if not table or not project.exists(families_path(name)) or not _shows_every_exemption(table[1]):
+        return
+    policy_part, view = table
+    requirements = view.tables("require")
+    stated = _Policy(
+        [{key: each.get(key) for key in ("ops", "modes", "min_rows", "weights")} for each in requirements],
+        [{key: each.get(key) for key in ("ops", "modes", "rows", "kernels")} for each in view.tables("exempt")],
+        family_index(project, name),
+        policy_part.path,
+    )
+    policy = project.steady(("policy", name), stated)
+    for part in document.parts:
+        for violation, index in part.checked.derive(_violations, policy):
+            related = Related(policy_part.place(requirements[index].table.header), "the requirement")
+            yield part.finding(violation)._replace(related=(related,))
+
+
+def _shows_every_exemption(policy: View) -> bool:
+    listed_ = policy.node("exempt")
+    has_only_known_keys = set(policy.table.value) <= {"require", "exempt"}
+    is_readable = len(policy.tables("exempt")) == len(listed_.value) if listed_ else policy.lacks("exempt")
+    return policy.checker.is_whole and has_only_known_keys and is_readable
+
+
+def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[Fault, int]]:
+    for rule in entry.views("rule"):
+        name = rule.node("id")
+        if not (name and rule.checker.is_whole and all(map(rule.get, ("pattern", "kernels", "rows", "modes")))):
+            continue
+        kernels = list(dict.fromkeys(str(kernel_in(table)) for table in rule.tables("kernels")))
+        families = policy.families.kernels
+        units = [families[kernel].units[kernel] if kernel in families else None for kernel in kernels]
+        if not policy.families.is_whole or any(unit is None or unit.compute == "tensor_core" for unit in units):
+            continue
+        unmet = [
+            demand
+            for demand in _demands(rule, policy.requirements)
+            if not any(_excuses(exemption, demand, kernels) for exemption in policy.exemptions)
+        ]
+        if unmet:
+            _, op, modes, rows = unmet[0]
+            message = (
+                f"the rule {quote(name.value)} runs {quote(op)} off tensor cores in {listed(modes, 'and')} at rows "
+                f"{rows.lo}-{rows.hi}, and no one exemption covers that for {listed(kernels, 'and')}"
+            )
+            yield fault(VIOLATION, name, message, AddExemption((_draft(unmet, kernels),), policy.path)), unmet[0][0]
+
+
+def _demands(rule: View, requirements: list[_Table]) -> Iterator[_Demand]:
+    lo, hi = rule.get("rows")[:2]
+    for element in rule.get("pattern"):
+        roles = [element["role"]] if "role" in element else element.get("roles")
+        for op in [f"linear:{role}" for role in roles] if roles else [element["op"]]:
+            for index, requirement in enumerate(requirements):
+                if None in requirement.values() or not _names(requirement["ops"], op):
+                    continue
+                modes = [mode for mode in dict.fromkeys(rule.get("modes")) if mode in requirement["modes"]]
+                weights, first = list(map(format_name, requirement["weights"])), max(lo, requirement["min_rows"])
+                takes_weight = "weight" not in element or "any" in weights or format_name(element["weight"]) in weights
+                if modes and first <= hi and takes_weight:
+                    yield _Demand(index, op, modes, Range(first, hi))
+
+
+def _names(ops: list[str], op: str) -> bool:
+    return op in ops or base_of(op) in ops
+
+
+def _excuses(exemption: _Table, demand: _Demand, kernels: list[str]) -> bool:
+    """A faulty value may have been meant to cover the rule."""
+    ops, modes, rows, exempted = exemption.values()
+    return (
+        (ops is None or _names(ops, demand.op))
+        and (modes is None or set(demand.modes) <= set(modes))
+        and (rows is None or (rows[0] <= demand.rows.lo and demand.rows.hi <= rows[1]))
+        and (exempted is None or set(kernels) <= set(exempted))
+    )
+
+
+def _draft(unmet: list[_Demand], kernels: list[str]) -> Exemption:
+    return Exemption(
+        ops=tuple(dict.fromkeys(demand.op for demand in unmet)),
+        modes=tuple(dict.fromkeys(mode for demand in unmet for mode in demand.modes)),
+        rows=Range(min(demand.rows.lo for demand in unmet), max(demand.rows.hi for demand in unmet)),
+        kernels=tuple(map(Kernel.parse, kernels)),
+        kind="backlog",
+        reason="",
+        evidence=None,
+    )

@@ -1,0 +1,75 @@
+"""A `when` that no policy can meet, because of a slip of the pen."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from circuit_ls.project.checks.caching import by_entry, fault
+from circuit_ls.project.layout import POLICIES_PATH
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.findings import Code, Fault, Finding, Respell
+from circuit_ls.registry.formats import PRECISIONS
+from circuit_ls.registry.vocabulary import DERIVED_SETTINGS
+from circuit_ls.registry.wording import did_you_mean, near_miss, quote
+
+_code = partial(Code, file="FUSIONS.toml", severity="warning")
+
+NEAR_MISS = _code(
+    "when-near-miss",
+    "No policy states this setting, or this value of it, so the rule or route never applies; and one that is spelt "
+    "almost alike is stated. Policies are those of INSTANCES.toml and the one derived for a plain checkpoint.",
+    'when = { kv_cache_dtpye = "bf16" }',
+    'when = { kv_cache_dtype = "bf16" }',
+)
+
+Settings = Mapping[str, tuple[str, ...]]
+_SWITCH = ("on", "off")
+# These differ by a letter, and each is meant when it is written.
+_REAL_WORDS = frozenset({*PRECISIONS, "fp8", "fp4", "nvfp4", "mxfp4", "fp16", "fp32", "int8", "int4"})
+
+
+def stated_settings(project: Project) -> Settings:
+    """Each setting that some policy states, with its values."""
+    document = project.document(POLICIES_PATH)
+    return project.remember("settings", document, lambda: project.steady("steady settings", _stated(document)))
+
+
+def _stated(document: Document | None) -> Settings:
+    stated = {name: dict.fromkeys(values) for name, values in DERIVED_SETTINGS.items()}
+    for _, recipe in document.items("instance") if document else ():
+        policy = recipe.view.child("policy")
+        settings = policy and policy.child("settings")
+        for name in settings.table.value if settings else ():
+            value = settings and settings.get(name)
+            stated.setdefault(name, {}).update(dict.fromkeys(_SWITCH if value in _SWITCH else [value] if value else []))
+    return {name: tuple(values) for name, values in stated.items()}
+
+
+def conditions_can_be_met(project: Project, document: Document) -> list[Finding]:
+    policies = project.document(POLICIES_PATH)
+    if project.unreadable(POLICIES_PATH) or (policies and not policies.is_well_formed):
+        return []
+    return by_entry(project, document, _check_conditions, stated_settings(project))
+
+
+def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:
+    for item in entry.items:
+        when = item.view.child("when")
+        for name, token in when.table.keys.items() if when else ():
+            value = when and when.node(name)
+            if name not in stated:
+                if meant := near_miss(name, [each for each in stated if when and not when.has(each)]):
+                    message = f"no policy states the setting {quote(name)}{did_you_mean(meant)}"
+                    yield fault(NEAR_MISS, token, message, Respell(meant))
+            elif (
+                value
+                and value.value not in (*stated[name], *_REAL_WORDS)
+                and (meant := _meant(value.value, stated[name]))
+            ):
+                message = f"no policy sets {quote(name)} to {quote(value.value)}{did_you_mean(meant)}"
+                yield fault(NEAR_MISS, value, message, Respell(meant))
+
+
+def _meant(value: str, known: tuple[str, ...]) -> str | None:
+    """Of two that are equally near, the one that begins with what was typed."""
+    return near_miss(value, [each for each in known if each.startswith(value)]) or near_miss(value, known)

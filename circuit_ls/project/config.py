@@ -1,0 +1,85 @@
+"""circuit-ls.toml, and the severities that it and the editor's settings give to codes."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, cast
+
+from circuit_ls.project.layout import CONFIG_PATH
+from circuit_ls.registry.document import Document, Format
+from circuit_ls.registry.findings import CODES, Code, Finding, Respell, Severity, finding
+from circuit_ls.registry.schema import MapOf, Word
+from circuit_ls.registry.shapes import Shape, optional
+from circuit_ls.registry.wording import closest, did_you_mean, quote
+
+Level = Severity | Literal["off"]
+Levels = Mapping[str, Level]
+
+UNKNOWN_CODE = Code(
+    "config-unknown-code",
+    "`[severity]` names a code that this version of circuit-ls does not have, so the line has no effect.",
+    'cite-unresolve = "error"',
+    'cite-unresolved = "warning"',
+    file=CONFIG_PATH,
+    severity="warning",
+)
+BAD_SEVERITY = Code(
+    "config-bad-severity",
+    "A code is set to one of four severities, or switched off.",
+    'cite-unresolved = "ignore"',
+    'cite-unresolved = "warning"',
+    file=CONFIG_PATH,
+)
+
+LEVELS = {
+    "error": "Fails `circuit-ls check`.",
+    "warning": "Shown, and fails nothing.",
+    "info": "Shown as information.",
+    "hint": "Shown faintly.",
+    "off": "Not shown.",
+}
+
+
+class _CodeName(Word):
+    """Higher layers add codes as they are imported, so the words are looked up late and checked per file."""
+
+    def __init__(self) -> None:
+        super().__init__(UNKNOWN_CODE, _Explanations(), lambda _: True, "a diagnostic code")
+
+
+class _Explanations(Mapping[str, str]):
+    def __getitem__(self, name: str) -> str:
+        return CODES[name].explanation
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(CODES)
+
+    def __len__(self) -> int:
+        return len(CODES)
+
+
+_SEVERITY = optional("severity", MapOf(Word(BAD_SEVERITY, LEVELS), _CodeName()), "The severity of each code listed.")
+CONFIG = Format(CONFIG_PATH, Shape(CONFIG_PATH, [_SEVERITY]), {"severity": dict})
+
+
+def unknown_codes(document: Document) -> Iterator[Finding]:
+    for part, item in document.items("severity"):
+        for name, token in item.view.table.keys.items():
+            if name not in CODES:
+                meant = closest(name, CODES)
+                message = f"there is no code {quote(name)}{did_you_mean(meant)}"
+                yield finding(UNKNOWN_CODE, part.place(token), message, remedies=(Respell(meant),) if meant else ())
+
+
+def levels_in(document: Document | None) -> dict[str, Level]:
+    items = document.items("severity") if document else []
+    return valid_levels({name: item.view.get(name) for _, item in items for name in item.view.table.value})
+
+
+def valid_levels(stated: Mapping[str, object]) -> dict[str, Level]:
+    return {code: cast(Level, level) for code, level in stated.items() if isinstance(level, str) and level in LEVELS}
+
+
+def leveled(findings: Iterable[Finding], levels: Levels) -> list[Finding]:
+    if not levels:
+        return list(findings)
+    stated = ((each, levels.get(each.code, each.severity)) for each in findings)
+    return [each._replace(severity=level) for each, level in stated if level != "off"]

@@ -1,0 +1,30 @@
+"""Where a checkout keeps each file. Paths count from the root."""
+
+DEVICES_PATH = "kernels/DEVICES.toml"
+POLICIES_PATH = "kernels/circuits/INSTANCES.toml"
+CONFIG_PATH = "circuit-ls.toml"
+MEASUREMENTS_PATH = "docs/kernel-perf/measurements.toml"
+# A checkout that has it is taken to have all its CUDA and Rust sources.
+FULL_TREE_MARK = "Cargo.toml"
+
+
+def hardware_path(class_name: str) -> str:
+    return f"kernels/{class_name}/HARDWARE.toml"
+
+
+def fusions_path(class_name: str) -> str:
+    return f"kernels/{class_name}/common/FUSIONS.toml"
+
+
+def families_path(class_name: str) -> str:
+    return f"kernels/{class_name}/common/KERNEL_FAMILIES.toml"
+
+
+def class_paths(class_name: str) -> tuple[str, str, str]:
+    return hardware_path(class_name), fusions_path(class_name), families_path(class_name)
+
+
+def class_of(path: str) -> str | None:
+    """The class whose registry this is. None for any other path, and for a registry that the engine would not find."""
+    parts = path.split("/")
+    return parts[1] if len(parts) > 2 and path in class_paths(parts[1]) else None

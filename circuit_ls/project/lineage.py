@@ -1,0 +1,79 @@
+"""What each class inherits from: its chain, the chain of its rules, and the chain that its families come from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from circuit_ls.project.layout import fusions_path, hardware_path
+from circuit_ls.project.store import Store
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import Part
+from circuit_ls.registry.findings import Place
+
+
+class Link(NamedTuple):
+    """A file's `inherits`."""
+
+    parent: str | None = None
+    place: Place | None = None
+    is_known: bool = True  # false where a fault hides what the file inherits
+
+
+class Lineage(NamedTuple):
+    classes: tuple[str, ...]  # the class, then its ancestors
+    is_whole: bool  # false if it is cut short by a fault, a missing class or a cycle
+    returns: bool = False  # whether it leads back to the class itself
+
+
+_UNKNOWN = Link(is_known=False)
+
+
+def hardware_link(store: Store, name: str) -> Link:
+    document = store.document(hardware_path(name))
+    found = document and document.table("hardware")
+    return _link(*found) if found else _UNKNOWN
+
+
+def fusions_link(store: Store, name: str) -> Link:
+    path = fusions_path(name)
+    document = store.document(path)
+    if document is None:
+        return _UNKNOWN if store.exists(path) else Link()
+    return _link(document.parts[0], document.parts[0].checked.root)
+
+
+def _link(part: Part, table: View) -> Link:
+    node = table.node("inherits")
+    if node is None:
+        return Link(is_known=table.lacks("inherits"))
+    return Link(node.value, part.place(node)) if node.kind == "string" else Link(is_known=node.kind != "broken")
+
+
+def chain(store: Store, name: str) -> Lineage:
+    return _follow(name, lambda step: hardware_link(store, step))
+
+
+def rule_chain(store: Store, name: str) -> Lineage:
+    """A class without a FUSIONS.toml has its parent's rules."""
+    return _follow(
+        name, lambda step: (fusions_link if store.exists(fusions_path(step)) else hardware_link)(store, step)
+    )
+
+
+def planning_chain(store: Store, name: str) -> Lineage:
+    classes, is_whole, _ = chain(store, name)
+    while is_whole:
+        link = fusions_link(store, classes[-1])
+        if link.parent is None or link.parent in classes:
+            return Lineage(classes, link.is_known)
+        more, is_whole, _ = chain(store, link.parent)
+        classes += tuple(ancestor for ancestor in more if ancestor not in classes)
+    return Lineage(classes, is_whole=False)
+
+
+def _follow(name: str, link_of: Callable[[str], Link]) -> Lineage:
+    classes = {name: None}
+    link = link_of(name)
+    while link.parent is not None and link.parent not in classes:
+        classes[link.parent] = None
+        link = link_of(link.parent)
+    return Lineage(tuple(classes), link.is_known and link.parent is None, link.parent == name)

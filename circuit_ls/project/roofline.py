@@ -1,0 +1,28 @@
+"""The rates that a device's estimates are made with, and where they come from."""
+
+from typing import NamedTuple
+
+from circuit_ls.project.layout import families_path
+from circuit_ls.project.overlays import measured_on
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.model import Device, Roofline
+
+
+class Basis(NamedTuple):
+    roofline: Roofline
+    measured: str | None  # where the measurements are; None for datasheet figures
+
+
+def basis_of(project: Project, device: Device) -> Basis | None:
+    """None if the device's class has no `[roofline]`, which gives the context length in either case."""
+    manifests = project.family_documents(device.class_name)
+    base = next(iter(manifests[-1].models("roofline")), None) if manifests else None
+    if base is None:
+        return None
+    is_own = manifests[-1].path == families_path(device.class_name) and measured_on(manifests[-1]) == device.class_name
+    if is_own and device.measured is not None:
+        return Basis(base, device.measured)
+    bf16 = device.peak_tflops["bf16"]
+    fp8 = device.peak_tflops["fp8"] or bf16
+    nvfp4 = device.peak_tflops["fp4_nvfp4"] or fp8
+    return Basis(Roofline(device.memory_bandwidth_gbps, bf16, fp8, nvfp4, base.context_tokens), None)

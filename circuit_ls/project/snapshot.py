@@ -1,0 +1,107 @@
+"""A checkout at one moment, as the typed values that the planner and the editor features read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+from circuit_ls.project import lineage
+from circuit_ls.project.config import Levels, levels_in
+from circuit_ls.project.files import Files
+from circuit_ls.project.layout import (
+    CONFIG_PATH,
+    DEVICES_PATH,
+    class_paths,
+    families_path,
+    fusions_path,
+    hardware_path,
+)
+from circuit_ls.project.overlays import RuleSet, manifest_of, rule_set_of
+from circuit_ls.project.sources.tree import SourceTree
+from circuit_ls.project.store import Store
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.hardware import hardware_class
+from circuit_ls.registry.model import Device, Guard, HardwareClass, Manifest
+
+
+class Project(Store):
+    """It never changes: an edit makes a new one from the `previous`. An entry too broken to have a value is left out.
+
+    `severities` are the editor's, and win over those of circuit-ls.toml.
+    """
+
+    def __init__(self, files: Files, previous: Project | None = None, severities: Levels | None = None) -> None:
+        super().__init__(files, previous)
+        self.severities = severities or {}
+
+    @cached_property
+    def levels(self) -> Levels:
+        return {**levels_in(self.document(CONFIG_PATH)), **self.severities}
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The folders under kernels/ that hold any registry."""
+        return tuple(name for name in self.files.listing("kernels").folders if any(map(self.exists, class_paths(name))))
+
+    @cached_property
+    def registry_paths(self) -> tuple[str, ...]:
+        """The registries that the engine would read."""
+        paths = (DEVICES_PATH, *(path for name in self.classes for path in class_paths(name)))
+        return tuple(filter(self.exists, paths))
+
+    @cached_property
+    def devices(self) -> tuple[Device, ...]:
+        return self._models(DEVICES_PATH, "device")
+
+    @cached_property
+    def guards(self) -> tuple[Guard, ...]:
+        return self._models(DEVICES_PATH, "guard")
+
+    @cached_property
+    def device_sources(self) -> dict[str, str]:
+        """The citations of `[sources]`, by id."""
+        document = self.document(DEVICES_PATH)
+        part = document and document.part_with("sources")
+        sources = part and part.checked.root.child("sources")
+        return {name: text for name in sources.table.value if (text := sources.get(name))} if sources else {}
+
+    @cached_property
+    def source_tree(self) -> SourceTree:
+        return SourceTree(self.files, self.hardware)
+
+    def hardware(self, class_name: str) -> HardwareClass | None:
+        document = self.document(hardware_path(class_name))
+        if document is None:
+            return None
+        return self.remember(("hardware", class_name), document, lambda: hardware_class(class_name, document))
+
+    def chain(self, class_name: str) -> tuple[str, ...]:
+        return lineage.chain(self, class_name).classes
+
+    def planning_chain(self, class_name: str) -> tuple[str, ...]:
+        return lineage.planning_chain(self, class_name).classes
+
+    def rule_documents(self, class_name: str) -> tuple[Document, ...]:
+        """The FUSIONS.toml files that make up the class's rules, base first."""
+        return self._documents_of(lineage.rule_chain(self, class_name).classes, fusions_path)
+
+    def family_documents(self, class_name: str) -> tuple[Document, ...]:
+        """The KERNEL_FAMILIES.toml files that make up the class's families, farthest first."""
+        return self._documents_of(self.planning_chain(class_name), families_path)
+
+    def rule_set(self, class_name: str) -> RuleSet:
+        documents = self.rule_documents(class_name)
+        return self.remember(("rules", class_name), documents, lambda: rule_set_of(documents))
+
+    def manifest(self, class_name: str) -> Manifest | None:
+        """All the class's manifests as one. None if it has none."""
+        documents = self.family_documents(class_name)
+        return self.remember(("manifest", class_name), documents, lambda: manifest_of(documents, class_name))
+
+    def _documents_of(self, classes: Iterable[str], path_of: Callable[[str], str]) -> tuple[Document, ...]:
+        return tuple(filter(None, (self.document(path_of(name)) for name in classes)))[::-1]
+
+    def _models(self, path: str, section: str) -> tuple[Any, ...]:
+        document = self.document(path)
+        return document.models(section) if document else ()

@@ -1,0 +1,81 @@
+"""One version of a checkout's files, and what earlier versions leave for it to reuse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from circuit_ls.project.config import CONFIG
+from circuit_ls.project.files import CachedFiles, Files, UnreadableFileError, normalize
+from circuit_ls.project.layout import CONFIG_PATH, POLICIES_PATH
+from circuit_ls.registry.devices import DEVICES
+from circuit_ls.registry.document import Document, Format
+from circuit_ls.registry.families.file import FAMILIES
+from circuit_ls.registry.fusions.file import FUSIONS
+from circuit_ls.registry.hardware import HARDWARE
+from circuit_ls.registry.policies import POLICIES
+
+T = TypeVar("T")
+REGISTRIES = {each.file_name: each for each in (DEVICES, FUSIONS, FAMILIES, HARDWARE)}
+_OTHER_FORMATS = {CONFIG_PATH: CONFIG, POLICIES_PATH: POLICIES}
+# Half-typed paths pile up in a long session.
+_MOST_REMEMBERED_READS = 20_000
+
+
+def format_of(path: str) -> Format | None:
+    return REGISTRIES.get(path.rpartition("/")[2]) or _OTHER_FORMATS.get(path)
+
+
+class Store:
+    """Versions share one memo. Whatever it holds is stored with its inputs, and reused only for the same inputs."""
+
+    def __init__(self, files: Files, previous: Store | None = None) -> None:
+        self.files = CachedFiles(files)
+        self._memo: dict[Hashable, tuple[object, Any]] = previous._memo if previous else {}
+        self._documents: dict[str, Document | None] = {}
+
+    def exists(self, path: str) -> bool:
+        """A file that cannot be read exists."""
+        return self.files.answer(path) is not None
+
+    def unreadable(self, path: str) -> UnreadableFileError | None:
+        answer = self.files.answer(path)
+        return answer if isinstance(answer, UnreadableFileError) else None
+
+    def document(self, path: str) -> Document | None:
+        """None if the file is absent, unreadable, or of no format that is described."""
+        if path not in self._documents:
+            self._documents[path] = self._read(normalize(path) or "")
+        return self._documents[path]
+
+    def _read(self, path: str) -> Document | None:
+        format_ = format_of(path)
+        text = self.files.answer(path) if format_ else None
+        if format_ is None or not isinstance(text, str):
+            self._memo.pop(path, None)
+            return None
+        earlier = self._memo.get(path, (None, None))[1]
+        return self.remember(path, text, lambda: Document(path, text, format_, earlier))
+
+    def remember(self, key: Hashable, inputs: object, compute: Callable[[], T]) -> T:
+        known = self._memo.get(key)
+        if known is None or known[0] != inputs:
+            known = self._memo[key] = (inputs, compute())
+        value: T = known[1]
+        return value
+
+    def steady(self, key: Hashable, value: T) -> T:
+        """The earlier object if it is equal, so that work which depends on it is not redone."""
+        return self.remember(key, value, lambda: value)
+
+    def reader(self, key: Hashable) -> CachedFiles:
+        """The files, as the same object for as long as nothing that was read through it has changed."""
+        known: CachedFiles | None = self._memo.get(key, (None, None))[1]
+        base = self.files.base
+        if known is None or len(known.texts) > _MOST_REMEMBERED_READS:
+            known = CachedFiles(base)
+        elif known.base is not base:
+            known = known if known.still_holds(base) else CachedFiles(base)
+            known.base = base
+        self._memo[key] = (None, known)
+        return known

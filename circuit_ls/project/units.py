@@ -1,0 +1,123 @@
+"""Which family lists each kernel of a class and which unit it runs on, as far as faulty manifests still tell."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from circuit_ls.project import lineage
+from circuit_ls.project.layout import families_path
+from circuit_ls.project.overlays import Located
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.families.units import unit_in
+from circuit_ls.registry.model import Unit
+from circuit_ls.registry.terms import base_of
+from circuit_ls.registry.vocabulary import COMPUTE_UNITS
+
+
+class Listing(NamedTuple):
+    """What one family says, without places. None stands for what a fault hides."""
+
+    id: str | None
+    units: Mapping[str, Unit | None]  # by kernel
+    emitters: tuple[str, ...]
+    workspaces: tuple[str, ...] | None
+    ops: tuple[str, ...] | None
+    lists_all: bool  # false if it may have more kernels or emitters than can be read
+
+
+@dataclass(frozen=True)
+class FamilyIndex:
+    """Equal for manifests that differ only in what no rule check reads."""
+
+    kernels: Mapping[str, Listing]
+    emitters: Mapping[str, Listing]
+    partial: tuple[Listing, ...]
+    loose_words: frozenset[str]
+    is_whole: bool  # false if a whole manifest may be out of sight
+
+    def may_list(self, name: str, ops: Iterable[str] | None) -> bool:
+        """Whether a fault may be all that keeps this kernel or emitter, used for these ops, out of a family."""
+        if not self.is_whole or name in self.loose_words:
+            return True
+        if not self.partial:
+            return False
+        func = name.rpartition(":")[2]
+        return any(word.endswith(func) for word in self.loose_words) or any(
+            ops is None or family.ops is None or not set(ops).isdisjoint(family.ops) for family in self.partial
+        )
+
+
+def family_index(project: Project, class_name: str) -> FamilyIndex:
+    classes, is_whole, _ = lineage.planning_chain(project, class_name)
+    documents = project.family_documents(class_name)
+    is_whole = is_whole and not any(project.unreadable(families_path(name)) for name in classes)
+    return project.remember(
+        ("family index", class_name),
+        (documents, is_whole),
+        lambda: project.steady(("steady family index", class_name), _index(documents, is_whole)),
+    )
+
+
+def _index(documents: Sequence[Document], is_whole: bool) -> FamilyIndex:
+    listings = [listing for _, listing in _families(documents)]
+    return FamilyIndex(
+        kernels={kernel: listing for listing in reversed(listings) for kernel in listing.units},
+        emitters={emitter: listing for listing in reversed(listings) for emitter in listing.emitters},
+        partial=tuple(listing for listing in listings if not listing.lists_all),
+        loose_words=frozenset().union(*(document.loose_words for document in documents)),
+        is_whole=is_whole and all(document.items("family") or document.is_sound("family") for document in documents),
+    )
+
+
+def _families(documents: Sequence[Document]) -> list[tuple[Located, Listing]]:
+    """A nearer file's family replaces its namesake. Namesakes within a file both stay: that is a fault of its own."""
+    found: list[tuple[Located, Listing]] = []
+    for document in documents:
+        own = [
+            ((part, item), listing)
+            for part in document.parts
+            for item, listing in zip(
+                (item for item in part.checked.items if item.section == "family"),
+                part.checked.derive(_listings, None),
+                strict=True,
+            )
+        ]
+        replaced = {listing.id for _, listing in own} - {None}
+        found = [each for each in found if each[1].id not in replaced] + own
+    return found
+
+
+def family_listing(documents: Sequence[Document], name: str) -> Located | None:
+    """The family that lists a kernel or an emitter."""
+    return next((at for at, listing in _families(documents) if name in listing.units or name in listing.emitters), None)
+
+
+def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:
+    for family in entry.views("family"):
+        kernels, emitters = ([item.value for item in family.items(key)] for key in ("kernels", "emitters"))
+        workspaces = [workspace.get("name") for workspace in family.tables("workspace")]
+        ops = [op.get("op") for op in family.tables("op")]
+        is_readable = not any(family.has(key) and not family.clean(key) for key in ("kernels", "emitters"))
+        yield Listing(
+            id=family.get("id"),
+            units={kernel: unit_in(table) if (table := unit_table(family, kernel)) else None for kernel in kernels},
+            emitters=tuple(emitters),
+            workspaces=tuple(workspaces) if family.checker.is_whole and family.clean("workspace") else None,
+            ops=tuple(map(base_of, ops)) if ops and None not in ops else None,
+            lists_all=is_readable and bool(kernels or emitters),
+        )
+
+
+def unit_table(family: View, kernel: str) -> View | None:
+    """The table that states a kernel's unit: its `kernel_compute` entry, else the family. None if that is in doubt."""
+    overrides = family.child("kernel_compute")
+    if overrides and overrides.has(kernel):
+        return overrides.child(kernel)
+    return family if family.clean("kernel_compute") else None
+
+
+def group_unit(units: Iterable[Unit]) -> Unit | None:
+    """Tensor cores outrank CUDA cores, which outrank memory."""
+    return min(units, key=lambda unit: list(COMPUTE_UNITS).index(unit.compute), default=None)
