@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from circuit_ls.circuit.cost_inputs import cost_misfit
 from circuit_ls.circuit.definitions import codes
 from circuit_ls.circuit.definitions.circuits import Circuit
-from circuit_ls.circuit.definitions.nodes import WEIGHT_OPS, NodeTemplate, Output, fits_on_edge
+from circuit_ls.circuit.definitions.nodes import PLANNED_OPS, WEIGHT_OPS, NodeTemplate, Output, fits_on_edge
 from circuit_ls.circuit.definitions.source import Located, refusal
 from circuit_ls.circuit.definitions.states import StateTemplate, access_fault
 from circuit_ls.circuit.expressions import MAX_INTEGER, ROWS, Expression, ExpressionError
@@ -39,9 +40,9 @@ def graph_of(blueprint: Blueprint) -> Graph:
 
 
 @lru_cache(maxsize=64)
-def try_building(blueprint: Blueprint) -> None:
-    """For checks, which need not keep the graph in memory."""
-    _build(blueprint)
+def try_building(blueprint: Blueprint, settings: tuple[tuple[str, str], ...] | None = None) -> MisfitError | None:
+    """For checks, which need not keep the graph in memory. Gives what keeps it from being costed."""
+    return cost_misfit(_build(blueprint), None if settings is None else dict(settings))
 
 
 def _build(blueprint: Blueprint) -> Graph:
@@ -50,8 +51,6 @@ def _build(blueprint: Blueprint) -> Graph:
     builder = _Builder(layer_kinds, dims, precision)
     for placement in block_sequence(circuit, layer_kinds, dims):
         builder.add_block(placement)
-    if dims.get("top_k", 0) > dims.get("experts", MAX_INTEGER):
-        raise MisfitError("dims", f"`top_k` is {dims['top_k']}, but there are only {dims['experts']} experts", "top_k")
     return Graph(
         arch=circuit.at.child("arch").value,
         description=circuit.at.child("description").value,
@@ -152,6 +151,8 @@ class _Builder:
         return (index,)
 
     def _add_node(self, node: NodeTemplate, inputs: list[int], states: Mapping[str, int]) -> tuple[int, ...]:
+        if node.op not in PLANNED_OPS:
+            raise not_planned(f"{node.at.child('op').position}: the op {quote(node.op)}")
         binding, weight = self._binding(node), None
         if node.unquantized:
             weight = UNQUANTIZED.weight
@@ -211,7 +212,9 @@ class _Builder:
             zeros = [name for name in output.rows.names + output.dim.names if self.dims.get(name) == 0]
             message = f"the dim {quote(zeros[0])} is 0, which leaves the edge at {output.at.position} empty"
             raise MisfitError("dims", message, *zeros)
-        self.edges.append(_OpenEdge(edge_id, _planned(format), width, len(self.nodes), output))
+        if _is_newer(format):
+            raise not_planned(f"{output.at.position}: the format `{format}`")
+        self.edges.append(_OpenEdge(edge_id, format, width, len(self.nodes), output))
         return len(self.edges) - 1
 
     def _size(self, expression: Expression, at: Located) -> int:
@@ -252,7 +255,8 @@ class _Builder:
                 both = f"{quote(first)} is {formats} and {quote(other)} is {differing}"
                 message = f"{both}, but the node at {node.at.position} multiplies them as one matrix"
                 raise MisfitError("precision", message, first, other)
-        _planned(formats.weight)
+        for format in filter(_is_newer, formats):
+            raise MisfitError("precision", str(not_planned(f"the format `{format}`")), first)
         return formats
 
     def _in_format(self, index: int, wanted: str, reader: NodeTemplate, module: str) -> int:
@@ -294,7 +298,5 @@ def _first_expert(path: str) -> str:
     return path.replace("*", "0")
 
 
-def _planned(format: str) -> str:
-    if format.startswith("mxfp4"):
-        raise not_planned(f"the format `{format}`")
-    return format
+def _is_newer(format: str) -> bool:
+    return format.startswith("mxfp4")

@@ -4,9 +4,12 @@ from circuit_ls.circuit.builder import Blueprint, graph_of
 from circuit_ls.circuit.checkpoint.json_object import JsonObject, shown_name
 from circuit_ls.circuit.checkpoint.kernel_model import kernel_model
 from circuit_ls.circuit.checkpoint.locate import Checkpoint
-from circuit_ls.circuit.checkpoint.mapping import apply_map, map_for
+from circuit_ls.circuit.checkpoint.mapping import Mapped, apply_map, map_for
 from circuit_ls.circuit.checkpoint.quantization import kv_cache_type, method_name, quantization_block, read_quantization
+from circuit_ls.circuit.cost_inputs import cost_misfit
+from circuit_ls.circuit.definitions import codes
 from circuit_ls.circuit.definitions.config_maps import circuit_of_map
+from circuit_ls.circuit.definitions.source import Located, Problem, refusal
 from circuit_ls.circuit.model import Model, Target
 from circuit_ls.circuit.precision import Declared
 from circuit_ls.circuit.sequence import MisfitError
@@ -28,8 +31,13 @@ def declared_model(files: Files, circuits: Files, checkpoint: Checkpoint, notes:
     try:
         graph = graph_of(Blueprint(circuit, mapped.layer_kinds, tuple(mapped.dims.items()), _precision(block)))
     except MisfitError as misfit:
-        keys = [mapped.model.name(mapped.dim_keys[name]) for name in misfit.names if name in mapped.dim_keys]
-        raise RefusedError(f"{config.source}: {misfit}{f'; see {keys[0]}' if keys else ''}") from None
+        raise _placed(misfit, mapped, block) from None
+    if not any(node.op == "lm_head" for node in graph.nodes):
+        message = "a checkpoint's `lm_head_dtype` comes from an `lm_head` node, and the circuit has none"
+        raise refusal(circuit.at.key("epilogue").problem(codes.LAYOUT, message))
+    no_estimate = None
+    if gap := cost_misfit(graph, None):
+        no_estimate = str(_placed(gap, mapped, block) if gap.names else missing_dims(config_map.at, gap))
     settings = derive(graph, kv_cache_type(block))
     kernels = kernel_model(files, checkpoint.id, config, mapped.model)
     target = f"`{kernels.name}`" if kernels.name else f"none: {kernels.why_none}"
@@ -47,14 +55,26 @@ def declared_model(files: Files, circuits: Files, checkpoint: Checkpoint, notes:
         levers=frozenset(),
         recipe=None,
         notes=notes,
+        no_estimate=no_estimate,
     )
+
+
+def missing_dims(config_map: Located, misfit: MisfitError) -> Problem:
+    return config_map.key("dims").problem(codes.NO_ESTIMATE, str(misfit))
+
+
+def _placed(misfit: MisfitError, mapped: Mapped, block: JsonObject | None) -> RefusedError:
+    if misfit.aspect == "precision" and block:
+        return block.refusal_at(str(misfit))
+    keys = [mapped.dim_keys[name] for name in misfit.names if name in mapped.dim_keys]
+    return mapped.model.refusal_at(str(misfit), keys[0] if keys else mapped.layers_key)
 
 
 def _precision(block: JsonObject | None) -> Declared:
     quantization = read_quantization(block) if block else None
     if block and quantization and not quantization.has_rules:
-        raise RefusedError(
-            f"{block.source}: the quantization block (method {method_name(block)}) gives no format that the engine "
+        raise block.refusal_at(
+            f"the quantization block (method {method_name(block)}) gives no format that the engine "
             "runs; it reads FP8 and NVFP4 from `compressed-tensors`, `modelopt` and `fp8` blocks"
         )
     return Declared(quantization)

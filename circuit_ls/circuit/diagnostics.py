@@ -11,6 +11,7 @@ from circuit_ls.circuit.builder import Blueprint, try_building
 from circuit_ls.circuit.catalog import circuit_files
 from circuit_ls.circuit.checkpoint.locate import from_project, project_checkpoints
 from circuit_ls.circuit.checkpoint.mapping import apply_map, map_for
+from circuit_ls.circuit.declared import missing_dims
 from circuit_ls.circuit.definitions.circuits import circuit_names, circuit_path, join, read_circuit_file
 from circuit_ls.circuit.definitions.config_maps import circuit_of_map, map_paths, read_map
 from circuit_ls.circuit.definitions.instances import INSTANCES, Instance, Instances, read_instances
@@ -18,7 +19,8 @@ from circuit_ls.circuit.definitions.precision_files import PLANS, TABLES, Precis
 from circuit_ls.circuit.definitions.source import CIRCUITS, FaultError, refusal, stems
 from circuit_ls.circuit.definitions.templates import LIBRARIES, BlockFile, read_library
 from circuit_ls.circuit.precision import Declared
-from circuit_ls.circuit.recipes import build_recipe
+from circuit_ls.circuit.recipes import check_recipe
+from circuit_ls.circuit.remembering import while_unchanged
 from circuit_ls.errors import UserError
 from circuit_ls.project.files import Files, UnreadableFileError
 from circuit_ls.registry.findings import Finding, Place, finding
@@ -35,14 +37,15 @@ def is_checked(path: str) -> bool:
     return path.endswith(".toml") and path.rpartition("/")[0] in (CIRCUITS, *_READERS)
 
 
-def circuit_findings(files: Files) -> list[Finding]:
+@while_unchanged
+def circuit_findings(files: Files) -> tuple[Finding, ...]:
     """In the order of their places. A fault that several models meet is reported once."""
     found: dict[tuple[Place, str], list[Finding]] = {}
     for check in _checks(files):
         fresh = [each for each in _findings_of(check) if (each.place, each.code) not in found]
         for each in dict.fromkeys(fresh):
             found.setdefault((each.place, each.code), []).append(each)
-    return [each for key in sorted(found) for each in found[key]]
+    return tuple(each for key in sorted(found) for each in found[key])
 
 
 def _findings_of(check: Callable[[], object]) -> tuple[Finding, ...]:
@@ -63,7 +66,7 @@ def _checks(files: Files) -> Iterator[Callable[[], object]]:
     yield from (partial(_check_circuit, files, name) for name in circuit_names(files))
     yield from (partial(_check_map, files, path) for path in map_paths(files))
     yield partial(_check_alone, read_instances, files, INSTANCES)
-    yield from (partial(build_recipe, files, circuit_files(files), each, try_building) for each in _recipes(files))
+    yield from (partial(check_recipe, files, circuit_files(files), each) for each in _recipes(files))
     if map_paths(files):
         yield from (partial(_try_config, files, name) for name in project_checkpoints(files))
 
@@ -76,8 +79,8 @@ def _check_alone(read: _Reader, files: Files, path: str) -> None:
 
 def _check_circuit(files: Files, name: str) -> None:
     file = read_circuit_file(files, circuit_path(name))
-    if file and any(map(file.source.view.has, _CIRCUIT_KEYS)):
-        join(files, file)
+    if file and any(map(file.source.view.has, _CIRCUIT_KEYS)) and (problems := join(files, file).block_problems):
+        raise refusal(*problems)
 
 
 def _check_map(files: Files, path: str) -> None:
@@ -100,4 +103,6 @@ def _try_config(files: Files, name: str) -> None:
         circuit = circuit_of_map(files, config_map)
         mapped = apply_map(config_map.at, checkpoint.config)
         kinds = mapped.layer_kinds[: max(map(mapped.layer_kinds.index, set(mapped.layer_kinds))) + 1]
-        try_building(Blueprint(circuit, kinds, tuple(mapped.dims.items()), Declared(None)))
+        misfit = try_building(Blueprint(circuit, kinds, tuple(mapped.dims.items()), Declared(None)))
+        if misfit and not misfit.names:
+            raise refusal(missing_dims(config_map.at, misfit))

@@ -102,10 +102,7 @@ class Graph:
 
     def weight_bytes(self, node: Node) -> int:
         """0 for a node without a weight. For an expert op, the bytes of one expert."""
-        try:
-            return weight_bytes(node.weight, *self.weight_shape(node)) if node.weight else 0
-        except RefusedError as error:
-            raise RefusedError(f"the weight of `{node.id}` has no size: {error}") from None
+        return weight_bytes(node.weight, *self.weight_shape(node)) if node.weight else 0
 
     def edge_bytes(self, edge: Edge, rows: int) -> int:
         """In the declared format, in a run of `rows` rows."""

@@ -45,6 +45,9 @@ class Model:
     levers: frozenset[str]
     recipe: Recipe | None  # None for declared formats
     notes: tuple[str, ...]  # whole sentences, for the report and standard error
+    no_estimate: str | None  # why it can be fused but not costed, with the file and line
+    target_at: str | None = None  # the file and line of a recipe's target
+    settings_at: str | None = None  # the file and line of a recipe's settings
 
     @property
     def precision(self) -> Precision:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from circuit_ls.circuit.checkpoint.matching import glob
 from circuit_ls.circuit.checkpoint.quantization import Operand, Quantization
-from circuit_ls.errors import RefusedError
 
 TIERS = {"declared": "As the checkpoint declares, within `caps`.", "nvfp4": "NVFP4 weights with BF16 activations."}
 CAPS = {
@@ -60,10 +59,8 @@ class Declared(NamedTuple):
         activation = _declared(scheme.activation, _FP8_ACTIVATIONS) if scheme.activation else "bf16"
         if weight is None or activation is None:
             what = f"weights in {scheme.weight}" if weight is None else f"activations in {scheme.activation}"
-            raise RefusedError(
-                f"{self.quantization.source}: `{module}` has {what}, which the engine has no format for; "
-                "it runs FP8 and NVFP4"
-            )
+            message = f"`{module}` has {what}, which the engine has no format for; it runs FP8 and NVFP4"
+            raise self.quantization.block.refusal_at(message)
         return Formats(weight, activation)
 
 

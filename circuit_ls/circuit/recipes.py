@@ -1,9 +1,11 @@
 """A model from a recipe of INSTANCES.toml."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
-from circuit_ls.circuit.builder import Blueprint, graph_of
+from circuit_ls.circuit.builder import Blueprint, graph_of, try_building
+from circuit_ls.circuit.cost_inputs import cost_misfit
 from circuit_ls.circuit.definitions import codes
 from circuit_ls.circuit.definitions.circuits import named_circuit
 from circuit_ls.circuit.definitions.instances import LAYER_LETTERS, Instance, layer_letters
@@ -13,9 +15,8 @@ from circuit_ls.circuit.model import Model, Recipe, Target
 from circuit_ls.circuit.precision import Served, Tabled, first_match
 from circuit_ls.circuit.sequence import MisfitError
 from circuit_ls.project.files import Files
+from circuit_ls.registry.findings import Code
 from circuit_ls.registry.wording import quote
-
-_T = TypeVar("_T")
 
 
 class _Precision(NamedTuple):
@@ -25,48 +26,70 @@ class _Precision(NamedTuple):
 
 
 def recipe_model(files: Files, circuits: Files, instance: Instance, notes: tuple[str, ...]) -> Model:
-    graph = build_recipe(files, circuits, instance, graph_of)
-    recipe = instance.at.value
+    resolved, recipe = _Resolved(files, circuits, instance), instance.at.value
+    with resolved.placing_misfits():
+        graph = graph_of(resolved.blueprint)
+    misfit = cost_misfit(graph, resolved.settings.value)
     plans = {mode: tuple(rows) for mode, rows in recipe["plans"].items()}
     return Model(
         label=recipe["recipe"],
         checkpoint=recipe["checkpoint"],
         graph=graph,
-        formats=f"recipe {recipe['recipe']} ({_precision(files, instance.at).description})",
+        formats=f"recipe {recipe['recipe']} ({resolved.precision.description})",
         target=Target(*recipe["target"].split("/")),
-        settings=recipe["policy"]["settings"],
+        settings=resolved.settings.value,
         origins={},
         levers=frozenset(recipe["policy"]["opt_in_levers"]),
         recipe=Recipe(
             recipe["recipe"], recipe["golden"], recipe.get("variant"), plans, tuple(recipe.get("verify_batch", ()))
         ),
         notes=notes,
+        no_estimate=str(resolved.placed(misfit, codes.NO_ESTIMATE)) if misfit else None,
+        target_at=instance.at.child("target").position,
+        settings_at=resolved.settings.position,
     )
 
 
-def build_recipe(files: Files, circuits: Files, instance: Instance, build: Callable[[Blueprint], _T]) -> _T:
-    """Puts the blame for a misfit on the line of the recipe, or of its precision table, that causes it."""
-    if instance.problems:
-        raise refusal(*instance.problems)
-    at = instance.at
-    circuit = named_circuit(circuits, at.child("arch"))
-    precision = _precision(files, at)
-    layer_kinds = tuple(LAYER_LETTERS[letter] for letter in layer_letters(at.child("layer_kinds").value))
-    try:
-        return build(Blueprint(circuit, layer_kinds, tuple(at.child("dims").value.items()), precision.source))
-    except MisfitError as misfit:
-        raise refusal(_placed(misfit, at, precision)) from None
+def check_recipe(files: Files, circuits: Files, instance: Instance) -> None:
+    resolved = _Resolved(files, circuits, instance)
+    with resolved.placing_misfits():
+        misfit = try_building(resolved.blueprint, tuple(resolved.settings.value.items()))
+    if misfit:
+        raise refusal(resolved.placed(misfit, codes.NO_ESTIMATE))
 
 
-def _placed(misfit: MisfitError, at: Located, precision: _Precision) -> Problem:
-    if misfit.aspect == "precision":
-        matches = (first_match(precision.source.overrides, module) for module in misfit.names)
-        index = min((match for match in matches if match is not None), default=None)
-        culprit = at.key("precision") if index is None else precision.entries[index].child("match")
-        return culprit.problem(codes.PRECISION_MISFIT, str(misfit))
-    dims = at.entries("dims")
-    culprit = next((dims[name] for name in misfit.names if name in dims), at.key(misfit.aspect))
-    return culprit.problem(codes.RECIPE_MISFIT, str(misfit))
+class _Resolved:
+    """A recipe with the files that it names."""
+
+    def __init__(self, files: Files, circuits: Files, instance: Instance) -> None:
+        if instance.problems:
+            raise refusal(*instance.problems)
+        self.at = at = instance.at
+        circuit = named_circuit(circuits, at.child("arch"))
+        self.precision = _precision(files, at)
+        self.settings = at.child("policy").child("settings")
+        layer_kinds = tuple(LAYER_LETTERS[letter] for letter in layer_letters(at.child("layer_kinds").value))
+        self.blueprint = Blueprint(circuit, layer_kinds, tuple(at.child("dims").value.items()), self.precision.source)
+
+    @contextmanager
+    def placing_misfits(self) -> Iterator[None]:
+        try:
+            yield
+        except MisfitError as misfit:
+            code = codes.PRECISION_MISFIT if misfit.aspect == "precision" else codes.RECIPE_MISFIT
+            raise refusal(self.placed(misfit, code)) from None
+
+    def placed(self, misfit: MisfitError, code: Code) -> Problem:
+        """On the line of the recipe, or of its precision table, that causes it."""
+        if misfit.aspect == "precision":
+            matches = (first_match(self.precision.source.overrides, module) for module in misfit.names)
+            index = min((match for match in matches if match is not None), default=None)
+            culprit = self.at.key("precision") if index is None else self.precision.entries[index].child("match")
+            return culprit.problem(code, str(misfit))
+        holder = self.at.child("policy") if misfit.aspect == "settings" else self.at
+        stated = holder.entries(misfit.aspect) if misfit.names else {}
+        culprit = next((stated[name] for name in misfit.names if name in stated), holder.key(misfit.aspect))
+        return culprit.problem(code, str(misfit))
 
 
 def _precision(files: Files, instance: Located) -> _Precision:

@@ -5,9 +5,10 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from circuit_ls.limits import MAX_ROWS
+from circuit_ls.registry.wording import quote
 
 _UNCARRIED = "uncarried: "
-_RUN = re.compile(r"([0-9]+)x([0-9]+)(!?)")
+_RUN = re.compile(r"\+?([0-9]+)x\+?([0-9]+)(!?)")
 _FAR_PAST_THE_LIMIT = 20  # digits
 
 Fault = Literal["empty", "malformed", "zero", "single", "repeated", "too-many-rows"]
@@ -50,6 +51,12 @@ def parse_row_table(text: str) -> RowTable:
     table = RowTable(tuple(map(_run, text.removeprefix(_UNCARRIED).split())), not text.startswith(_UNCARRIED))
     if not table.runs:
         raise RowTableError("empty", "the row table has no run; write runs such as `4x3 2x2`")
+    for run in table.runs:
+        if not (run.k and run.n):
+            raise RowTableError("zero", f"the run `{run}` has no rows; both numbers start at 1")
+    for run in table.runs:
+        if run.n == 1 and run.contiguous:
+            raise RowTableError("single", f"a run of one sequence is never contiguous; write `{run}!`")
     for first, second in pairwise(table.runs):
         if first.k == second.k:
             message = f"the neighbouring runs `{first}` and `{second}` both have {first.k} rows a sequence; join them"
@@ -62,16 +69,13 @@ def parse_row_table(text: str) -> RowTable:
 def _run(token: str) -> Run:
     match = _RUN.fullmatch(token)
     if match is None:
-        message = f"`{token}` is not a run; write `<rows>x<sequences>`, with `!` after a run that is not contiguous"
+        message = (
+            f"{quote(token)} is not a run; write `<rows>x<sequences>`, with `!` after a run that is not contiguous"
+        )
         raise RowTableError("malformed", message)
     if max(len(match[1]), len(match[2])) > _FAR_PAST_THE_LIMIT:
         raise _too_many_rows()
-    run = Run(int(match[1]), int(match[2]), not match[3])
-    if not (run.k and run.n):
-        raise RowTableError("zero", f"the run `{token}` has no rows; both numbers start at 1")
-    if run.n == 1 and run.contiguous:
-        raise RowTableError("single", f"a run of one sequence is never contiguous; write `{token}!`")
-    return run
+    return Run(int(match[1]), int(match[2]), not match[3])
 
 
 def _too_many_rows() -> RowTableError:

@@ -4,23 +4,24 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from circuit_ls.circuit.definitions.circuits import NEWER_LAYOUT_KEYS, Circuit, block_name, switched_lists
-from circuit_ls.circuit.definitions.nodes import PLANNED_OPS
 from circuit_ls.circuit.definitions.templates import Template
 from circuit_ls.circuit.graph import DRAFT, MAIN
 from circuit_ls.errors import RefusedError
+from circuit_ls.limits import MAX_NODES
 from circuit_ls.registry.wording import listed, quote
 
-MAX_NODES = 2**18
 _PLANNED_LAYER_KINDS = ("linear_attention", "full_attention", "mamba", "moe")
 
 
 class MisfitError(RefusedError):
     """The circuit may be sound, but the model does not suit it. The caller knows where the model is written."""
 
-    def __init__(self, aspect: Literal["dims", "layer_kinds", "precision"], message: str, *names: str) -> None:
+    def __init__(
+        self, aspect: Literal["dims", "layer_kinds", "precision", "settings"], message: str, *names: str
+    ) -> None:
         super().__init__(aspect, message, *names)
         self.aspect = aspect
-        self.names = names  # the dims or modules concerned
+        self.names = names  # the dims, modules or settings concerned
 
     def __str__(self) -> str:
         return str(self.args[1])
@@ -66,19 +67,16 @@ def _refuse_newer(circuit: Circuit, layer_kinds: tuple[str, ...]) -> None:
         raise not_planned(f"{layout.key(key).position}: `layout.{key}`")
     for kind in layer_kinds:
         if kind not in _PLANNED_LAYER_KINDS:
-            raise not_planned(f"the layer kind {quote(kind)}")
-    for node in (node for template in circuit.templates.values() for node in template.nodes):
-        if node.op not in PLANNED_OPS:
-            raise not_planned(f"{node.at.child('op').position}: the op {quote(node.op)}")
+            raise MisfitError("layer_kinds", str(not_planned(f"the layer kind {quote(kind)}")))
 
 
 def _placements(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[str, int]) -> Iterator[Placement]:
     keys = {key: circuit.at.child(key).value for key in circuit.at.node.value if key != "block"}
-    templates, layout = circuit.templates, keys["layout"]
+    layout = keys["layout"]
     by_kind = dict(layout["blocks"])
     for replacement in switched_on(layout.get("when", {}), dims):
         by_kind |= replacement
-    yield from (Placement(templates[name], name, None, None, MAIN) for name in keys["prologue"])
+    yield from (Placement(circuit.template(name), name, None, None, MAIN) for name in keys["prologue"])
     for layer, kind in enumerate(layer_kinds):
         allowed = _interval_kind(layer, layout["period"]) if "period" in layout else by_kind
         if kind not in allowed or kind not in by_kind:
@@ -86,12 +84,14 @@ def _placements(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[st
             where = circuit.at.child("layout").position
             raise MisfitError("layer_kinds", f"layer {layer} is `{kind}`, but the layout at {where} takes {expected}")
         module = keys["layer_module"].replace("{i}", str(layer))
-        yield from (Placement(templates[name], f"l{layer}.{name}", module, layer, MAIN) for name in by_kind[kind])
-    yield from (Placement(templates[name], name, None, None, MAIN) for name in keys["epilogue"])
+        yield from (
+            Placement(circuit.template(name), f"l{layer}.{name}", module, layer, MAIN) for name in by_kind[kind]
+        )
+    yield from (Placement(circuit.template(name), name, None, None, MAIN) for name in keys["epilogue"])
     if "draft_when" not in keys or holds(keys["draft_when"], dims):
         for entry in [keys["draft"], *switched_on(keys.get("draft_variant", {}), dims)][-1]:
             name, _, module = entry.partition("@")
-            yield Placement(templates[name], f"draft.{name}", module or keys.get("draft_module"), None, DRAFT)
+            yield Placement(circuit.template(name), f"draft.{name}", module or keys.get("draft_module"), None, DRAFT)
 
 
 def switched_on(by_switch: Mapping[str, Any], dims: Mapping[str, int]) -> list[Any]:

@@ -32,9 +32,7 @@ _FIXED = {
 
 
 def derive(graph: Graph, kv_cache_type: str) -> dict[str, Derived]:
-    head = next((node.weight for node in graph.nodes if node.op == "lm_head"), None)
-    if head is None:
-        raise RefusedError(f"the circuit `{graph.arch}` has no `lm_head` node, which sets `lm_head_dtype`")
+    head = next(node.weight for node in graph.nodes if node.op == "lm_head")
     fp8_experts = any(node.op == "expert_gate_up" and _family(node.weight) == "fp8" for node in graph.nodes)
     tiers = Derived("canonical", "the experts are FP8") if fp8_experts else Derived("by_rows", "no expert is FP8")
     return {

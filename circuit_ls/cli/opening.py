@@ -8,14 +8,20 @@ from circuit_ls.cli.output import tell
 from circuit_ls.errors import UserError
 from circuit_ls.limits import MAX_ROWS
 from circuit_ls.planner.runs import PLANNED_MODES, Run
-from circuit_ls.project.files import CachedFiles, DiskFiles
-from circuit_ls.project.roots import DEVICES_PATH, example_root, find_root
+from circuit_ls.project.files import DiskFiles
+from circuit_ls.project.layout import DEVICES_PATH
+from circuit_ls.project.roots import example_root, find_root
 from circuit_ls.project.snapshot import Project
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--root", type=Path, metavar="DIR", help="the project (default: the nearest folder up with kernels/DEVICES.toml)")
+    add(
+        "--root",
+        type=Path,
+        metavar="DIR",
+        help="the project (default: the nearest folder up with kernels/DEVICES.toml)",
+    )
     add("--checkpoint", metavar="ID|PATH", help="a recipe id, a checkpoint id, or a config.json or its folder")
     add("--hardware", metavar="ID", help="a device id")
     add("--precision", choices=["declared", "recipe"], help="whose formats to plan (default: the recipe's, if any)")
@@ -33,7 +39,7 @@ def open_project(root: Path | None) -> Project:
         raise UserError(f"there is no {DEVICES_PATH} in or above {root}")
     if found is None:
         tell(f"there is no {DEVICES_PATH} in or above this folder, so the built-in example is used")
-    return Project(CachedFiles(DiskFiles(found or example_root())))
+    return Project(DiskFiles(found or example_root()))
 
 
 def chosen_run(arguments: argparse.Namespace) -> Run | None:

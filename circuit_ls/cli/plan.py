@@ -1,6 +1,7 @@
 """`circuit-ls plan`: a model's report on a device, or one plan of it."""
 
 import argparse
+import importlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,10 +61,11 @@ def run(arguments: argparse.Namespace) -> int:
 def _matrix(arguments: argparse.Namespace) -> int:
     for name in ("checkpoint", "hardware", "precision", "mode", "rows", "row_table", "offline", "format", "out"):
         if getattr(arguments, name) not in (None, False):
-            raise UserError(f"--matrix writes every model's report on every device; leave out --{name.replace('_', '-')}")
-    from circuit_ls.cli import matrix
-
-    return matrix.run(arguments)
+            raise UserError(
+                f"--matrix writes every model's report on every device; leave out --{name.replace('_', '-')}"
+            )
+    status: int = importlib.import_module("circuit_ls.cli.matrix").run(arguments)
+    return status
 
 
 def _one_run(arguments: argparse.Namespace) -> Run | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from circuit_ls.circuit.graph import Node
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.families import Families
+from circuit_ls.planner.families import UNDECLARED, Families
 from circuit_ls.planner.grouping import is_placeholder
 from circuit_ls.planner.plan import Plan
 from circuit_ls.planner.results import Audit, AuditFinding
@@ -40,7 +40,7 @@ def audit(plans: Sequence[Plan], policy: TensorCorePolicy, families: Families) -
 
 def _unit(rule: Rule, families: Families) -> str:
     label = families.unit_label(rule) or "host"
-    if label == "undeclared":
+    if label == UNDECLARED:
         kernels = " + ".join(map(str, rule.kernels))
         reason = f"no kernel family on this class gives a compute unit for all of `{kernels}`"
         raise PlanError(f"the tensor-core policy covers the rule `{rule.id}`, and {reason}", rule.id)

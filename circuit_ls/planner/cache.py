@@ -48,7 +48,7 @@ class _Fused:
         try:
             self.outcome: Fusion | PlanError = fuse(task)
         except PlanError as error:
-            self.outcome = PlanError(error.message, error.rule)
+            self.outcome = PlanError(*error.args)  # without the traceback, which holds the task
 
 
 class PlanCache:
@@ -69,7 +69,7 @@ class PlanCache:
         fused = self._fusions.get(key, lambda: self._fuse(task), len(task.shapes.of))
         fusion = fused.outcome
         if isinstance(fusion, PlanError):
-            raise PlanError(fusion.message, fusion.rule)
+            raise PlanError(*fusion.args)
         return fused.plans.get(run, lambda: Plan(fusion, run))
 
     def fingerprint(self, entry: Any, ignoring: frozenset[str] = frozenset()) -> bytes:

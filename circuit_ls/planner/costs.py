@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
+from circuit_ls.circuit.cost_inputs import ELEMENT_BYTES, EXPERT_OPS, STATE_DIMS
 from circuit_ls.circuit.graph import MAIN, Node
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.execution import Execution
@@ -13,16 +14,6 @@ from circuit_ls.planner.required import setting
 from circuit_ls.planner.results import Estimate, MemoryFit
 from circuit_ls.planner.shapes import Shape, Shapes
 from circuit_ls.registry.model import Device, Roofline
-
-_EXPERT_OPS = ("expert_gate_up", "expert_down")
-_STATE_DIMS = {
-    "gdn_recurrence": ("lin_v_heads", "lin_k_dim", "lin_v_dim"),
-    "ssm_update": ("mamba_heads", "mamba_head_dim", "ssm_state"),
-}
-_ELEMENT_BYTES = {
-    "kv_cache_dtype": {"bf16": 2, "fp8": 1},
-    "ssm_h_dtype": {"f32": 4, "f16": 2, "f16-pool": 2, "bf16": 2},
-}
 
 
 class Cost(NamedTuple):
@@ -69,51 +60,45 @@ class CostModel(NamedTuple):
             node, count = shape.node, len(shape.members)
             weights += count * self._weights(node, "experts")
             if node.op == "embed" and node.section == MAIN:
-                weights += count * 2 * self._size(node, "vocab", "hidden")
+                weights += count * 2 * self._size("vocab", "hidden")
             elif node.op == "paged_attention":
-                kv += count * self._kv_per_token(node)
-            elif node.op in _STATE_DIMS:
+                kv += count * self._kv_per_token()
+            elif node.op in STATE_DIMS:
                 width = self._element_bytes("ssm_h_dtype") if node.op == "gdn_recurrence" else 4
-                state += count * width * self._size(node, *_STATE_DIMS[node.op])
+                state += count * width * self._size(*STATE_DIMS[node.op])
         return MemoryFit(device.memory_gib * 2**30, device.usable_bytes, weights, kv, state)
 
     def _work(self, node: Node, rows: int, sequences: int, context: int) -> tuple[float, float]:
         """The bytes besides the node's edges, and the FLOPs."""
         if node.op == "paged_attention":
-            flops = 4 * rows * context * self._size(node, "q_heads", "head_dim")
-            return sequences * context * self._kv_per_token(node), flops
-        if node.op in _STATE_DIMS:
-            elements = self._size(node, *_STATE_DIMS[node.op])
+            flops = 4 * rows * context * self._size("q_heads", "head_dim")
+            return sequences * context * self._kv_per_token(), flops
+        if node.op in STATE_DIMS:
+            elements = self._size(*STATE_DIMS[node.op])
             return 8 * sequences * elements, 4 * rows * elements
         if node.weight is None:
             return 0, 0
         graph = self.shapes.graph
         weight, flops = graph.weight_bytes(node), 2 * rows * math.prod(graph.weight_shape(node))
-        if node.op not in _EXPERT_OPS:
+        if node.op not in EXPERT_OPS:
             return weight, flops
-        experts, top_k = self._size(node, "experts"), self._size(node, "top_k")
-        if not 0 < top_k <= experts:
-            raise PlanError(f"`{node.site}` cannot be costed: it routes each row to {top_k} of {experts} experts")
+        experts, top_k = self._size("experts"), self._size("top_k")
         return experts * (1 - (1 - top_k / experts) ** rows) * weight, flops * top_k
 
     def _weights(self, node: Node, experts_dim: str) -> int:
-        return self.shapes.graph.weight_bytes(node) * (self._size(node, experts_dim) if node.op in _EXPERT_OPS else 1)
+        return self.shapes.graph.weight_bytes(node) * (self._size(experts_dim) if node.op in EXPERT_OPS else 1)
 
-    def _kv_per_token(self, node: Node) -> int:
-        return 2 * self._size(node, "kv_heads", "head_dim") * self._element_bytes("kv_cache_dtype")
+    def _kv_per_token(self) -> int:
+        return 2 * self._size("kv_heads", "head_dim") * self._element_bytes("kv_cache_dtype")
 
     def _element_bytes(self, key: str) -> int:
-        dtype, known = setting(self.settings, key), _ELEMENT_BYTES[key]
+        dtype, known = setting(self.settings, key), ELEMENT_BYTES[key]
         if dtype not in known:
             raise PlanError(f"the setting `{key}={dtype}` has no known size; use one of {', '.join(known)}")
         return known[dtype]
 
-    def _size(self, node: Node, *names: str) -> int:
-        dims = self.shapes.graph.dims
-        for name in names:
-            if name not in dims:
-                raise PlanError(f"`{node.site}` (`{node.op}`) cannot be costed: the model has no dim `{name}`")
-        return math.prod(dims[name] for name in names)
+    def _size(self, *names: str) -> int:
+        return math.prod(self.shapes.graph.dims[name] for name in names)
 
     def _main_shapes(self) -> list[Shape]:
         return [shape for shape in self.shapes.all if shape.node.section == MAIN]

@@ -43,7 +43,7 @@ class _UndeclaredError(Exception):
 def _family(listing: list[Built], shape: Shape) -> Built | None:
     """The first that names the node's role, else the first that serves its op."""
     serving = [
-        (not entry.roles, built)
+        (shape.node.role not in entry.roles, built)
         for built in listing
         for entry in built.family.ops
         if serves_op(entry, shape) and (not entry.weight or shape.node.weight in entry.weight)
@@ -55,7 +55,9 @@ def _declared(built: Built, rule: Rule, shape: Shape, point: dict[str, str]) -> 
     points = [known for known in built.points if point.items() <= known.values.items()]
     if not points:
         values = ", ".join(f"{name}={value}" for name, value in sorted(point.items()))
-        raise _UndeclaredError(f"has no point with `{values}` on this class" if values else "has no point on this class")
+        raise _UndeclaredError(
+            f"has no point with `{values}` on this class" if values else "has no point on this class"
+        )
     keys, op = list(_keys(shape)), shape.node.name
     found = _entries((built.family.kernel_pipelines.get(kernel, {}) for kernel in rule.kernels), keys)
     if not found:

@@ -1,15 +1,30 @@
 """Why there is no plan."""
 
+from collections.abc import Sequence
+
 from circuit_ls.errors import RefusedError
+from circuit_ls.registry.findings import Finding
 
 
 class PlanError(RefusedError):
-    """`rule` is the id of the rule at fault, if there is one."""
+    """`rule` is the id of the rule at fault, if there is one. With `in_settings`, the model's settings may be."""
 
-    def __init__(self, message: str, rule: str | None = None) -> None:
-        super().__init__(message, rule)
+    def __init__(self, message: str, rule: str | None = None, in_settings: bool = False) -> None:
+        super().__init__(message, rule, in_settings)
         self.message = message
         self.rule = rule
+        self.in_settings = in_settings
 
     def __str__(self) -> str:
         return self.message
+
+
+class BlockedError(RefusedError):
+    """The registries have errors. The message has a line for each."""
+
+    def __init__(self, message: str, findings: Sequence[Finding]) -> None:
+        super().__init__(message, findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from circuit_ls.circuit.graph import Graph
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.shapes import Shape, has_params, spellings
+from circuit_ls.project.units import group_unit
 from circuit_ls.registry.model import Family, FamilyOp, Kernel, Point, Rule
+
+UNDECLARED = "undeclared"
 
 
 class Built(NamedTuple):
@@ -33,6 +36,14 @@ class Families:
         names: tuple[Kernel | str, ...] = rule.kernels or (rule.emitter,)
         return [self.members[at] for at in sorted({at for name in names for at in self._listing.get(name, ())})]
 
+    def unit_label(self, rule: Rule) -> str | None:
+        """The compute unit of the rule's groups, as plans print it. None without kernels."""
+        if not rule.kernels:
+            return None
+        owners = [(self._listing.get(kernel), kernel) for kernel in rule.kernels]
+        units = [unit for at, kernel in owners if at and (unit := self.members[at[0]].family.unit_of(kernel))]
+        return str(group_unit(units)) if len(units) == len(owners) else UNDECLARED
+
     def implementing(self, shape: Shape) -> list[Built]:
         near = self._by_op.get(shape.node.op, ())
         return [built for built in near if any(_implements(entry, shape) for entry in built.family.ops)]
@@ -40,7 +51,7 @@ class Families:
 
 def serves_op(entry: FamilyOp, shape: Shape) -> bool:
     node = shape.node
-    return entry.op in (node.op, node.name) and (not entry.roles or node.role in entry.roles)
+    return entry.op in (node.op, node.name) and (node.op != "linear" or not entry.roles or node.role in entry.roles)
 
 
 def _implements(entry: FamilyOp, shape: Shape) -> bool:

@@ -121,7 +121,8 @@ class _PipelineCheck:
         try:
             required = required_pipeline(member, element, task.settings, task.rows)
         except PlanError as error:
-            raise PlanError(f"the node `{node_id}` has no pipeline under `{rule.id}`: {error}", rule.id) from None
+            message = f"the node `{node_id}` has no pipeline under `{rule.id}`: {error}"
+            raise PlanError(message, rule.id, error.in_settings) from None
         if is_placeholder(rule):
             return required, None
         return required, mismatch(rule, member.shape, required, task.families, task.shapes.graph, task.settings)

@@ -51,10 +51,14 @@ class Classifier(NamedTuple):
         if differences:
             policies = {param.name for param in family.params if param.kind == "policy"}
             only_policy = all(name in policies for name, _, _ in differences)
-            return Standing(GapClass.POLICY_VARIANT if only_policy else GapClass.PARAMETERIZATION, family.id, differences)
+            return Standing(
+                GapClass.POLICY_VARIANT if only_policy else GapClass.PARAMETERIZATION, family.id, differences
+            )
         measured = any(self.rows in entry.rows and point.items() <= entry.point.items() for entry in family.evidence)
         return Standing(GapClass.SHARED if measured else GapClass.UNMEASURED, family.id)
 
 
 def _differences(values: Mapping[str, str], point: Mapping[str, str]) -> tuple[tuple[str, str, str], ...]:
-    return tuple((name, values.get(name, ""), own) for name, own in sorted(point.items()) if values.get(name, "") != own)
+    return tuple(
+        (name, values.get(name, ""), own) for name, own in sorted(point.items()) if values.get(name, "") != own
+    )

@@ -61,7 +61,9 @@ def format_conflict(graph: Graph, grouping: Grouping) -> Refusal | None:
             inputs = graph.nodes[index].inputs
             if element.input and inputs and grouping.stored[inputs[0]] != element.input:
                 edge, stored = graph.edges[inputs[0]].id, grouping.stored[inputs[0]]
-                return Refusal(group.rule.id, "format", f"it reads `{edge}` as {element.input}, which is stored as {stored}")
+                return Refusal(
+                    group.rule.id, "format", f"it reads `{edge}` as {element.input}, which is stored as {stored}"
+                )
     return None
 
 
@@ -140,7 +142,9 @@ def _in_launch_order(shapes: Shapes, groups: list[Group]) -> list[Group]:
     if len(ordered) < len(groups):
         stuck = next(group for group, count in zip(groups, waiting, strict=True) if count)
         node = shapes.graph.nodes[stuck.nodes[0]].id
-        message = f"the groups cannot be ordered: that of `{stuck.rule.id}` at `{node}` and a later one wait for each other"
+        message = (
+            f"the groups cannot be ordered: that of `{stuck.rule.id}` at `{node}` and a later one wait for each other"
+        )
         raise PlanError(message, stuck.rule.id)
     return ordered
 

@@ -1,7 +1,7 @@
 """The planner's front door: plans the models of one snapshot of a project."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from circuit_ls.circuit.catalog import list_models
 from circuit_ls.circuit.loading import load_model
@@ -10,18 +10,19 @@ from circuit_ls.circuit.settings import on_class
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.planner.cache import PlanCache
 from circuit_ls.planner.planning import Planning
-from circuit_ls.planner.preflight import checked_basis, require_no_errors
+from circuit_ls.planner.preflight import checked_basis, no_families, position, require_no_errors
 from circuit_ls.planner.reporting import assemble
 from circuit_ls.planner.results import MemoryFit, Outcome, Report, RunResult, Verdict
 from circuit_ls.planner.runs import REPORT_RUNS, Job, Run
 from circuit_ls.planner.setup import Setup
 from circuit_ls.planner.stock import Stock
 from circuit_ls.planner.verdicts import verdicts
+from circuit_ls.project.layout import DEVICES_PATH, fusions_path, hardware_path
+from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.availability import Availability
-from circuit_ls.registry.model import Device
-from circuit_ls.registry.wording import closest, did_you_mean
-
+from circuit_ls.registry.model import Device, Rule
+from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
 
 _Pair = tuple[ModelRef, str | None]
 
@@ -52,8 +53,19 @@ class Planner:
     def device(self, name: str) -> Device:
         if name not in self.devices:
             known = f"the devices are {', '.join(self.devices)}" if self.devices else "the project has none"
-            raise UserError(f"there is no device `{name}`: {known}{did_you_mean(closest(name, self.devices))}")
+            raise UserError(f"there is no device {quote(name)}: {known}{did_you_mean(closest(name, self.devices))}")
         return self.devices[name]
+
+    def rules_named(self, rule_id: str) -> list[Rule]:
+        """The rule of that id in each FUSIONS.toml that has one."""
+        require_no_errors(self.project)
+        documents = filter(None, (self.project.document(fusions_path(name)) for name in self.project.classes))
+        rules: list[Rule] = [rule for document in documents for rule in document.models("rule")]
+        if found := [rule for rule in rules if rule.id == rule_id]:
+            return found
+        known = sorted({rule.id for rule in rules})
+        choices = f"the rules are {listed(known, 'and')}" if known else "the project has none"
+        raise UserError(f"there is no rule {quote(rule_id)}{did_you_mean(closest(rule_id, known), choices)}")
 
     def model(self, ref: ModelRef) -> Model:
         if ref not in self._models:
@@ -160,8 +172,9 @@ class Planner:
         class_name = device.class_name if device else model.target.class_name or ""
         hardware = project.hardware(class_name)
         if hardware is None:
-            raise RefusedError(f"{model.label} targets the class `{class_name}`, which has no HARDWARE.toml")
-        rule_set = project.rule_set(class_name)
+            where = DEVICES_PATH if device else model.target_at
+            raise RefusedError(f"{where}: the class `{class_name}` has no {hardware_path(class_name)}")
+        rule_set, basis = project.rule_set(class_name), checked_basis(project, device) if device else None
         return Setup(
             model=model,
             shapes=self.cache.shapes(model.graph),
@@ -171,7 +184,8 @@ class Planner:
             settings=on_class(model, hardware).settings if device else model.settings,
             stock=self._stock(class_name, device, model),
             device=device,
-            basis=checked_basis(project, device) if device else None,
+            basis=basis,
+            rule_at=partial(_rule_at, project, class_name),
         )
 
     def _stock(self, class_name: str, device: Device | None, model: Model) -> Stock:
@@ -181,5 +195,13 @@ class Planner:
             build = project.source_tree.build(class_name, model.target.model or "(none)", model.target.quant)
             key, availability = (build, device.id), Availability(build, device, project.guards)
         if key not in self._stocks:
-            self._stocks[key] = Stock(project, class_name, availability, self.cache)
+            manifest = project.manifest(class_name)
+            if manifest is None:
+                raise no_families(class_name)
+            self._stocks[key] = Stock(manifest, project.planning_chain(class_name), availability, self.cache)
         return self._stocks[key]
+
+
+def _rule_at(project: Project, class_name: str, rule_id: str) -> str | None:
+    found = overlaid(project.rule_documents(class_name), "rule").get(rule_id)
+    return position(project, found[0].place(found[1].view.table.header)) if found else None

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from circuit_ls.planner import ladders
+from circuit_ls.circuit import ladders
 from circuit_ls.planner.audit import audit
 from circuit_ls.planner.cache import PlanCache, digest
 from circuit_ls.planner.errors import PlanError
@@ -70,15 +70,20 @@ class Planning:
 
     def unopposed(self, rule: Rule, section: str) -> Unopposed:
         key = (self.setup.shapes, section, self._cache.fingerprint(rule, _RULE_FIELDS_UNFUSED))
-        return self._cache.unopposed.get(key, lambda: Unopposed.of(self.matcher(rule, section)), len(self.setup.shapes.of))
+        return self._cache.unopposed.get(
+            key, lambda: Unopposed.of(self.matcher(rule, section)), len(self.setup.shapes.of)
+        )
 
     @contextmanager
     def _naming(self, run: Run) -> Iterator[None]:
         try:
             yield
         except PlanError as error:
-            where = f"on {self.setup.device.id}" if self.setup.device else "offline"
-            raise PlanError(f"{self.setup.model.label} {where}, {run}: {error}", error.rule) from None
+            model, device = self.setup.model, self.setup.device
+            places = [error.rule and self.setup.rule_at(error.rule), error.in_settings and model.settings_at]
+            see = f" (see {' and '.join(known)})" if (known := [place for place in places if place]) else ""
+            message = f"{model.label} {f'on {device.id}' if device else 'offline'}, {run}: {error}{see}"
+            raise PlanError(message, error.rule, error.in_settings) from None
 
     def _plans(self, run: Run) -> list[Planned]:
         primary, *arms = [
@@ -124,7 +129,7 @@ class Planning:
             missing = rule.when.keys() - self.setup.settings.keys()
             if missing and self.unopposed(rule, run.section).chains:
                 fault = f"its `when` tests `{min(missing)}`, which is not a setting of the model's policy"
-                raise PlanError(f"the rule `{rule.id}` fits this model, and {fault}", rule.id)
+                raise PlanError(f"the rule `{rule.id}` fits this model, and {fault}", rule.id, in_settings=True)
 
     def _request(self, run: Run, route: Route | None) -> _Request:
         setup = self.setup
@@ -139,7 +144,7 @@ class Planning:
 
     def _fusion_key(self, task: Task) -> Hashable:
         words = None
-        with suppress(PlanError):  # The fuser says so, if a node needs the setting.
+        with suppress(ladders.LadderError):  # The fuser says so, if a node needs the setting.
             words = ladders.words_at(task.settings.get(ladders.SETTING, ""), task.rows)
         policy = digest((sorted(task.settings.items()), words, task.section, task.on_device, task.pipelines))
         stock, fingerprint = self.setup.stock, self._cache.fingerprint

@@ -19,14 +19,18 @@ class CompiledPoints:
 
     def of(self, family: Family) -> tuple[Point, ...]:
         points = [point for point in family.points if any(map(self._is_compiled, point.files))]
-        finds = [find for recipe in family.discover for name in self._other_classes for find in self._finds(recipe, name)]
+        finds = [
+            find for recipe in family.discover for name in self._other_classes for find in self._finds(recipe, name)
+        ]
         for values, path in sorted(finds, key=lambda find: (sorted(find[0].items()), find[1])):
             if not any(path in point.files for point in points):
                 points.append(Point(values, "copy", (path,), None, {}))
         return tuple(points)
 
     def _is_compiled(self, path: str) -> bool:
-        return not path.startswith("kernels/") or path in self._build.compiled or posixpath.basename(path) in self._names
+        return (
+            not path.startswith("kernels/") or path in self._build.compiled or posixpath.basename(path) in self._names
+        )
 
     def _finds(self, recipe: Discover, class_name: str) -> Iterator[tuple[Mapping[str, str], str]]:
         path = (recipe.glob or recipe.file or "").replace(f"kernels/{self._base}/", f"kernels/{class_name}/", 1)

@@ -1,5 +1,7 @@
 """Gathers a model's results on one device into its report."""
 
+from math import isfinite
+
 from circuit_ls.circuit.graph import DRAFT, MAIN
 from circuit_ls.circuit.settings import on_class
 from circuit_ls.planner.execution import format_rows, fp4_costing
@@ -22,7 +24,7 @@ def assemble(project: Project, setup: Setup, device: Device, runs: tuple[RunResu
         prefill=tuple(map(costs.prefill, FIT_CONTEXTS)),
         weight_floor_bytes=costs.weight_floor(),
         memory=costs.memory(device),
-        usable_by_device={other.id: other.usable_bytes for other in project.devices},
+        usable_by_device={other.id: other.usable_bytes for other in project.devices if isfinite(other.usable_bytes)},
         absent_kernels=_absent_kernels(setup),
     )
 
@@ -37,7 +39,7 @@ def _inputs(project: Project, setup: Setup, device: Device) -> Inputs:
         formats=model.formats,
         device=device,
         roofline=setup.basis.roofline,
-        measured=setup.basis.measured,
+        measured=setup.basis.measured is not None,
         fp4_costing=fp4_costing(device, setup.executions),
         chain=tuple(project.planning_chain(device.class_name)),
         rule_count=len(setup.rules),

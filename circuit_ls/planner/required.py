@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from circuit_ls.planner import ladders
+from circuit_ls.circuit import ladders
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.shapes import Shape, is_quantized
 from circuit_ls.registry.model import Element
@@ -70,7 +70,11 @@ def _multiply_steps(member: Member, element: Element, settings: Mapping[str, str
 
 def _activation(member: Member, stated: str | None, ladder: str, rows: int) -> str:
     node = member.shape.node
-    match word := ladders.word_for(node, ladder, rows):
+    try:
+        word = ladders.word_for(node, ladder, rows)
+    except ladders.LadderError as error:
+        raise PlanError(str(error), in_settings=True) from None
+    match word:
         case "adaptive":
             return stated or _first(member.inputs, "input")
         case "declared":
@@ -81,7 +85,10 @@ def _activation(member: Member, stated: str | None, ladder: str, rows: int) -> s
         case _:
             act = "nvfp4/g16" if word == "nvfp4" else word
     if stated not in (None, act):
-        raise PlanError(f"the rule's `steps` set `act` to {stated}, and `{ladders.SETTING}={ladder}` asks for {act}")
+        raise PlanError(
+            f"the rule's `steps` set `act` to {stated}, and `{ladders.SETTING}={ladder}` asks for {act}",
+            in_settings=True,
+        )
     return act
 
 
@@ -103,7 +110,7 @@ def _state_type(format: str | None, settings: Mapping[str, str]) -> str:
         return setting(settings, format[1:-1]) if format.startswith("{") else format
     dtype = setting(settings, "ssm_h_dtype")
     if dtype not in _H_STORAGE:
-        raise PlanError(f"the setting `ssm_h_dtype={dtype}` is none of {', '.join(_H_STORAGE)}")
+        raise PlanError(f"the setting `ssm_h_dtype={dtype}` is none of {', '.join(_H_STORAGE)}", in_settings=True)
     return _H_STORAGE[dtype]
 
 
@@ -115,5 +122,5 @@ def _first(values: tuple[Value, ...], what: str) -> str:
 
 def setting(settings: Mapping[str, str], key: str) -> str:
     if key not in settings:
-        raise PlanError(f"the policy has no setting `{key}`")
+        raise PlanError(f"the policy has no setting `{key}`", in_settings=True)
     return settings[key]

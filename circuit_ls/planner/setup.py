@@ -1,10 +1,11 @@
 """Everything that one model's plans on one device depend on, gathered from the project."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from circuit_ls.circuit.model import Model
+from circuit_ls.errors import RefusedError
 from circuit_ls.planner.costs import CostModel
 from circuit_ls.planner.execution import FP4_KIND, Execution, execution
 from circuit_ls.planner.matching import misfit
@@ -25,9 +26,12 @@ class Setup:
     stock: Stock
     device: Device | None  # None offline, and so is the basis
     basis: Basis | None
+    rule_at: Callable[[str], str | None]  # a rule's file and line, by its id
 
     def costs(self, settings: Mapping[str, str]) -> CostModel:
         assert self.basis, "an offline plan has no costs"
+        if self.model.no_estimate:
+            raise RefusedError(self.model.no_estimate)
         return CostModel(self.shapes, self.basis.roofline, self.executions, settings)
 
     @cached_property

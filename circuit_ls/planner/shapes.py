@@ -32,7 +32,9 @@ class Shapes:
         self.graph = graph
         self.of: list[Shape] = []  # by node
         self.by_op: dict[tuple[str, str], list[Shape]] = {}  # by section and base op
-        self.readers = [tuple(sorted({c for e in node.outputs for c in graph.edges[e].consumers})) for node in graph.nodes]
+        self.readers = [
+            tuple(sorted({c for e in node.outputs for c in graph.edges[e].consumers})) for node in graph.nodes
+        ]
         self.followers = [self._followers(index, node) for index, node in enumerate(graph.nodes)]
         sizes = [(edge.format, edge.rows.text, edge.dim_value) for edge in graph.edges]
         known: dict[object, Shape] = {}

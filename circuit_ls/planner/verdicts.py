@@ -102,7 +102,9 @@ def _candidates(matcher: Matcher, chain: list[int]) -> list[Shape]:
 def _nearness(matcher: Matcher, one: Break) -> int:
     if one.kind != "element":
         return len(FIT_KEYS)
-    return max((_keys_passed(matcher.pattern[one.position], shape) for shape in _candidates(matcher, one.chain)), default=0)
+    return max(
+        (_keys_passed(matcher.pattern[one.position], shape) for shape in _candidates(matcher, one.chain)), default=0
+    )
 
 
 def _keys_passed(element: Element, shape: Shape) -> int:

@@ -45,7 +45,9 @@ def report_json(report: Report) -> str:
     )
 
 
-def run_json(setup: Setup, result: RunResult, notes: Sequence[str], violations: Sequence[tuple[Run, AuditFinding]]) -> str:
+def run_json(
+    setup: Setup, result: RunResult, notes: Sequence[str], violations: Sequence[tuple[Run, AuditFinding]]
+) -> str:
     model, basis = setup.model, setup.basis
     return _dumped(
         violations=[_violation(*pair) for pair in violations],
@@ -55,7 +57,9 @@ def run_json(setup: Setup, result: RunResult, notes: Sequence[str], violations: 
         device=setup.device.id if setup.device else None,
         settings=dict(sorted(setup.settings.items())),
         notes=notes,
-        roofline={"basis": _basis(basis.measured), **_fields(basis.roofline, *basis.roofline._fields)} if basis else None,
+        roofline={"basis": _basis(basis.measured is not None), **_fields(basis.roofline, *basis.roofline._fields)}
+        if basis
+        else None,
         runs=[_run(result)],
     )
 
@@ -78,7 +82,8 @@ def _named(run: Run) -> _Object:
 
 def _run(result: RunResult) -> _Object:
     routes = [
-        {"id": arm.route.id, "time_ms": arm.time_us and arm.time_us / 1e3, "plan": _plan(arm.plan)} for arm in result.arms
+        {"id": arm.route.id, "time_ms": arm.time_us and arm.time_us / 1e3, "plan": _plan(arm.plan)}
+        for arm in result.arms
     ]
     return _named(result.run) | {
         "plan": _plan(result.plan),

@@ -90,7 +90,9 @@ def _served(served: Served) -> str:
 
 def _outputs(plan: Plan, group: Group) -> Iterator[str]:
     graph, grouping = plan.fusion.shapes.graph, plan.fusion.grouping
-    names = {edge: graph.edges[edge].id.rpartition(".")[2] for node in group.nodes for edge in graph.nodes[node].outputs}
+    names = {
+        edge: graph.edges[edge].id.rpartition(".")[2] for node in group.nodes for edge in graph.nodes[node].outputs
+    }
     if fused := [name for edge, name in names.items() if edge in grouping.fused]:
         yield f"fuses={{{','.join(fused)}}}"
     if written := [f"{name}:{grouping.stored[edge]}" for edge, name in names.items() if edge not in grouping.fused]:
@@ -99,7 +101,9 @@ def _outputs(plan: Plan, group: Group) -> Iterator[str]:
 
 def _pipeline(pipeline: Required) -> str:
     inputs, outputs = (",".join(map(_value, side)) or "-" for side in (pipeline.inputs, pipeline.outputs))
-    return f"{inputs} -> [{' | '.join(f'{step} {_value(value)}' for step, value in pipeline.steps.items())}] -> {outputs}"
+    return (
+        f"{inputs} -> [{' | '.join(f'{step} {_value(value)}' for step, value in pipeline.steps.items())}] -> {outputs}"
+    )
 
 
 def _value(value: Value) -> str:

@@ -43,14 +43,16 @@ def test_experts_are_read_as_often_as_they_are_expected_to_be_hit():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"dims": {"hidden": HIDDEN}}, "no dim `kv_heads`|no dim `q_heads`"),
+        ({"dims": {"hidden": HIDDEN, "vocab": 9}}, "takes `q_heads`, `kv_heads` and `head_dim`"),
         ({"dims": DIMS | {"top_k": 9}}, "9 of 8 experts"),
-        ({"settings": SETTINGS | {"kv_cache_dtype": "int4"}}, "`kv_cache_dtype=int4` has no known size"),
+        ({"settings": SETTINGS | {"kv_cache_dtype": "int4"}}, "`kv_cache_dtype` is `int4`"),
     ],
 )
 def test_what_cannot_be_costed_is_named(keys, message):
-    with pytest.raises(PlanError, match=message):
-        Toy(nodes=[node("attend", "paged_attention", "x"), node("down", "expert_down", "attend")], **keys).report()
+    toy = Toy(nodes=[node("attend", "paged_attention", "x"), node("down", "expert_down", "attend")], **keys)
+    assert "digest: " in toy.text()
+    with pytest.raises(RefusedError, match=rf"INSTANCES\.toml:\d+:\d+: .*{message}"):
+        toy.report()
 
 
 @pytest.mark.parametrize(("repeat", "loops"), [("per_row", True), ("per_row_but_last", True), ("chunk2", False)])
@@ -96,7 +98,12 @@ def test_errors_in_the_registries_are_listed_with_their_places():
         (("fp8/channel", "fp8/token"), FP8, "native fp8", "fp8"),
         (("fp8/channel", "fp8/token"), {}, "no path", "fp8"),
         (("nvfp4/g16", "fp8/token"), FP4, "emulated", "fp8"),
-        (("nvfp4/g16", "fp8/token"), {"native_mma": {"fp4_fp8_nvfp4_scaled": True}}, "native fp4_fp8_nvfp4_scaled", "fp8"),
+        (
+            ("nvfp4/g16", "fp8/token"),
+            {"native_mma": {"fp4_fp8_nvfp4_scaled": True}},
+            "native fp4_fp8_nvfp4_scaled",
+            "fp8",
+        ),
         (W4A4, FP4, "native fp4_block_scale", "nvfp4"),
         (W4A4, FP4 | {"mma_family": "tcgen05"}, "no FP4 kernel", "fp8"),
         (W4A4, FP8, "emulated", "fp8"),
@@ -204,7 +211,9 @@ def test_a_child_class_adds_the_points_that_its_sources_hold(recipe):
     }
     devices = [{}, {"id": "newer", "class": "child"}]
     toy = Toy([], [varying("f", "compile", "64", discover=[recipe])], devices=devices, files=sources("f") | child)
-    classes = [row.gap_class for id in ("gpu", "newer") for row in toy.result(device=id).step.gaps if row.site == "b.act"]
+    classes = [
+        row.gap_class for id in ("gpu", "newer") for row in toy.result(device=id).step.gaps if row.site == "b.act"
+    ]
     assert classes == ["Param. opportunity", "Shared, unmeasured"]
 
 

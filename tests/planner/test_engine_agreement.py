@@ -66,10 +66,16 @@ def write_sources(root, class_name, absent):
     for manifest in root.glob("kernels/**/KERNEL.toml"):
         manifest.unlink()
     families = tomllib.loads((root / FAMILIES).read_text())["family"]
-    rules = [rule for path in root.glob("kernels/*/common/FUSIONS.toml") for rule in tomllib.loads(path.read_text()).get("rule", [])]
+    rules = [
+        rule
+        for path in root.glob("kernels/*/common/FUSIONS.toml")
+        for rule in tomllib.loads(path.read_text()).get("rule", [])
+    ]
     kernels = {f"{kernel['module']}::{kernel['func']}" for rule in rules for kernel in rule["kernels"]}
     kernels |= {kernel for family in families for kernel in family.get("kernels", [])}
-    files = {PurePosixPath(file).name: "" for family in families for point in family["point"] for file in point["files"]}
+    files = {
+        PurePosixPath(file).name: "" for family in families for point in family["point"] for file in point["files"]
+    }
     for kernel in sorted(kernels):
         module, func = kernel.split("::")
         text, why = f"__global__ void {func}() {{}}\n", absent.get(kernel)
@@ -143,7 +149,11 @@ def test_report_agrees_with_the_listed_kernels_absent(corpus_copy, expected, nam
     undo_later_commits(corpus_copy)
     if name == MAMBA:
         ids = "|".join(NOT_BUILT_ON_B300)
-        edit(corpus_copy / FAMILIES, rf'\[\[family\]\]\nid = "(?:{ids})"\n.*?(?=\[\[family\]\]|\[\[legacy_path\]\]|\Z)', "")
+        edit(
+            corpus_copy / FAMILIES,
+            rf'\[\[family\]\]\nid = "(?:{ids})"\n.*?(?=\[\[family\]\]|\[\[legacy_path\]\]|\Z)',
+            "",
+        )
     absent = json.loads((expected / "absent-kernels.json").read_text())[name]
     write_sources(corpus_copy, planner_of(corpus_copy).device(TARGETS[name][1]).class_name, absent)
     ours, theirs = content(report_text(corpus_copy, name)), content((expected / "reports" / name).read_text())

@@ -154,7 +154,10 @@ def test_dims_are_tested(test, groups):
 
 def test_a_chosen_rule_with_a_key_that_is_not_modelled_is_named():
     toy = Toy([rule("r", element("silu_mul", elides=True), stream="side"), rule("idle", "rope", stream="side")])
-    assert [note.split(",")[0] for note in toy.report().notes] == ["The rule `r` uses `stream`", "The rule `r` uses `elides`"]
+    assert [note.split(",")[0] for note in toy.report().notes] == [
+        "The rule `r` uses `stream`",
+        "The rule `r` uses `elides`",
+    ]
 
 
 def test_draft_needs_a_draft_section():

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from circuit_ls.circuit.ladders import LadderError, words_at
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.ladders import words_at
 from circuit_ls.planner.runs import Run
 from tests.planner.toy import SETTINGS, Toy, element, family, kernel, point, rule
 
@@ -17,7 +17,7 @@ UNCHECKED = [family("other", "rope", pipeline={"rope": GOOD})]
 
 def refusal(rules=None, **keys):
     families = [family("r", "silu_mul", **{"pipeline": {"silu_mul": BAD}, **keys})]
-    return "".join(one.reason for one in Toy(rules or [rule("r", "silu_mul")], families).result().plan.refusals)
+    return "".join(one.reason for one in Toy(rules or [rule("r", "silu_mul")], families).refusals())
 
 
 def test_a_mismatch_names_the_node_family_and_field():
@@ -135,11 +135,20 @@ def test_a_pipeline_that_cannot_be_derived_stops_the_plan():
 
 @pytest.mark.parametrize(
     "setting",
-    ["", "fast", "2-=fp8", "1-4=fp8", "1=fp8;3-=bf16", "1-=fp8;2-=bf16", "1=fp8;2-1=fp8;2-=fp8", "fp8,x:fp8"]
-    + ["fp8,ffn:fp8,ffn:bf16"],
+    [
+        "",
+        "fast",
+        "2-=fp8",
+        "1-4=fp8",
+        "1=fp8;3-=bf16",
+        "1-=fp8;2-=bf16",
+        "1=fp8;2-1=fp8;2-=fp8",
+        "fp8,x:fp8",
+        "fp8,ffn:fp8,ffn:bf16",
+    ],
 )
 def test_a_malformed_ladder_is_refused(setting):
-    with pytest.raises(PlanError, match="is malformed"):
+    with pytest.raises(LadderError, match="is malformed"):
         words_at(setting, 1)
 
 
@@ -147,5 +156,5 @@ def test_a_malformed_ladder_is_refused(setting):
 def test_any_ladder_gives_words_or_a_message(setting):
     try:
         assert set(words_at(setting, 3).values()) == {"fp8"}
-    except PlanError as error:
+    except LadderError as error:
         assert setting in str(error)

@@ -42,7 +42,12 @@ def node(id, op, *inputs, format="bf16", **keys):
     base, _, role = op.partition(":")
     if base in ("linear", "expert_gate_up", "expert_down"):
         keys = {"binding": [f"{{L}}.{id}"], **({"role": role} if role else {}), **keys}
-    return {"id": id, "op": base, "in": list(inputs), "out": [{"edge": id, "format": format, "shape": "n x hidden"}]} | keys
+    return {
+        "id": id,
+        "op": base,
+        "in": list(inputs),
+        "out": [{"edge": id, "format": format, "shape": "n x hidden"}],
+    } | keys
 
 
 NODES = [
@@ -183,9 +188,14 @@ class Toy:
         planning = self.planner.planning(self.planner.model(MODEL), device)
         return plan_text(planning.setup, planning.plans(run))
 
+    def refusals(self):
+        return self.planner.planning(self.planner.model(MODEL), "gpu").plans(DECODE)[0].plan.summary.refusals
+
     def groups(self, run=DECODE):
         """Of the real rules: how many groups there are of each `<rule> <block> [<members>]`."""
-        return {f"{site.rule} {site.label}": site.groups for site in self.result(run).plan.sites if not site.placeholder}
+        return {
+            f"{site.rule} {site.label}": site.groups for site in self.result(run).plan.sites if not site.placeholder
+        }
 
     def gap(self, site, run=DECODE):
         return next(row for row in self.result(run).step.gaps if row.site == site)

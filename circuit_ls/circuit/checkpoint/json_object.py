@@ -1,30 +1,39 @@
-"""Typed access to a checkpoint's JSON, with refusals that name the file and the key. `null` counts as absent."""
+"""Typed access to a checkpoint's JSON, with refusals that name the file, line and key. `null` counts as absent."""
 
 from __future__ import annotations
 
 import json
+import re
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from circuit_ls.circuit.expressions import MAX_INTEGER
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.limits import MAX_NESTING
+from circuit_ls.syntax.lines import LineIndex
 
 _T = TypeVar("_T")
 _TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list", dict: "an object"}
 _LONGEST_SHOWN = 80
+_PUNCTUATION = re.compile(r"[\s:,]*")
 
 
-class JsonSyntaxError(UserError):
+class JsonError(UserError):
     """The text is no JSON object."""
 
-    def __init__(self, place: str, reason: str, offset: int = 0) -> None:
-        super().__init__(place, reason, offset)
+    def __init__(self, source: str, text: str, offset: int, reason: str) -> None:
+        super().__init__(source, text, offset, reason)
         self.reason = reason
         self.offset = offset
 
     def __str__(self) -> str:
-        return f"{self.args[0]}: {self.reason}"
+        source, text, offset, reason = self.args
+        line, column = LineIndex(text).position(offset)
+        return f"{source}:{line + 1}:{column + 1}: {reason}"
+
+
+class JsonRefusedError(JsonError, RefusedError):
+    """The JSON says what cannot be planned."""
 
 
 def shown(value: object) -> str:
@@ -38,17 +47,22 @@ def shown_name(name: str) -> str:
 
 
 class JsonObject:
-    def __init__(self, source: str, values: dict[str, Any], prefix: str = "") -> None:
+    def __init__(self, source: str, text: str, values: dict[str, Any], path: tuple[str, ...] = ()) -> None:
         self.source = source
-        self.prefix = prefix
+        self.text = text  # of the whole file
+        self.path = path
         self.written = values  # nulls included
         self.values = {key: value for key, value in values.items() if value is not None}
 
     def name(self, key: str) -> str:
-        return shown_name(self.prefix + key)
+        return shown_name(".".join((*self.path, key)))
+
+    def refusal_at(self, message: str, *keys: str) -> RefusedError:
+        """On the line of a key of this object, or failing that of the object itself."""
+        return JsonRefusedError(self.source, self.text, _offset(self.text, (*self.path, *keys)), message)
 
     def refusal(self, key: str, problem: str) -> RefusedError:
-        return RefusedError(f"{self.source}: {self.name(key)} {problem}")
+        return self.refusal_at(f"{self.name(key)} {problem}", key)
 
     def mismatch(self, key: str, wanted: str) -> RefusedError:
         found = shown(self.values[key]) if key in self.values else "missing"
@@ -77,7 +91,7 @@ class JsonObject:
         return items
 
     def child(self, key: str) -> JsonObject:
-        return JsonObject(self.source, self.require(key, dict), f"{self.prefix}{key}.")
+        return JsonObject(self.source, self.text, self.require(key, dict), (*self.path, key))
 
     def optional_child(self, key: str) -> JsonObject | None:
         return self.child(key) if key in self.values else None
@@ -86,21 +100,44 @@ class JsonObject:
 @lru_cache(maxsize=64)
 def parse_object(source: str, text: str) -> JsonObject:
     """NaN and Infinity are read, because published configs hold them in keys that no plan needs."""
-    too_deep = JsonSyntaxError(source, f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
+    text = text.removeprefix("\ufeff")
+    too_deep = JsonError(source, text, 0, f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
-        value = json.loads(text.removeprefix("\ufeff"))
+        value = json.loads(text)
     except json.JSONDecodeError as error:
-        place = f"{source}:{error.lineno}:{error.colno}"
-        raise JsonSyntaxError(place, f"not valid JSON: {error.msg}", error.pos) from None
+        raise JsonError(source, text, error.pos, f"not valid JSON: {error.msg}") from None
     except RecursionError:
         raise too_deep from None
     except ValueError:
-        raise JsonSyntaxError(source, "a number has too many digits") from None
+        raise JsonError(source, text, 0, "a number has too many digits") from None
     if not _is_shallow(value):
         raise too_deep
     if not isinstance(value, dict):
-        raise JsonSyntaxError(source, f"the JSON is {shown(value)}, not an object")
-    return JsonObject(source, value)
+        raise JsonError(source, text, 0, f"the JSON is {shown(value)}, not an object")
+    return JsonObject(source, text, value)
+
+
+def _offset(text: str, path: tuple[str, ...]) -> int:
+    """Of the deepest key of the path that the text has."""
+    key_at = value_at = text.index("{")
+    for key in path:
+        key_at, value_at = _members(text, value_at).get(key, (key_at, value_at))
+    return key_at
+
+
+def _members(text: str, start: int) -> dict[str, tuple[int, int]]:
+    """The offsets of each key and its value, in the valid JSON object at `start`."""
+
+    def token_from(offset: int) -> int:
+        gap = _PUNCTUATION.match(text, offset)
+        return gap.end() if gap else offset
+
+    members, decode, key_at = {}, json.JSONDecoder().raw_decode, token_from(start + 1)
+    while text[key_at] == '"':
+        key, end = decode(text, key_at)
+        members[key] = key_at, token_from(end)
+        key_at = token_from(decode(text, token_from(end))[1])
+    return members
 
 
 def _is_shallow(value: object) -> bool:

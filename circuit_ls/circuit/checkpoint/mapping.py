@@ -8,7 +8,6 @@ from circuit_ls.circuit.checkpoint.json_object import JsonObject, shown
 from circuit_ls.circuit.definitions.codes import MAP_DIM
 from circuit_ls.circuit.definitions.config_maps import map_paths, read_map, rules_for
 from circuit_ls.circuit.definitions.source import CIRCUITS, Located, Source, refusal
-from circuit_ls.errors import RefusedError
 from circuit_ls.limits import MAX_LAYERS
 from circuit_ls.project.files import Files
 from circuit_ls.registry.wording import listed, quote
@@ -22,6 +21,7 @@ class Mapped(NamedTuple):
     layer_kinds: tuple[str, ...]
     dims: dict[str, int]
     dim_keys: dict[str, str]  # the config key that each dim is read from
+    layers_key: str
     unknown_keys: tuple[str, ...]  # dotted paths, quoted
 
 
@@ -55,7 +55,7 @@ def apply_map(config_map: Located, config: JsonObject) -> Mapped:
     dim_keys = {name: key for name, at in dim_rules.items() if (key := _dim_key(_dim_rule(at)))}
     consumed = {layers["count"], *(source["key"] for source in layers.get("sources", ())), *dim_keys.values()}
     unknown += _classify(model, rules_for(config_map, model_type, "keys"), consumed)
-    return Mapped(model_type, model, layer_kinds, dims, dim_keys, tuple(unknown))
+    return Mapped(model_type, model, layer_kinds, dims, dim_keys, layers["count"], tuple(unknown))
 
 
 def _layer_kinds(layers: dict[str, Any], model: JsonObject) -> tuple[str, ...]:
@@ -68,7 +68,8 @@ def _layer_kinds(layers: dict[str, Any], model: JsonObject) -> tuple[str, ...]:
         return (layers["uniform"],) * count
     if len(present) != 1:
         keys = " or ".join(model.name(source["key"]) for source in sources)
-        raise RefusedError(f"{model.source}: exactly one key must list the layers, {keys}, but {len(present)} do")
+        message = f"exactly one key must list the layers, {keys}, but {len(present)} do"
+        raise model.refusal_at(message, present[-1]["key"] if present else layers["count"])
     key = present[0]["key"]
     entries = model.values[key]
     kinds = present[0].get("chars" if isinstance(entries, str) else "values")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from circuit_ls.circuit.checkpoint.json_object import JsonObject, shown
 from circuit_ls.circuit.checkpoint.matching import Pattern, PatternError, PatternSet
-from circuit_ls.errors import RefusedError
 
 _LARGEST_GROUP = 2**32 - 1
 _LINEAR = Pattern("any", "", "Linear")
@@ -41,15 +40,15 @@ _Rules = list[tuple[Pattern | None, Scheme]]
 class Quantization:
     """Which scheme each module has."""
 
-    def __init__(self, source: str, rules: _Rules, ignored: Iterable[Pattern | None]) -> None:
-        self.source = source
+    def __init__(self, block: JsonObject, rules: _Rules, ignored: Iterable[Pattern | None]) -> None:
+        self.block = block
         self.has_rules = bool(rules)
         self.schemes = [scheme for target, scheme in rules if target]
         try:
             self.targets = PatternSet([target for target, _ in rules if target])
             self.ignored = PatternSet([entry for entry in ignored if entry])
         except PatternError as error:
-            raise RefusedError(f"{source}: in the quantization block, {error}") from None
+            raise block.refusal_at(f"in the quantization block, {error}") from None
 
     def scheme(self, module: str) -> Scheme | None:
         """None for a module that stays unquantized. An expert that nothing names follows `<parent>.experts`."""
@@ -74,12 +73,12 @@ def read_quantization(block: JsonObject) -> Quantization:
     method = body.get("quant_method", str) or block.get("quant_method", str)
     if method == "compressed-tensors":
         entries = _compressed_tensors_entry
-        return Quantization(block.source, _groups(body, entries), map(entries, body.strings("ignore")))
+        return Quantization(body, _groups(body, entries), map(entries, body.strings("ignore")))
     if method == "fp8":
         return _fp8(body)
     if method == "modelopt" or (not method and (_is_from_modelopt(block) or "quant_algo" in body.written)):
         return _modelopt(body)
-    return Quantization(block.source, [], [])
+    return Quantization(body, [], [])
 
 
 def method_name(block: JsonObject) -> str:
@@ -178,9 +177,7 @@ def _modelopt(body: JsonObject) -> Quantization:
         if body.values["quant_algo"] == "MIXED_PRECISION":
             raise body.refusal("quant_algo", "is MIXED_PRECISION, but no layer or group gives a known algorithm")
         rules = [(_LINEAR, scheme)] if (scheme := _algorithm(body)) else []
-    return Quantization(
-        body.source, rules, map(_modelopt_entry, body.strings("ignore") + body.strings("exclude_modules"))
-    )
+    return Quantization(body, rules, map(_modelopt_entry, body.strings("ignore") + body.strings("exclude_modules")))
 
 
 def _algorithm(holder: JsonObject) -> Scheme | None:
@@ -209,7 +206,7 @@ def _fp8(body: JsonObject) -> Quantization:
         if not all(text.strip() for text in body.strings(key)):
             raise body.refusal(key, "has a blank entry")
         ignored += [_fp8_entry(text) for text in body.strings(key)]
-    return Quantization(body.source, [(_LINEAR, Scheme(weight, activation))], ignored)
+    return Quantization(body, [(_LINEAR, Scheme(weight, activation))], ignored)
 
 
 def _fp8_entry(text: str) -> Pattern:

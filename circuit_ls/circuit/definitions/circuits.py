@@ -1,8 +1,9 @@
 """A circuit file, joined with the libraries it includes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 
 from circuit_ls.circuit.definitions import codes
 from circuit_ls.circuit.definitions.source import CIRCUITS, Located, Problem, file_reader, refusal, stems
@@ -21,11 +22,16 @@ from circuit_ls.project.files import Files
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.schema import STR, STRINGS, MapOf, UInt, Word
 from circuit_ls.registry.shapes import Key, Shape, carried, optional
+from circuit_ls.registry.shared_codes import MISSING_KEY, UNKNOWN_KEY, WRONG_TYPE
 from circuit_ls.registry.terms import LAYER_KIND
 from circuit_ls.registry.wording import quote
 
 MAP_SUFFIX = ".config"
 NEWER_LAYOUT_KEYS = "prefix at"
+# The engine meets these when it reads a file, so they count in a block that nothing uses too.
+_READING_CODES = (UNKNOWN_KEY.name, MISSING_KEY.name, WRONG_TYPE.name)
+
+_DimUses = Iterator[tuple[Located, list[str]]]
 
 _BY_KIND = MapOf(STRINGS, LAYER_KIND)
 _KINDS = {"list": "Any order of layer kinds.", "interval": "Full attention on every `period`th layer."}
@@ -78,15 +84,21 @@ def _draft_has_module(circuit: View) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """One without a fault that its files alone can show."""
+    """A fault inside a block stops only the models that have the block, as in the engine."""
 
     at: Located
-    templates: Mapping[str, Template]
+    templates: Mapping[str, Template]  # those without a fault
+    block_problems: tuple[Problem, ...]
     own_templates: Mapping[str, Located]  # those of the circuit file itself, with their names' places
 
     @property
     def dims(self) -> list[str]:
         return list(self.at.child("dims").value)
+
+    def template(self, name: str) -> Template:
+        if name not in self.templates:
+            raise refusal(*self.block_problems)
+        return self.templates[name]
 
 
 def circuit_path(arch: str) -> str:
@@ -122,7 +134,7 @@ def join(files: Files, file: BlockFile) -> Circuit:
         libraries.append(library)
     circuit, problems = _joined(file, *libraries)
     if problems:
-        raise refusal(*problems)
+        raise refusal(*dict.fromkeys((*problems, *circuit.block_problems)))
     return circuit
 
 
@@ -166,9 +178,14 @@ def _joined(file: BlockFile, *libraries: BlockFile) -> tuple[Circuit, tuple[Prob
         for name, name_at in own.items()
         if name not in used and not any(map(layout.has, NEWER_LAYOUT_KEYS.split()))
     ]
-    problems += [problem for checked in used.values() for problem in checked.problems]
-    circuit = Circuit(at, {name: checked.template for name, checked in used.items() if checked.template}, own)
-    return circuit, (*problems, *_unlisted_dims(circuit))
+    problems += [each for checked in known.values() for each in checked.problems if each.finding.code in _READING_CODES]
+    problems += _unlisted_dims(at, _switches([at], "draft_when", "draft_variant"), _switches([layout], None, "when"))
+    faults = {
+        name: _unlisted_dims(at, _dim_uses(checked.template)) if checked.template else list(checked.problems)
+        for name, checked in used.items()
+    }
+    sound = {name: checked.template for name, checked in used.items() if checked.template and not faults[name]}
+    return Circuit(at, sound, tuple(each for found in faults.values() for each in found), own), tuple(problems)
 
 
 def _repeated_includes(at: Located) -> Iterator[Problem]:
@@ -178,24 +195,27 @@ def _repeated_includes(at: Located) -> Iterator[Problem]:
             yield name.problem(codes.DUPLICATE, f"{quote(name.value)} is already included")
 
 
-def _unlisted_dims(circuit: Circuit) -> Iterator[Problem]:
-    dims = set(circuit.dims)
-    for at, names in dict(_dim_uses(circuit)).items():
-        for name in dict.fromkeys(name for name in names if name not in dims):
-            problem = f"{quote(name)} is not in `dims` of {circuit.at.source.path}"
-            yield at.unknown(codes.UNKNOWN_DIM, problem, circuit.dims, name)
+def _unlisted_dims(circuit: Located, *uses: _DimUses) -> list[Problem]:
+    dims = dict.fromkeys(circuit.child("dims").value)
+    return [
+        at.unknown(codes.UNKNOWN_DIM, f"{quote(name)} is not in `dims` of {circuit.source.path}", dims, name)
+        for at, names in dict(chain(*uses)).items()
+        for name in dict.fromkeys(names)
+        if name not in dims
+    ]
 
 
-def _dim_uses(circuit: Circuit) -> Iterator[tuple[Located, list[str]]]:
-    at, layout = circuit.at, circuit.at.child("layout")
-    nodes = [node for template in circuit.templates.values() for node in template.nodes]
-    for holder, key in [(at, "draft_when"), *((node.at, "when") for node in nodes)]:
-        if holder.has(key):
-            yield holder.child(key), [holder.child(key).value.removeprefix("!")]
-    for holder, key in [(at, "draft_variant"), (layout, "when"), *((node.at, "params_when") for node in nodes)]:
-        for switch in holder.entries(key):
-            yield holder.child(key).key(switch), [switch.removeprefix("!")]
-    for output in (output for node in nodes for output in node.outputs):
+def _switches(holders: Iterable[Located], switch_key: str | None, table_key: str) -> _DimUses:
+    """One key holds a switch, and the other a table whose keys are switches."""
+    for holder in holders:
+        switches = [holder.child(switch_key)] if switch_key and holder.has(switch_key) else []
+        switches += [holder.child(table_key).key(switch) for switch in holder.entries(table_key)]
+        yield from ((switch, [switch.value.removeprefix("!")]) for switch in switches)
+
+
+def _dim_uses(template: Template) -> _DimUses:
+    yield from _switches((node.at for node in template.nodes), "when", "params_when")
+    for output in (output for node in template.nodes for output in node.outputs):
         yield output.at.child("shape"), [name for name in output.rows.names + output.dim.names if name != ROWS]
-    for state in (state for template in circuit.templates.values() for state in template.states):
+    for state in template.states:
         yield state.shape_at, [name for size in state.sizes for name in size.names]

@@ -126,6 +126,14 @@ RECIPE_VALUE = _recipe(
     'verify_batch = ["4x2", "4x3 2x1"]',
     'verify_batch = ["4x2", "4x3 2x1!"]',
 )
+NO_ESTIMATE = _recipe(
+    "model-no-estimate",
+    "The model can be fused, but no time or size can be computed for it, so its reports are refused: a dim or setting "
+    "that the cost model reads is missing or out of range, or a width is no multiple of its format's group.",
+    'kv_cache_dtype = "int4"',
+    'kv_cache_dtype = "bf16"',
+    severity="warning",
+)
 RECIPE_MISFIT = _recipe(
     "recipe-misfit",
     "The recipe does not suit its circuit or its precision file: a dim is missing or 0, the circuit has no place "

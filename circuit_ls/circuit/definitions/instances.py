@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from circuit_ls.circuit import ladders
 from circuit_ls.circuit.definitions.codes import RECIPE_VALUE
 from circuit_ls.circuit.definitions.precision_files import OVERRIDE_KEYS
 from circuit_ls.circuit.definitions.source import CIRCUITS, Located, Problem, Source, file_reader
@@ -149,3 +150,12 @@ def _row_tables_parse(instance: View) -> None:
             parse_row_table(table.value)
         except RowTableError as error:
             instance.checker.fault(RECIPE_VALUE, table, str(error))
+
+
+@_POLICY.also
+def _ladder_parses(policy: View) -> None:
+    if (settings := policy.child("settings")) and (ladder := settings.get(ladders.SETTING)) is not None:
+        try:
+            ladders.words_at(ladder, 1)
+        except ladders.LadderError as error:
+            settings.on_value(RECIPE_VALUE, ladders.SETTING, str(error))

@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from circuit_ls.circuit.checkpoint.json_object import JsonSyntaxError, parse_object
+from circuit_ls.circuit.checkpoint.json_object import JsonError, parse_object
 from circuit_ls.circuit.checkpoint.quantization import Quantization, read_quantization
 from circuit_ls.circuit.definitions.codes import NO_FALLBACK, PRECISION_MISFIT
 from circuit_ls.circuit.definitions.source import CIRCUITS, Located, Problem, Source, file_reader
 from circuit_ls.circuit.definitions.templates import SCHEMA
 from circuit_ls.circuit.precision import Formats, Override
-from circuit_ls.errors import RefusedError
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.schema import STR, ListOf
 from circuit_ls.registry.shapes import Key, Shape
@@ -70,12 +69,9 @@ def read_plan(path: str, text: str) -> PrecisionFile:
         return PrecisionFile(source.at, source.problems)
     block, at = source.at.child(_BLOCK).node, source.at.key(_BLOCK)
     try:
-        return PrecisionFile(source.at, (), read_quantization(parse_object(f"`{_BLOCK}`", block.value)))
-    except JsonSyntaxError as error:
-        message = f"`{_BLOCK}`: {error.reason}"
+        return PrecisionFile(source.at, (), read_quantization(parse_object(path, block.value)))
+    except JsonError as error:
         # With escapes or CRLF in the string, its offsets are not those of the file.
         if (start := text.find(block.value, block.start, block.end)) >= 0:
             at = Located(source, Node("string", "", start + error.offset, start + error.offset + 1))
-    except RefusedError as error:
-        message = str(error)
-    return PrecisionFile(source.at, (at.problem(PRECISION_MISFIT, message),))
+        return PrecisionFile(source.at, (at.problem(PRECISION_MISFIT, f"in `{_BLOCK}`: {error.reason}"),))

@@ -5,7 +5,19 @@ from collections.abc import Iterable
 from circuit_ls.planner.results import FIT_CONTEXTS, FIT_SEQUENCES, Report
 from circuit_ls.planner.runs import Run
 from circuit_ls.registry.model import Route
-from circuit_ls.report.document import Block, Bullets, Code, Inline, Paragraph, Ref, Section, Span, joined, paragraph, table
+from circuit_ls.report.document import (
+    Block,
+    Bullets,
+    Code,
+    Inline,
+    Paragraph,
+    Ref,
+    Section,
+    Span,
+    joined,
+    paragraph,
+    table,
+)
 from circuit_ls.report.figures import gigabytes, mark, milliseconds, percent, shortest
 
 

@@ -42,7 +42,9 @@ def gaps(run: Run, step: StepCost, measured: bool) -> Section:
 
 
 def absent_kernels(report: Report) -> Section:
-    lead = paragraph("Rules that suit this model and its settings name these kernels, and the class would have to add them.")
+    lead = paragraph(
+        "Rules that suit this model and its settings name these kernels, and the class would have to add them."
+    )
     rows = [(str(kernel), why) for kernel, why in report.absent_kernels]
     body: Block = table("kernel | why", rows) if rows else paragraph("None.")
     return Section("absent", "Rule kernels this device cannot run", [lead, body])

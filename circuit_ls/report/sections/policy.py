@@ -38,7 +38,7 @@ def _policy_blocks(report: Report) -> list[Block]:
     stated, path = report.inputs.policy, f"kernels/{report.inputs.device.class_name}/HARDWARE.toml"
     name = Code("[tensor_core_policy]")
     if stated is None:
-        return [paragraph(f"There is no ", name, f" in {path}, so any op may run on any unit.")]
+        return [paragraph("There is no ", name, f" in {path}, so any op may run on any unit.")]
     audits = [(result.run, result.audit) for result in report.runs if result.audit]
     counts = [map(str, (run, audit.covered, audit.on_tensor_cores, len(audit.exempted))) for run, audit in audits]
     blocks: list[Block] = [

@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 
 from circuit_ls.circuit.graph import Node
-from circuit_ls.planner.errors import PlanError
 
 SETTING = "activation_quantization"
 
@@ -21,6 +20,10 @@ _RUNG = re.compile(r"([0-9]{1,20})(-([0-9]{1,20})?)?=(.*)")
 _Ladder = list[tuple[int, str]]  # each word with the first row count it serves
 
 
+class LadderError(ValueError):
+    """The message names the fault, without a place."""
+
+
 def word_for(node: Node, setting: str, rows: int) -> str:
     words = words_at(setting, rows)
     name = node.role or node.op
@@ -35,7 +38,7 @@ def words_at(setting: str, rows: int) -> dict[str, str]:
     try:
         ladders = _ladders(setting)
     except ValueError as error:
-        raise PlanError(f"the setting `{SETTING}={setting}` is malformed: {error}") from None
+        raise LadderError(f"the setting `{SETTING}={setting}` is malformed: {error}") from None
     return {family: [word for first, word in ladder if first <= rows][-1] for family, ladder in ladders.items()}
 
 

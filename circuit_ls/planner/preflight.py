@@ -1,0 +1,71 @@
+"""What must hold before anything is planned: registries without errors, and figures that give a number."""
+
+from collections.abc import Iterator
+
+from circuit_ls.errors import RefusedError
+from circuit_ls.planner.errors import BlockedError
+from circuit_ls.project.findings import blocking
+from circuit_ls.project.layout import DEVICES_PATH, families_path
+from circuit_ls.project.roofline import Basis, basis_of
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import Part
+from circuit_ls.registry.findings import Place
+from circuit_ls.registry.model import Device, Roofline
+
+_MOST_LISTED = 20
+# Within these, no product or quotient of the cost model leaves the range of a float.
+_SMALLEST_FIGURE, _LARGEST_FIGURE = 1e-30, 1e30
+_DEVICE_FIGURES = ("memory_bandwidth_gbps", "memory_gb_datasheet", "memory_gib_visible", "usable_fraction")
+_OPTIONAL_PEAKS = ("fp8", "fp4_nvfp4")
+
+
+def position(project: Project, place: Place) -> str:
+    """`file:line:column`, or the file alone if it cannot be read."""
+    document = project.document(place.path)
+    if document is None:
+        return place.path
+    line, column = document.lines.position(place.start)
+    return f"{place.path}:{line + 1}:{column + 1}"
+
+
+def require_no_errors(project: Project) -> None:
+    if findings := blocking(project):
+        count = "an error" if len(findings) == 1 else f"{len(findings)} errors"
+        lines = [f"{position(project, each.place)}: {each.message} [{each.code}]" for each in findings[:_MOST_LISTED]]
+        if len(findings) > _MOST_LISTED:
+            lines.append(f"and {len(findings) - _MOST_LISTED} more; `circuit-ls check` lists them")
+        raise BlockedError(
+            "\n".join([f"nothing can be planned, because the registries have {count}:", *lines]), findings
+        )
+
+
+def checked_basis(project: Project, device: Device) -> Basis:
+    basis = basis_of(project, device)
+    if basis is None:
+        raise no_families(device.class_name)
+    for part, table, key in _figures(project, device, basis):
+        node = table.table.value.get(key)
+        if node is None or (node.value == 0 and key in _OPTIONAL_PEAKS):
+            continue
+        if not _SMALLEST_FIGURE <= node.value <= _LARGEST_FIGURE:
+            raise RefusedError(
+                f"{position(project, part.place(node))}: `{key}` is {node.value}, which gives no estimate for the "
+                f"device `{device.id}`; it must be above 0, between {_SMALLEST_FIGURE:g} and {_LARGEST_FIGURE:g}"
+            )
+    return basis
+
+
+def no_families(class_name: str) -> RefusedError:
+    return RefusedError(f"the class `{class_name}` has no {families_path(class_name)}, and inherits none")
+
+
+def _figures(project: Project, device: Device, basis: Basis) -> Iterator[tuple[Part, View, str]]:
+    devices = project.document(DEVICES_PATH)
+    for part, item in devices.items("device") if devices else ():
+        if item.model is device and (peaks := item.view.child("peak_tflops")):
+            yield from ((part, item.view, key) for key in _DEVICE_FIGURES)
+            yield from ((part, peaks, key) for key in ("bf16", *_OPTIONAL_PEAKS))
+    if basis.measured is not None:
+        for part, item in project.family_documents(device.class_name)[-1].items("roofline"):
+            yield from ((part, item.view, key) for key in Roofline._fields)
