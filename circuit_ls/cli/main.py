@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -22,10 +23,21 @@ _COMMANDS = {
 }
 
 
+class _Brief(logging.Handler):
+    """Says that a check failed and was skipped, without the traceback."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info and record.exc_info[1]
+        if error and os.environ.get("CIRCUIT_LS_DEBUG"):
+            raise error
+        _fail(f"{record.getMessage()}: {error!r}" if error else record.getMessage(), 0)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    logging.basicConfig(handlers=[_Brief()])
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 from circuit_ls.errors import UserError
 from circuit_ls.limits import MAX_FILE_BYTES
 
-_NEVER_WALKED = frozenset({".git", "target", "node_modules", "__pycache__"})
+NEVER_WALKED = frozenset({".git", "target", "node_modules", "__pycache__"})
 
 
 class UnreadableFileError(UserError):
@@ -59,13 +59,18 @@ def is_file(files: Files, path: str) -> bool:
 
 
 def walk(files: Files, folder: str) -> Iterator[str]:
-    """Every file below a folder, leaving out build output and version control."""
+    """Every file below a folder."""
+    return (posixpath.join(current, name) for current, listing in walk_folders(files, folder) for name in listing.files)
+
+
+def walk_folders(files: Files, folder: str) -> Iterator[tuple[str, Listing]]:
+    """A folder and those below it, leaving out build output and version control."""
     pending = [folder]
     while pending:
         current = pending.pop()
         listing = files.listing(current)
-        yield from (posixpath.join(current, name) for name in listing.files)
-        pending += [posixpath.join(current, name) for name in reversed(listing.folders) if name not in _NEVER_WALKED]
+        yield current, listing
+        pending += [posixpath.join(current, name) for name in reversed(listing.folders) if name not in NEVER_WALKED]
 
 
 def decode(path: str, data: bytes) -> str:
@@ -121,6 +126,11 @@ class DiskFiles:
         except OSError:
             return Listing()
         return Listing(tuple(sorted(files)), tuple(sorted(folders)))
+
+    def is_folder(self, path: str) -> bool:
+        clean = normalize(path)
+        real = None if clean is None else self._inside_root(clean)
+        return real is not None and os.path.isdir(real)  # noqa: PTH112 (unlike Path.is_dir, it never raises)
 
     def _inside_root(self, path: str) -> Path | None:
         real = Path(os.path.realpath(self.root / path))

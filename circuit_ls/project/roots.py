@@ -1,20 +1,29 @@
 """Finds a project's root: the folder that holds `kernels/`."""
 
+import os
 from pathlib import Path
 
 import circuit_ls
+from circuit_ls.project.files import NEVER_WALKED
 from circuit_ls.project.layout import DEVICES_PATH
 
 
 def find_root(start: Path) -> Path | None:
     """The nearest folder at or above `start` that has `kernels/DEVICES.toml`."""
-    for folder in (start, *start.parents):
-        try:
-            (folder / DEVICES_PATH).lstat()
-        except (OSError, ValueError):
-            continue
-        return folder
-    return None
+    return next((folder for folder in (start, *start.parents) if os.path.lexists(folder / DEVICES_PATH)), None)
+
+
+def roots_below(folder: Path, depth: int) -> list[Path]:
+    """The projects at most `depth` folders down. Hidden folders, build output and links are not entered."""
+    if os.path.lexists(folder / DEVICES_PATH):
+        return [folder]
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if depth and entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+    wanted = sorted(name for name in names if not name.startswith(".") and name not in NEVER_WALKED)
+    return [root for name in wanted for root in roots_below(folder / name, depth - 1)]
 
 
 def example_root() -> Path:

@@ -176,7 +176,7 @@ def defines_in(flags: object) -> frozenset[str]:
 
 
 def hardware_class(name: str, document: Document) -> HardwareClass | None:
-    hardware, build, defaults = ((*document.models(key), {})[0] for key in ("hardware", "build", "defaults"))
+    hardware, build, defaults = (dict(*document.models(key)[:1]) for key in ("hardware", "build", "defaults"))
     if "arch" not in hardware:
         return None
     inherits, vendor = (text if isinstance(text := hardware.get(key), str) else None for key in ("inherits", "vendor"))

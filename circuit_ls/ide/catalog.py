@@ -1,0 +1,14 @@
+"""Every diagnostic code. A code enters `CODES` when its module is imported, and some are imported only on demand."""
+
+import importlib
+from collections.abc import Mapping
+
+from circuit_ls.registry.findings import CODES, Code
+
+_MODULES = ("project.findings", "circuit.diagnostics")
+
+
+def all_codes() -> Mapping[str, Code]:
+    for name in _MODULES:
+        importlib.import_module(f"circuit_ls.{name}")
+    return CODES

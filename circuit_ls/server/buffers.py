@@ -1,0 +1,28 @@
+"""The text of an open document. pygls keeps one too, but breaks lines at U+2028 and form feeds, and so corrupts it."""
+
+from collections.abc import Iterable
+
+from lsprotocol import types
+
+from circuit_ls.syntax.lines import Encoding, LineIndex
+
+
+class Buffer:
+    def __init__(self, uri: str, text: str, version: int) -> None:
+        self.uri = uri
+        self.version = version
+        self.lines = LineIndex(text)
+
+    @property
+    def text(self) -> str:
+        return self.lines.text
+
+    def edit(self, changes: Iterable[types.TextDocumentContentChangeEvent], version: int, encoding: Encoding) -> None:
+        for change in changes:
+            text = change.text
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                ends = (change.range.start, change.range.end)
+                start, end = sorted(self.lines.offset(at.line, at.character, encoding) for at in ends)
+                text = self.text[:start] + text + self.text[end:]
+            self.lines = LineIndex(text, self.lines)
+        self.version = version

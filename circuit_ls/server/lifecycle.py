@@ -1,0 +1,75 @@
+"""Start, workspace folders, settings and exit."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import cast
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from circuit_ls.server.core import Server
+from circuit_ls.server.settings import SECTION, section_in, settings_from
+from circuit_ls.syntax.lines import Encoding
+
+# The documents that an editor opens as it starts come first.
+_SCAN_DELAY = 0.05
+
+
+def register(server: Server) -> None:
+    checkouts = server.checkouts
+
+    def apply(section: dict[str, object]) -> None:
+        earlier, server.settings = server.settings, settings_from(server.initialization_options | section)
+        if server.settings == earlier:
+            return
+        for problem in server.settings.problems:
+            if problem not in earlier.problems:
+                server.warn(problem)
+        checkouts.set_severities(server.settings.severities)
+        for checkout in checkouts.all():
+            server.changed(checkout)
+
+    async def pull_settings(pushed: object = None) -> None:
+        pulled: Iterable[object] = ()
+        if (workspace := server.client_capabilities.workspace) and workspace.configuration:
+            params = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
+            with suppress(JsonRpcException):
+                pulled = await server.workspace_configuration_async(params) or ()
+        apply(section_in(next(iter(pulled), None)) or section_in(pushed))
+
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        chosen = server.workspace.position_encoding or "utf-16"
+        checkouts.encoding = server.publisher.encoding = cast(Encoding, getattr(chosen, "value", chosen))
+        options = params.initialization_options
+        server.initialization_options = {**(options if isinstance(options, dict) else {}), **section_in(options)}
+        folders = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri]
+        for uri in filter(None, folders):
+            checkouts.add_folder(uri)
+
+    @server.feature(types.INITIALIZED)
+    async def initialized(_: types.InitializedParams) -> None:
+        apply({})
+        for checkout in checkouts.all():
+            asyncio.get_running_loop().call_later(_SCAN_DELAY, server.changed, checkout)
+        await pull_settings()
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+    async def did_change_configuration(params: types.DidChangeConfigurationParams) -> None:
+        if pushed := section_in(params.settings):
+            apply(pushed)
+        await pull_settings(pushed)
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+    def did_change_folders(params: types.DidChangeWorkspaceFoldersParams) -> None:
+        for folder in params.event.removed:
+            for checkout in checkouts.remove_folder(folder.uri):
+                server.drop(checkout)
+        for folder in params.event.added:
+            for checkout in checkouts.add_folder(folder.uri):
+                server.changed(checkout)
+
+    @server.feature(types.EXIT)
+    def exit_(_: None) -> None:
+        server.finished.set()

@@ -1,0 +1,39 @@
+"""Puts the server together and runs it."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from contextlib import suppress
+from typing import BinaryIO, NoReturn
+
+from circuit_ls.server import documents, features, lifecycle, planning
+from circuit_ls.server.core import Server, call_each
+from circuit_ls.server.transport import connect, take_stdio
+
+
+def serve() -> NoReturn:
+    streams = take_stdio()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True)
+    # pygls warns of every cancellation that comes too late, and logs what `report_server_error` logs.
+    logging.getLogger("pygls").setLevel(logging.CRITICAL)
+    logging.getLogger("watchfiles").setLevel(logging.ERROR)
+    # A full collection walks every parsed token, and would show as a pause in typing.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    asyncio.run(_run(*streams))
+
+
+async def _run(incoming: BinaryIO, outgoing: BinaryIO) -> NoReturn:
+    server = Server()
+    for module in (lifecycle, documents, features, planning):
+        module.register(server)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):  # on Windows
+            asyncio.get_running_loop().add_signal_handler(number, server.finished.set)
+    connect(server.protocol, incoming, outgoing, on_lost=server.finished.set)
+    await server.finished.wait()
+    call_each(server.on_exit)
+    # The threads that read and watch may be in native code, where the interpreter cannot end them.
+    os._exit(0 if server.protocol.is_shut_down else 1)

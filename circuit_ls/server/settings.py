@@ -1,0 +1,45 @@
+"""The editor's settings: the section `circuit`."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from circuit_ls.ide.catalog import all_codes
+from circuit_ls.project.config import LEVELS, Levels, valid_levels
+from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
+
+SECTION = "circuit"
+
+
+class Settings(NamedTuple):
+    severities: Levels = MappingProxyType({})
+    background_planning: bool = True
+    problems: tuple[str, ...] = ()
+
+
+def section_in(value: object) -> dict[str, object]:
+    """Some clients send the section itself, and some the object that holds it."""
+    if isinstance(value, Mapping) and isinstance(value.get(SECTION), Mapping):
+        value = value[SECTION]
+    return {key: each for key, each in value.items() if each is not None} if isinstance(value, Mapping) else {}
+
+
+def settings_from(section: Mapping[str, object]) -> Settings:
+    """A value that is wrong is named in `problems`, and its default is used."""
+    problems = []
+    # An empty Lua table arrives as a list.
+    stated, planning = section.get("severity") or {}, section.get("backgroundPlanning", True)
+    if not isinstance(stated, Mapping):
+        problems.append(f"`{SECTION}.severity` takes an object from codes to severities, not {quote(stated)}")
+        stated = {}
+    if not isinstance(planning, bool):
+        problems.append(f"`{SECTION}.backgroundPlanning` takes `true` or `false`, not {quote(planning)}")
+    severities = valid_levels(stated)
+    for code, level in stated.items():
+        if code not in all_codes():
+            problems.append(
+                f"`{SECTION}.severity`: there is no code {quote(code)}{did_you_mean(closest(code, all_codes()))}"
+            )
+        elif code not in severities:
+            problems.append(f"`{SECTION}.severity`: {quote(code)} takes {listed(LEVELS)}, not {quote(level)}")
+    return Settings(severities, planning is not False, tuple(problems))
