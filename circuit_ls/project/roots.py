@@ -13,6 +13,12 @@ def find_root(start: Path) -> Path | None:
     return next((folder for folder in (start, *start.parents) if os.path.lexists(folder / DEVICES_PATH)), None)
 
 
+def named_path(file: Path) -> Path:
+    """The file's real path; but a link of another name stays, since the engine knows the file by that name."""
+    real = Path(os.path.realpath(file))
+    return real if real.name == file.name else Path(os.path.realpath(file.parent)) / file.name
+
+
 def roots_below(folder: Path, depth: int) -> list[Path]:
     """The projects at most `depth` folders down. Hidden folders, build output and links are not entered."""
     if os.path.lexists(folder / DEVICES_PATH):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from circuit_ls.ide.diagnostics import is_checked, is_registry
 from circuit_ls.project.config import Levels
 from circuit_ls.project.layout import DEVICES_PATH
-from circuit_ls.project.roots import find_root, roots_below
+from circuit_ls.project.roots import find_root, named_path, roots_below
 from circuit_ls.server.buffers import Buffer
 from circuit_ls.server.checkout import Checkout
 from circuit_ls.server.open_file import FindingsOf, OpenFile
@@ -107,10 +107,7 @@ class Checkouts:
         spelt = local_path(uri)
         if spelt is None:
             return None
-        real = real_path(spelt)
-        if real.name != spelt.name:
-            # A link gives the file the name by which the engine knows it.
-            real = real_path(spelt.parent) / spelt.name
+        real = named_path(spelt)
         root = self._root_of(real)
         return (self._checkout(root, uri), real.relative_to(root).as_posix()) if root else None
 

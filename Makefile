@@ -1,0 +1,49 @@
+# Every target sets up what it needs, in .venv. Only Python 3.11 or later is assumed.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: demo test lint docs vsix bench fuzz soak clean
+
+demo: $(VENV)/.base
+	$(BIN)/circuit-ls check kernels
+	$(BIN)/circuit-ls plan
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile -rsfE
+
+lint: $(VENV)/.lint $(VENV)/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.base
+	$(BIN)/python -m tests.generated_pages
+
+vsix:
+	cd editors/vscode && npm ci && npm run package
+
+bench: $(VENV)/.bench $(VENV)/.test
+	$(BIN)/python -m tests.bench $(ROOT)
+
+fuzz: $(VENV)/.fuzz $(VENV)/.test
+	$(BIN)/python -m tests.fuzz $(SECONDS_EACH)
+
+soak: $(VENV)/.test
+	$(BIN)/python -m tests.server.soak $(ROOT)
+
+clean:
+	rm -rf $(VENV) .tools
+
+$(VENV)/.base: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+# One extra of pyproject.toml.
+$(VENV)/.%: $(VENV)/.base
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[$*]'
+	@touch $@

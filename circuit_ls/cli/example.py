@@ -1,0 +1,26 @@
+"""`circuit-ls example`"""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from circuit_ls.errors import UserError
+from circuit_ls.project.files import DiskFiles, walk
+from circuit_ls.project.roots import example_root
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that is new or empty")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    folder: Path = arguments.folder
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not an empty folder; name a new one")
+    source = example_root()
+    paths = list(walk(DiskFiles(source), "kernels"))
+    for path in paths:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes((source / path).read_bytes())
+    print(f"Wrote {len(paths)} files. Try: cd {shlex.quote(str(folder))} && circuit-ls check && circuit-ls plan")
+    return 0

@@ -1,0 +1,144 @@
+"""Prints findings: for people, as JSON, or as GitHub Actions annotations."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.findings import Finding, Place
+from circuit_ls.syntax.lines import LineIndex
+
+_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue", "hint": "bold cyan"}
+_NOUNS = {"error": "error", "warning": "warning", "info": "note", "hint": "hint"}
+_ANNOTATIONS = {"error": "error", "warning": "warning", "info": "notice", "hint": "notice"}
+_LONGEST_LINE = 200
+
+
+class Where(NamedTuple):
+    """Lines and columns count characters from 1. The end is just past the last character."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Shown(NamedTuple):
+    where: Where
+    severity: str
+    code: str
+    message: str
+    source_line: str
+    related: tuple[tuple[Where, str], ...]
+
+
+def shown(project: Project, root: Path, findings: Iterable[Finding]) -> Iterator[Shown]:
+    @cache
+    def file_of(path: str) -> tuple[str, LineIndex]:
+        file, here, text = root / path, Path.cwd(), project.files.answer(path)
+        name = file.relative_to(here) if file.is_relative_to(here) else file
+        return name.as_posix(), LineIndex(text if isinstance(text, str) else "", hide_bom=True)
+
+    def where(place: Place) -> Where:
+        name, lines = file_of(place.path)
+        return Where(name, *(count + 1 for offset in place[1:] for count in lines.position(offset)))
+
+    for each in findings:
+        at, related = where(each.place), tuple((where(place), message) for place, message in each.related)
+        source_line = file_of(each.place.path)[1].line_text(at.line - 1)
+        yield Shown(at, each.severity, each.code, each.message, source_line, related)
+
+
+def _write_json(findings: Sequence[Shown], _: int) -> None:
+    fields = ("severity", "code", "message")
+    print(
+        json.dumps([each.where._asdict() | {key: getattr(each, key) for key in fields} for each in findings], indent=2)
+    )
+
+
+def _write_github(findings: Sequence[Shown], _: int) -> None:
+    for (file, line, column, end_line, end_column), severity, code, message, *_rest in findings:
+        # GitHub takes columns only for an annotation on one line.
+        columns = f",col={column},endColumn={end_column}" if line == end_line else ""
+        name = _escaped(file).replace(":", "%3A").replace(",", "%2C")
+        properties = f"file={name},line={line},endLine={end_line}{columns},title={code}"
+        print(f"::{_ANNOTATIONS[severity]} {properties}::{_escaped(message)}")
+
+
+def _escaped(text: str) -> str:
+    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+
+
+def _write_text(findings: Sequence[Shown], file_count: int) -> None:
+    counts = Counter(each.severity for each in findings)
+    totals = ", ".join(_counted(counts[severity], noun) for severity, noun in _NOUNS.items() if counts[severity])
+    pieces = [piece for each in findings for piece in _pieces(each)]
+    pieces.append((f"{totals or 'Nothing to report'} in {_counted(file_count, 'file')}.\n", "bold"))
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        Console(soft_wrap=True).print(Text.assemble(*pieces), end="")
+    else:
+        sys.stdout.write("".join(text for text, _ in pieces))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _pieces(each: Shown) -> Iterator[tuple[str, str]]:
+    """Text and style."""
+    style, margin = _STYLES[each.severity], " " * len(str(each.where.line))
+    yield f"{_printable(str(each.where))}: ", "bold"
+    yield f"{each.severity}[{each.code}]", style
+    yield f": {_printable(each.message)}\n", ""
+    if each.source_line:
+        before, token, after = map(_printable, _excerpt(each))
+        yield f"  {each.where.line} | ", "dim"
+        yield f"{before}{token}{after}\n", ""
+        yield f"  {margin} | ", "dim"
+        yield f"{' ' * _width(before)}{'^' * max(_width(token), 1)}\n", style
+    for where, message in each.related:
+        yield f"  {margin} = {message}: {_printable(str(where))}\n", "dim"
+    yield "\n", ""
+
+
+def _excerpt(each: Shown) -> tuple[str, str, str]:
+    """The line before, at and after the finding, each cut to a length that can be read."""
+    _, line, column, end_line, end_column = each.where
+    start, end = column - 1, end_column - 1 if end_line == line else len(each.source_line)
+    before, token, after = each.source_line[:start], each.source_line[start:end], each.source_line[end:]
+    if len(before) > _LONGEST_LINE:
+        before = f"…{before[-_LONGEST_LINE // 2 :]}"
+    rest = token + after if len(token + after) <= _LONGEST_LINE else f"{(token + after)[:_LONGEST_LINE]}…"
+    return before, rest[: len(token)], rest[len(token) :]
+
+
+def _printable(text: str) -> str:
+    """A file's control characters must not reach the terminal."""
+    text = text.replace("\t", "    ")
+    return text if text.isprintable() else "".join(each if each.isprintable() else "\ufffd" for each in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+WRITERS: dict[str, Callable[[Sequence[Shown], int], None]] = {
+    "text": _write_text,
+    "json": _write_json,
+    "github": _write_github,
+}
