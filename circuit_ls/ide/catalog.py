@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from circuit_ls.registry.findings import CODES, Code
 
-_MODULES = ("project.findings", "circuit.diagnostics")
+_MODULES = ("project.findings", "circuit.diagnostics", "ide.plans.codes")
 
 
 def all_codes() -> Mapping[str, Code]:

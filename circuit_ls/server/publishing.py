@@ -3,22 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from circuit_ls.ide.diagnostics import checked_paths, findings_in, is_checked
-from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.findings import Finding, Place
 from circuit_ls.server.checkout import Checkout
-from circuit_ls.syntax.blocks import common_ends
 from circuit_ls.syntax.lines import Encoding, LineIndex
 
 Json = dict[str, Any]
 _SEVERITIES = {"error": 1, "warning": 2, "info": 3, "hint": 4}
-
-
-class _Planned(NamedTuple):
-    text: object  # that the findings' places count in
-    findings: list[Finding]
 
 
 class Publisher:
@@ -26,12 +19,12 @@ class Publisher:
 
     def __init__(self, send: Callable[[Json], None], on_settled: Callable[[Checkout], None]) -> None:
         self.encoding: Encoding = "utf-16"
+        self.plan_findings: Callable[[Checkout, str], Iterable[Finding]] = lambda *_: ()
         self._send = send
         self._on_settled = on_settled
         self._edited: dict[tuple[Checkout, str], None] = {}
         self._sweeps: dict[Checkout, Iterator[str]] = {}
         self._sent: dict[Checkout, dict[str, dict[str, list[Json]]]] = {}  # by path, then URI
-        self._planned: dict[Checkout, dict[str, _Planned]] = {}
         self._is_scheduled = False
 
     def refresh(self, checkout: Checkout, edited: str | None = None) -> None:
@@ -41,26 +34,12 @@ class Publisher:
         self._sweeps[checkout] = self._paths(checkout)
         self._schedule()
 
-    def set_plan_findings(
-        self, checkout: Checkout, findings: Iterable[Finding], project: Project | None = None
-    ) -> None:
-        """Replaces the earlier ones. Their places count in `project`, by default the current one."""
-        files, planned = (project or checkout.project).files, dict[str, _Planned]()
-        for each in findings:
-            planned.setdefault(each.place.path, _Planned(files.answer(each.place.path), [])).findings.append(each)
-        self._planned[checkout] = planned
-        self.refresh(checkout)
-
     def findings(self, checkout: Checkout, path: str) -> list[Finding]:
-        planned, project = self._planned.get(checkout, {}), checkout.project
-        if path in planned:
-            planned[path] = _moved(planned[path], project.files.answer(path))
-        return findings_in(project, path, planned[path].findings if path in planned else ())
+        return findings_in(checkout.project, path, self.plan_findings(checkout, path))
 
     def drop(self, checkout: Checkout) -> None:
         self._edited = {key: None for key in self._edited if key[0] is not checkout}
         self._sweeps.pop(checkout, None)
-        self._planned.pop(checkout, None)
         for by_uri in self._sent.pop(checkout, {}).values():
             self._clear(by_uri)
 
@@ -140,20 +119,3 @@ class Publisher:
                 ]
             diagnostics.append(diagnostic)
         return diagnostics
-
-
-def _moved(planned: _Planned, text: object) -> _Planned:
-    """Keeps findings on their tokens until the planner has caught up. One whose token was edited is dropped."""
-    old = planned.text
-    if old == text:
-        return planned
-    if not (isinstance(old, str) and isinstance(text, str)):
-        return _Planned(text, [])
-    head, tail = common_ends(old, text)
-    shift, moved = len(text) - len(old), []
-    for each in planned.findings:
-        path, start, end = each.place
-        if end <= head or start >= len(old) - tail:
-            place = each.place if end <= head else Place(path, start + shift, end + shift)
-            moved.append(each._replace(place=place, related=tuple(r for r in each.related if r.place.path != path)))
-    return _Planned(text, moved)

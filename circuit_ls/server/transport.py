@@ -14,13 +14,19 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.protocol import LanguageServerProtocol
 
-_KEPT_BY_US = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE, types.EXIT)
+_KEPT_BY_US = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.TEXT_DOCUMENT_DID_CLOSE,
+    types.WORKSPACE_EXECUTE_COMMAND,
+    types.EXIT,
+)
 _LARGEST_MESSAGE = 2**28
 
 
 class Protocol(LanguageServerProtocol):
     def _get_handler(self, feature_name: str) -> Callable[[Any], Any]:
-        """Passes over pygls's own handlers for documents, whose copy of the text is not exact."""
+        """Passes over pygls's own handlers for documents, whose copy of the text is not exact, and for commands."""
         return self.fm.features[feature_name] if feature_name in _KEPT_BY_US else super()._get_handler(feature_name)
 
     @property

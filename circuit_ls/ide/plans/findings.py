@@ -1,0 +1,116 @@
+"""The findings that the plans give: one for each entry and cause, however many plans meet it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from circuit_ls.errors import UserError
+from circuit_ls.ide.plans import codes
+from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, device_anchor, exemption_anchors, in_force
+from circuit_ls.planner.causes import cause_of
+from circuit_ls.planner.errors import PlanError
+from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.results import Audit, Refusal
+from circuit_ls.planner.runs import PLANNED_MODES, Job
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.model import Exemption
+from circuit_ls.registry.wording import listed, quote
+from circuit_ls.report.figures import counted
+
+_MOST_SITES = 6
+
+
+class Inspection(NamedTuple):
+    """What one plan shows, or why there is none."""
+
+    job: Job
+    class_name: str
+    refusals: tuple[Refusal, ...] = ()
+    audit: Audit | None = None
+    fault: str | None = None
+    faulty_rule: str | None = None
+
+
+def inspect(planner: Planner, job: Job) -> Inspection:
+    model = planner.model(job.model)
+    class_name = planner.device(job.device).class_name if job.device else model.target.class_name or ""
+    try:
+        planning = planner.planning(model, job.device)
+        refusals = tuple(refusal for planned in planning.plans(job.run) for refusal in planned.plan.fusion.refusals)
+        return Inspection(job, class_name, refusals, planning.audit(job.run))
+    except UserError as error:
+        rule = error.rule if isinstance(error, PlanError) else None
+        return Inspection(job, class_name, fault=cause_of(error), faulty_rule=rule)
+
+
+def findings_of(project: Project, inspections: Sequence[Inspection]) -> list[PlanFinding]:
+    rules = cache(partial(in_force, project, section="rule"))
+    violations, refusals, faults = (dict[object, list[tuple[Anchor, Inspection]]]() for _ in range(3))
+    for each in inspections:
+        anchors = rules(each.class_name)
+        for rule in dict.fromkeys(finding.rule for finding in each.audit.violations) if each.audit else ():
+            violations.setdefault(anchors[str(rule)], []).append((anchors[str(rule)], each))
+        for rule in dict.fromkeys(refusal.rule for refusal in each.refusals):
+            refusals.setdefault(anchors[rule], []).append((anchors[rule], each))
+        if each.fault and (anchor := anchors.get(each.faulty_rule or "")):
+            faults.setdefault(anchor, []).append((anchor, each))
+        elif each.fault and each.job.device:
+            faults.setdefault(each.fault, []).append((device_anchor(each.job.device), each))
+    found = [
+        make(met[0][0], [each for _, each in met])
+        for make, causes in ((_violation, violations), (_refusal, refusals), (_failure, faults))
+        for met in causes.values()
+    ]
+    return [*found, *_unused_exemptions(project, inspections)]
+
+
+def _where(inspections: Sequence[Inspection]) -> str:
+    others = f", and {counted(len(inspections) - 1, 'more plan')}" if len(inspections) > 1 else ""
+    return f"{inspections[0].job}{others}"
+
+
+def _violation(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
+    found = [one for each in inspections if each.audit for one in each.audit.violations if one.rule == rule.name]
+    sites = listed(dict.fromkeys(one.site for one in found), "and", _MOST_SITES)
+    classes = listed(dict.fromkeys(each.class_name for each in inspections), "and")
+    message = (
+        f"the rule {quote(rule.name)} runs {sites} on {quote(found[0].unit)}, where the policy of {classes} wants "
+        f"tensor cores and has no exemption: {_where(inspections)}"
+    )
+    return PlanFinding(codes.VIOLATION.name, rule, message)
+
+
+def _refusal(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
+    _, kind, reason = next(refusal for refusal in inspections[0].refusals if refusal.rule == rule.name)
+    message = f"the {kind} check refuses the rule {quote(rule.name)} in {_where(inspections)}: {reason}"
+    return PlanFinding(codes.REFUSED.name, rule, message)
+
+
+def _failure(anchor: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
+    return PlanFinding(codes.FAILED.name, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].fault}")
+
+
+def _unused_exemptions(project: Project, inspections: Iterable[Inspection]) -> Iterator[PlanFinding]:
+    by_class: dict[str, list[Inspection]] = {}
+    for each in inspections:
+        by_class.setdefault(each.class_name, []).append(each)
+    for class_name, plans in by_class.items():
+        # A plan that fails might have needed any of them.
+        if any(each.fault for each in plans):
+            continue
+        used = {finding.exemption for each in plans if each.audit for finding in each.audit.exempted}
+        for index, (anchor, exemption) in enumerate(exemption_anchors(project, class_name).items()):
+            if index not in used and set(exemption.modes) & set(PLANNED_MODES):
+                yield PlanFinding(codes.UNUSED_EXEMPTION.name, anchor, _unused(exemption, class_name, plans))
+
+
+def _unused(exemption: Exemption, class_name: str, plans: Sequence[Inspection]) -> str:
+    reached = [
+        each for each in plans if each.job.run.mode in exemption.modes and exemption.rows.holds(each.job.run.rows)
+    ]
+    if reached:
+        detail = f"it excuses nothing in {_where(reached)}"
+    else:
+        detail = f"none of the {counted(len(plans), 'plan')} on {quote(class_name)} has its modes and rows"
+    prefill = "" if set(exemption.modes) <= set(PLANNED_MODES) else "; prefill, which is not planned, may need it"
+    return f"no plan needs this exemption: {detail}{prefill}"

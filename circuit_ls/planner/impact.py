@@ -1,0 +1,188 @@
+"""What differs between the plans of two versions of a project."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from circuit_ls.circuit.catalog import list_models
+from circuit_ls.circuit.model import ModelRef
+from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.planner.causes import cause_of
+from circuit_ls.planner.moves import Move, moves_between
+from circuit_ls.planner.plan_set import plan_set
+from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.preflight import require_no_errors
+from circuit_ls.planner.results import MemoryFit, PlanSummary, Refusal, RunResult
+from circuit_ls.planner.runs import Job
+from circuit_ls.project.files import Files
+from circuit_ls.project.layout import DEVICES_PATH
+from circuit_ls.registry.wording import quote
+
+
+class Figures(NamedTuple):
+    """Of one plan. The audit's are over its route arms too, and None where the class has no policy."""
+
+    time_us: float | None  # None offline
+    materialized_bytes: int
+    launches: int
+    copies: int
+    on_tensor_cores: int | None
+    covered: int | None
+    violations: int | None
+
+
+class PlanChange(NamedTuple):
+    job: Job
+    route: str | None  # names the arm, if it changed in another way than the primary plan
+    before: Figures
+    after: Figures
+    moves: Mapping[Move, frozenset[str]]
+    refusals: tuple[Refusal, ...]  # the new ones
+    measured: bool
+
+    @property
+    def size(self) -> tuple[float, int, int]:
+        """What changes are ranked by."""
+        before, after = self.before, self.after
+        return (
+            round(abs((after.time_us or 0) - (before.time_us or 0)), 6),
+            abs(after.materialized_bytes - before.materialized_bytes),
+            abs(after.launches - before.launches),
+        )
+
+
+class FitChange(NamedTuple):
+    model: str
+    device: str
+    before: MemoryFit
+    after: MemoryFit
+
+
+class Turnover(NamedTuple):
+    """A plan that only one side has. With no job, a new model that does not load."""
+
+    model: str
+    job: Job | None
+    is_gained: bool
+    reason: str | None  # why the other side cannot plan it; None if it does not list it
+
+
+class Impact(NamedTuple):
+    compared: int
+    unplanned: int  # plans, or whole models, that fail on both sides
+    changes: tuple[PlanChange, ...]
+    fits: tuple[FitChange, ...]
+    turnover: tuple[Turnover, ...]
+
+    def grouped(self) -> list[list[PlanChange]]:
+        """Plans with the same moves stand together. The largest change comes first, within a group and among them."""
+        groups: dict[object, list[PlanChange]] = {}
+        for change in sorted(self.changes, key=lambda change: change.size, reverse=True):
+            groups.setdefault((frozenset(change.moves), change.before == change.after), []).append(change)
+        return list(groups.values())
+
+
+def require_plannable(before: Planner, after: Planner, revision: str) -> None:
+    require_no_errors(after.project)
+    if not before.project.exists(DEVICES_PATH):
+        raise UserError(f"there is no {DEVICES_PATH} at {quote(revision)}, so there are no plans to compare with")
+    try:
+        require_no_errors(before.project)
+    except RefusedError as error:
+        raise RefusedError(f"at {quote(revision)}, {error}") from None
+
+
+def models_of(before: Files, after: Files) -> list[ModelRef]:
+    return list({ref[:2]: ref for ref in (*list_models(after), *list_models(before))}.values())
+
+
+def summed(parts: Iterable[Impact]) -> Impact:
+    total = Impact(0, 0, (), (), ())
+    for part in parts:
+        total = Impact(*(one + other for one, other in zip(total, part, strict=True)))  # type: ignore[operator]
+    return total
+
+
+def compare_model(before: Planner, after: Planner, model: ModelRef) -> Impact:
+    """Planners that share a cache fuse only the plans that the difference can reach."""
+    old, new = _Side(before, model), _Side(after, model)
+    jobs = list(dict.fromkeys([*new.jobs, *old.jobs]))
+    if not jobs:
+        is_new = new.fault is not None and old.fault is None
+        return Impact(0, int(not is_new), (), (), (Turnover(model.id, None, False, new.fault),) * is_new)
+    changes, turnover, unplanned = list[PlanChange](), list[Turnover](), 0
+    for job in jobs:
+        if (key := old.key(job)) is not None and key == new.key(job):
+            continue
+        was, now = old.outcome(job), new.outcome(job)
+        if isinstance(was, RunResult) and isinstance(now, RunResult):
+            changes += _changes(job, was, now, old.is_measured(job) and new.is_measured(job))
+        elif isinstance(now, RunResult):
+            turnover.append(Turnover(model.id, job, True, None if isinstance(was, RunResult) else was))
+        elif isinstance(was, RunResult) or was is None:
+            turnover.append(Turnover(model.id, job, False, now))
+        else:
+            unplanned += 1
+    fits = _fit_changes(old, new, dict.fromkeys(job.device for job in jobs if job.device))
+    return Impact(len(jobs) - len(turnover) - unplanned, unplanned, tuple(changes), tuple(fits), tuple(turnover))
+
+
+class _Side:
+    """One model in one version of the project."""
+
+    def __init__(self, planner: Planner, model: ModelRef) -> None:
+        self.planner, self.model = planner, model
+        is_listed = any(ref[:2] == model[:2] for ref in list_models(planner.project.files))
+        found = plan_set(planner, [model] * is_listed)
+        self.jobs = dict.fromkeys(found.jobs)
+        self.fault = found.unplanned[0][1] if found.unplanned else None
+
+    def key(self, job: Job) -> object:
+        with suppress(UserError):
+            return self.planner.key(job) if job in self.jobs else None
+        return None
+
+    def outcome(self, job: Job) -> RunResult | str | None:
+        """The result, or why there is none. None for a plan that is not in the set."""
+        try:
+            return self.planner.result(job) if job in self.jobs else self.fault
+        except UserError as error:
+            return cause_of(error)
+
+    def is_measured(self, job: Job) -> bool:
+        basis = self.planner.planning(self.planner.model(self.model), job.device).setup.basis
+        return basis is None or basis.measured is not None
+
+    def fit(self, device: str) -> MemoryFit | None:
+        with suppress(UserError):
+            return self.planner.memory(self.planner.model(self.model), device) if self.jobs else None
+        return None
+
+
+def _fit_changes(old: _Side, new: _Side, devices: Iterable[str]) -> Iterator[FitChange]:
+    for device in devices:
+        was, now = old.fit(device), new.fit(device)
+        if was and now and was != now:
+            yield FitChange(old.model.id, device, was, now)
+
+
+def _changes(job: Job, before: RunResult, after: RunResult, measured: bool) -> Iterator[PlanChange]:
+    shown = []
+    for route in dict.fromkeys([None, *(arm.route.id for arm in (*after.arms, *before.arms))]):
+        (old_plan, old), (new_plan, new) = _arm(before, route), _arm(after, route)
+        moves = moves_between(old_plan, new_plan)
+        known = {refusal.rule for refusal in old_plan.refusals}
+        refusals = tuple(refusal for refusal in new_plan.refusals if refusal.rule not in known)
+        differs = moves or refusals or old != new or old_plan.digest != new_plan.digest
+        if differs and moves.keys() not in shown:
+            shown.append(moves.keys())
+            yield PlanChange(job, route, old, new, moves, refusals, measured)
+
+
+def _arm(result: RunResult, route: str | None) -> tuple[PlanSummary, Figures]:
+    """A route without an arm of its own runs the primary plan."""
+    primary = result.plan, result.step.time_us if result.step else None
+    plan, time_us = next(((arm.plan, arm.time_us) for arm in result.arms if arm.route.id == route), primary)
+    audit = result.audit
+    counts = (audit.on_tensor_cores, audit.covered, len(audit.violations)) if audit else (None, None, None)
+    return plan, Figures(time_us, plan.materialized_bytes, plan.launches, plan.copies, *counts)

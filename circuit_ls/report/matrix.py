@@ -1,0 +1,133 @@
+"""Every model on every device: the reports, their file names and the summary page."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from circuit_ls.circuit.model import ModelRef
+from circuit_ls.errors import UserError
+from circuit_ls.planner.causes import cause_of
+from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.results import FIT_CONTEXTS, GapClass, Report, StepCost
+from circuit_ls.report.document import Block, Bullets, Code, Inline, paragraph, prose, table
+from circuit_ls.report.figures import counted, mark, percent
+from circuit_ls.report.hardware import report_document
+from circuit_ls.report.markdown import inline, render_blocks, render_markdown
+
+SUMMARY_NAME = "MATRIX.md"
+_SHARED = (GapClass.SHARED, GapClass.UNMEASURED)
+_MOST_GAPS = 5
+_LONGEST_SLUG = 100
+_HEADER = (
+    "model | device | shared, measured here (C1 / C16) | shared incl. unmeasured (C16) | "
+    "tok/s C1 / C16 / C128 (roofline) | fits C1 @4k | max C @4k | top gaps at C16 (share of step)"
+)
+
+
+class Cell(NamedTuple):
+    model: ModelRef
+    device: str
+    report: Report | None
+    text: str  # the report's Markdown, or why there is none
+
+
+def cells_of(planner: Planner, model: ModelRef) -> list[Cell]:
+    return [_cell(planner, model, device) for device in planner.devices]
+
+
+def _cell(planner: Planner, model: ModelRef, device: str) -> Cell:
+    try:
+        report = planner.report(planner.model(model), device)
+    except UserError as error:
+        return Cell(model, device, None, cause_of(error))
+    return Cell(model, device, report, render_markdown(report_document(report)))
+
+
+def file_names(cells: Sequence[Cell]) -> list[str]:
+    """`<model>--<device>.md` for each cell. Of two names that would be alike, the later one is longer."""
+    models = _slugs({cell.model: (cell.model.id.rpartition("/")[2], cell.model.id) for cell in cells})
+    devices = _slugs({cell.device: (cell.device,) for cell in cells})
+    return [f"{models[cell.model]}--{devices[cell.device]}.md" for cell in cells]
+
+
+def _slugs(spellings: dict[object, tuple[str, ...]]) -> dict[object, str]:
+    slugs: dict[object, str] = {}
+    for key, names in spellings.items():
+        plain = [re.sub(r"[^a-z0-9_.]+", "-", name.lower())[:_LONGEST_SLUG].strip(".-") or "_" for name in names]
+        numbered = [f"{plain[-1]}-{number}" for number in range(2, len(slugs) + 2)]
+        slugs[key] = next(slug for slug in (*plain, *numbered) if slug not in slugs.values())
+    return slugs
+
+
+def summary_markdown(cells: Sequence[Cell]) -> str:
+    reports = [cell.report for cell in cells if cell.report]
+    basis = paragraph(
+        "Written by ",
+        Code("circuit-ls plan --matrix"),
+        ". Each row has its report beside this page. Times are roofline estimates, not benchmarks, and those that rest "
+        "on datasheet peaks are marked. C is the number of sequences in a step.",
+    )
+    parts = ["# Circuit hardware matrix", render_blocks([basis, table(_HEADER, map(_row, reports), key_columns=2)])]
+    for title, items in {"Tensor-core violations": _violations(reports), "Not planned": _failures(cells)}.items():
+        parts += [f"## {title}", render_blocks([Bullets(items)])] if items else []
+    parts += ["## Port lists", "The kernels that a model's rules name and the device cannot run."]
+    for device in dict.fromkeys(cell.device for cell in cells):
+        on_device = [report for report in reports if report.inputs.device.id == device]
+        parts += [f"### {inline([device])}", render_blocks([_port_list(on_device)])]
+    return "\n\n".join(parts) + "\n"
+
+
+def failures(cells: Iterable[Cell]) -> Iterator[str]:
+    """A line for each model and reason."""
+    devices: dict[tuple[str, str], list[str]] = {}
+    for cell in cells:
+        if cell.report is None:
+            devices.setdefault((cell.model.id, cell.text), []).append(cell.device)
+    return (f"{model} on {', '.join(names)}: {reason}" for (model, reason), names in devices.items())
+
+
+def _failures(cells: Iterable[Cell]) -> list[Inline]:
+    return list(map(prose, failures(cells)))
+
+
+def _violations(reports: Iterable[Report]) -> list[Inline]:
+    return [
+        [f"{report.inputs.label} on {report.inputs.device.id}: {counted(len(report.violations), 'violation')}"]
+        for report in reports
+        if report.violations
+    ]
+
+
+def _row(report: Report) -> list[str]:
+    steps, memory = [step for _, step in report.steps], report.memory
+    return [
+        report.inputs.label,
+        report.inputs.device.id,
+        " / ".join(percent(step.share_of(GapClass.SHARED)) for step in steps[:2]),
+        percent(steps[1].share_of(*_SHARED)),
+        " / ".join(f"{step.tokens_per_second:.0f}" for step in steps) + mark(report.inputs.measured),
+        "yes" if memory.fits(1, FIT_CONTEXTS[0]) else f"no: TP={memory.devices_needed(1)}",
+        str(memory.most_sequences() or "none"),
+        _top_gaps(steps[1]),
+    ]
+
+
+def _top_gaps(step: StepCost) -> str:
+    gaps = [
+        (row.share, f"{row.site} ({row.gap_class}, {percent(row.share)})")
+        for row in step.gaps
+        if row.gap_class not in _SHARED
+    ]
+    gaps += [
+        (row.share, f"per-row {row.layer_kind or 'prologue/epilogue'} ({percent(row.share)})") for row in step.fallbacks
+    ]
+    return "; ".join(text for _, text in sorted(gaps, key=lambda gap: (-gap[0], gap[1]))[:_MOST_GAPS]) or "none"
+
+
+def _port_list(reports: Iterable[Report]) -> Block:
+    reasons: dict[str, list[str]] = {}
+    for report in reports:
+        for kernel, reason in report.absent_kernels:
+            reasons.setdefault(str(kernel), []).append(reason)
+    rows: list[list[Inline]] = [[[Code(name)], prose(why[0]), [str(len(why))]] for name, why in sorted(reasons.items())]
+    return table("kernel | why | models:", rows) if rows else paragraph("None.")
