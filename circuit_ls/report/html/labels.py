@@ -6,10 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from circuit_ls.report.html.markup import Markup, together
-from circuit_ls.report.html.plot import BOTTOM, LEFT, RIGHT, TOP, Point, line, text
+from circuit_ls.report.html.plot import BOTTOM, CHARACTER_WIDTH, LEFT, RIGHT, TOP, Point, line, text
 
-# Fonts differ between machines, so this is the width of a wide one.
-_CHARACTER_WIDTH = 6.5
 _LINE_HEIGHT = 14
 _LINE_STEP = 4
 _DISTANCES = (6, 18, 32, 48, 66, 86, 108)
@@ -54,7 +52,7 @@ class Labels:
 
     def at_first_free(self, label: str, corners: Iterable[Point], style: str) -> Markup:
         """Tries each of `corners` as the label's bottom right corner."""
-        boxes = (Box(x - len(label) * _CHARACTER_WIDTH, y - _LINE_HEIGHT, x, y) for x, y in corners)
+        boxes = (Box(x - len(label) * CHARACTER_WIDTH, y - _LINE_HEIGHT, x, y) for x, y in corners)
         box = next(filter(self._is_free, boxes), None)
         if box is None:
             return Markup()
@@ -63,7 +61,7 @@ class Labels:
 
     def beside(self, label: str, centre: Point, radius: float) -> Markup:
         """Joins the label to its dot with a thin line."""
-        for start, end, box, alignment in _places_around(centre, radius, len(label) * _CHARACTER_WIDTH):
+        for start, end, box, alignment in _places_around(centre, radius, len(label) * CHARACTER_WIDTH):
             leader = _along(start, end)
             if self._is_free(box) and not any(step.meets(other) for step in leader for other in self._labels):
                 self._labels.append(box)

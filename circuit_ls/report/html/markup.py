@@ -14,7 +14,7 @@ def tag(element: str, /, *children: str, **attributes: str | float | None) -> Ma
         for name, value in attributes.items()
         if value is not None
     )
-    closing = "" if element in ("input", "meta") else f"</{element}>"
+    closing = "" if element in ("input", "meta", "wbr") else f"</{element}>"
     return Markup(f"<{element}{written}>{together(*children)}{closing}")
 
 

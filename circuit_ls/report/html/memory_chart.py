@@ -15,6 +15,8 @@ _COLOURS = dict(zip(FIT_CONTEXTS, ("teal", "brown"), strict=True))
 _HEADROOM = 1.35
 _CURVE_STEPS = 70
 _DOT_RADIUS = 3.5
+# From a level line to its label's foot.
+_ABOVE, _BELOW = (-2, -10), (16, 22)
 
 
 def context_name(tokens: int) -> str:
@@ -36,8 +38,8 @@ def memory_chart(memory: MemoryFit) -> Markup:
             "GB",
         ),
         *(mark for context in FIT_CONTEXTS for mark in _curve(memory, context, x, y, labels)),
-        _level(f"usable {gigabytes(memory.usable)} GB", limit, "limit", labels),
-        _level(f"weights {gigabytes(memory.weights)} GB", y(memory.weights / _GB), "floor", labels),
+        _level(f"usable {gigabytes(memory.usable)} GB", limit, "limit", _ABOVE + _BELOW, labels),
+        _level(f"weights {gigabytes(memory.weights)} GB", y(memory.weights / _GB), "floor", _BELOW + _ABOVE, labels),
     ]
     fits = legend((_COLOURS[context], _verdict(memory, context)) for context in FIT_CONTEXTS)
     return plot.chart("Memory against concurrency", "Memory needed by concurrency, and the limit", drawing, fits)
@@ -60,10 +62,10 @@ def _curve(memory: MemoryFit, context: int, x: plot.Scale, y: plot.Scale, labels
         yield tag("circle", tip, cx=centre[0], cy=centre[1], r=_DOT_RADIUS, class_=style)
 
 
-def _level(label: str, height: float, style: str, labels: Labels) -> Markup:
+def _level(label: str, height: float, style: str, shifts: tuple[int, ...], labels: Labels) -> Markup:
     ends = [(plot.LEFT, height), (plot.RIGHT, height)]
     labels.avoid_line(ends)
-    corners = [(x, height + shift) for shift in (-2, 16, 22, -10) for x in range(plot.LEFT + 120, plot.RIGHT + 1, 20)]
+    corners = [(x, height + shift) for shift in shifts for x in range(plot.LEFT + 120, plot.RIGHT + 1, 20)]
     return together(plot.line(ends, style), labels.at_first_free(label, corners, style))
 
 

@@ -17,7 +17,7 @@ def headline(report: Report) -> Markup:
         _plan_card(report.runs[0].run, report.runs[0].plan),
     ]
     basis = "measured bandwidth and peaks" if report.inputs.measured else "datasheet peaks"
-    note = tag("p", f"Times are ceilings from {basis}{mark(report.inputs.measured)}.", class_="note")
+    note = tag("p", f"Best-case times and rates, from {basis}{mark(report.inputs.measured)}.", class_="note")
     return tag("section", tag("div", *cards, class_="cards"), note, id="headline")
 
 

@@ -9,6 +9,8 @@ from circuit_ls.report.html.markup import Markup, tag, together
 WIDTH, HEIGHT = 420, 290
 LEFT, RIGHT, TOP, BOTTOM = 48, WIDTH - 10, 8, HEIGHT - 38
 MOST_TICKS = 7
+# Fonts differ between machines, so this is the width of a wide one.
+CHARACTER_WIDTH = 6.7
 
 Point = tuple[float, float]
 Tick = tuple[float, str]  # position and label

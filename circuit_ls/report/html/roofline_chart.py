@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from circuit_ls.planner.results import GapRow, Report, StepCost
+from circuit_ls.planner.results import GapRow, Inputs, Report, StepCost
 from circuit_ls.registry.model import Roofline
 from circuit_ls.report.figures import percent
 from circuit_ls.report.html import plot
@@ -18,29 +18,40 @@ _NAME_CHARACTERS = 24
 
 
 class _Dot(NamedTuple):
-    row: GapRow
+    """Sites that would cover each other, the slowest first. Projections in one format all have about one intensity."""
+
     centre: plot.Point
+    rows: list[GapRow]
+
+    @property
+    def share(self) -> float:
+        return sum(row.share for row in self.rows)
 
     @property
     def radius(self) -> float:
-        return 3 + 9 * math.sqrt(self.row.share)
+        return 3 + 8 * math.sqrt(self.share)
+
+    @property
+    def name(self) -> str:
+        others = len(self.rows) - 1
+        return plot.shortened(self.rows[0].site, _NAME_CHARACTERS) + (f" +{others}" if others else "")
 
 
 def roofline_chart(report: Report, step: StepCost, case: str) -> Markup:
-    roofline = report.inputs.roofline
+    inputs = report.inputs
     # Every step of the report gets the same axes, so that switching between them shows the sites move.
-    x, y = _scales(roofline, [row for _, each in report.steps for row in each.gaps if _is_drawn(row)])
-    dots = [_Dot(row, (x(_intensity(row)), y(_rate(row)))) for row in step.gaps if _is_drawn(row)]
+    x, y = _scales(inputs, [row for _, each in report.steps for row in each.gaps if _is_drawn(row)])
+    dots = _dots(filter(_is_drawn, step.gaps), x, y)
     labels = Labels()
     for dot in dots:
         labels.avoid_dot(dot.centre, dot.radius)
     drawing = [
         plot.axes(plot.decade_ticks(x), "FLOP/byte", plot.decade_ticks(y), "TFLOPS"),
-        *_roofs(roofline, x, y, labels),
+        *_roofs(inputs, x, y, labels),
         *map(_circle, dots),
-        *(labels.beside(_name(spot), spot[0].centre, spot[0].radius) for spot in _spots(dots)[:_MOST_LABELS]),
+        *(labels.beside(dot.name, dot.centre, dot.radius) for dot in dots[:_MOST_LABELS]),
     ]
-    description = f"Roofline of {report.inputs.device.name} with the sites of {case}"
+    description = f"Roofline of {inputs.device.name} with the sites of {case}"
     return plot.chart("Roofline", description, drawing, tag("p", _note(step), class_="note"))
 
 
@@ -61,24 +72,29 @@ def _bandwidth(roofline: Roofline) -> float:
     return math.log10(roofline.dram_gbps) - 3
 
 
-def _peaks(roofline: Roofline) -> dict[float, list[str]]:
-    """TFLOPS, lowest first, with the formats that share each."""
-    formats = {"BF16": roofline.bf16_tflops, "FP8": roofline.fp8_tflops, "NVFP4": roofline.nvfp4_tflops}
+def _peaks(inputs: Inputs) -> dict[float, list[str]]:
+    """TFLOPS, lowest first, with the formats that share each. A format that the device lacks has no roof."""
+    roofline, datasheet = inputs.roofline, inputs.device.peak_tflops
+    formats = {"BF16": roofline.bf16_tflops}
+    if inputs.measured or datasheet["fp8"]:
+        formats["FP8"] = roofline.fp8_tflops
+    if inputs.measured or datasheet["fp4_nvfp4"]:
+        formats["NVFP4"] = roofline.nvfp4_tflops
     return {peak: [name for name in formats if formats[name] == peak] for peak in sorted(formats.values())}
 
 
-def _scales(roofline: Roofline, rows: list[GapRow]) -> tuple[plot.Scale, plot.Scale]:
-    bandwidth = _bandwidth(roofline)
-    peaks = [math.log10(peak) for peak in _peaks(roofline)]
+def _scales(inputs: Inputs, rows: list[GapRow]) -> tuple[plot.Scale, plot.Scale]:
+    bandwidth = _bandwidth(inputs.roofline)
+    peaks = [math.log10(peak) for peak in _peaks(inputs)]
     intensities = [*map(_intensity, rows), *(peak - bandwidth for peak in peaks)]
     x = plot.Scale(min(intensities) - 0.5, max(intensities) + 1.0, plot.LEFT, plot.RIGHT)
     lowest = min([x.low + bandwidth, *map(_rate, rows)])
     return x, plot.Scale(lowest - 0.2, max(peaks) + 0.4, plot.BOTTOM, plot.TOP)
 
 
-def _roofs(roofline: Roofline, x: plot.Scale, y: plot.Scale, labels: Labels) -> Iterable[Markup]:
-    bandwidth = _bandwidth(roofline)
-    peaks = _peaks(roofline)
+def _roofs(inputs: Inputs, x: plot.Scale, y: plot.Scale, labels: Labels) -> Iterable[Markup]:
+    bandwidth = _bandwidth(inputs.roofline)
+    peaks = _peaks(inputs)
     ridges = {peak: (x(math.log10(peak) - bandwidth), y(math.log10(peak))) for peak in peaks}
     slope = [(plot.LEFT, y(x.low + bandwidth)), ridges[max(peaks)]]
     for roof in (slope, *([ridge, (plot.RIGHT, ridge[1])] for ridge in ridges.values())):
@@ -93,36 +109,37 @@ def _roofs(roofline: Roofline, x: plot.Scale, y: plot.Scale, labels: Labels) -> 
         ]
         yield labels.at_first_free(f"{', '.join(peaks[peak])} {peak:g}", corners, "quiet")
     (left, low), (right, high) = slope
-    above_slope = [(left + (right - left) * part - 14, low + (high - low) * part - 4) for part in (0.6, 0.7, 0.5, 0.8)]
-    yield labels.at_first_free(f"{roofline.dram_gbps:g} GB/s", above_slope, "quiet")
+    above_slope = [
+        (left + (right - left) * part - 14, low + (high - low) * part - 4) for part in (0.6, 0.7, 0.5, 0.8, 0.4)
+    ]
+    yield labels.at_first_free(f"{inputs.roofline.dram_gbps:g} GB/s", above_slope, "quiet")
+
+
+def _dots(rows: Iterable[GapRow], x: plot.Scale, y: plot.Scale) -> list[_Dot]:
+    """The largest first."""
+    dots: list[_Dot] = []
+    for row in rows:
+        centre = (x(_intensity(row)), y(_rate(row)))
+        near = next((dot for dot in dots if math.dist(dot.centre, centre) < _SAME_SPOT), None)
+        if near:
+            near.rows.append(row)
+        else:
+            dots.append(_Dot(centre, [row]))
+    return sorted(dots, key=lambda dot: -dot.share)
 
 
 def _circle(dot: _Dot) -> Markup:
-    row = dot.row
-    tip = f"{row.site}: {row.flops / row.bytes:.1f} FLOP/byte, {percent(row.share)} of the step, {row.gap_class}"
-    (x, y), colour = dot.centre, GAP_COLOURS[row.gap_class]
+    tip = "\n".join(
+        f"{row.site}: {row.flops / row.bytes:.1f} FLOP/byte, {percent(row.share)} of the step, {row.gap_class}"
+        for row in dot.rows
+    )
+    (x, y), colour = dot.centre, GAP_COLOURS[dot.rows[0].gap_class]
     return tag("circle", tag("title", tip), cx=x, cy=y, r=dot.radius, class_=f"site {colour}")
-
-
-def _spots(dots: list[_Dot]) -> list[list[_Dot]]:
-    """Dots that cover each other, the most time first. Projections in one format all have about one intensity."""
-    spots: list[list[_Dot]] = []
-    for dot in dots:
-        near = next((spot for spot in spots if math.dist(spot[0].centre, dot.centre) < _SAME_SPOT), None)
-        if near:
-            near.append(dot)
-        else:
-            spots.append([dot])
-    return sorted(spots, key=lambda spot: -sum(dot.row.share for dot in spot))
-
-
-def _name(spot: list[_Dot]) -> str:
-    return plot.shortened(spot[0].row.site, _NAME_CHARACTERS) + (f" +{len(spot) - 1}" if len(spot) > 1 else "")
 
 
 def _note(step: StepCost) -> str:
     left_out = sum(row.share for row in step.gaps if not _is_drawn(row))
     return (
-        "A larger dot takes more of the step, and +n counts the other sites at its spot. "
+        "A larger dot takes more of the step; +n counts its other sites. "
         f"Sites with no FLOPs ({percent(left_out)} of the step) are not drawn."
     )

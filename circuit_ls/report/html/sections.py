@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from zlib import crc32
 
 from circuit_ls.report.document import (
@@ -22,7 +23,8 @@ from circuit_ls.report.html.markup import Markup, tag, together, tracked
 
 # A number that stands alone, and so is not part of a name like `bf16`, `fp8/g16` or `qwen3.6-27b`.
 _NUMBER = re.compile(r"(?<![^\s(=])(\d+(?:\.\d+)?%?)(?=[.,;:)]*(?:\s|$))")
-_WIDE_TABLE_COLUMNS = 6
+_BETWEEN_NAMES = re.compile(r"(?<=::)|(?<=[,/])(?=\w)")
+_FIRST_GAP_COLUMNS = ("site", "share", "class", "family")
 _LONG_CELL_CHARACTERS = 36
 
 
@@ -42,12 +44,11 @@ def render_blocks(key: str, blocks: list[Block]) -> Markup:
     return together(*map(_Writer(key).block, blocks))
 
 
-def _span(span: Span) -> str:
-    if isinstance(span, Code):
-        return tag("code", span.text)
+def _span(span: Span, write: Callable[[str], str] = str) -> str:
+    text = write(text_of(span))
     if isinstance(span, Ref):
-        return tag("a", tag("code", span.name) if span.code else span.name, data_kind=span.kind, data_name=span.name)
-    return span
+        return tag("a", tag("code", text) if span.code else text, data_kind=span.kind, data_name=span.name)
+    return tag("code", text) if isinstance(span, Code) else text
 
 
 class _Writer:
@@ -84,26 +85,47 @@ class _Writer:
 
     def _table(self, table: Table) -> Markup:
         key = self._key(*(column.title for column in table.columns))
-        titles = (tag("th", column.title, class_="right" if column.right else None) for column in table.columns)
+        shown = (table.columns[index] for index in _column_order(table))
+        titles = (tag("th", column.title, class_="right" if column.right else None) for column in shown)
         head = tag("thead", tag("tr", *titles))
-        body = tag("tbody", *(self._row(table, key, row) for row in table.rows))
-        width = "wide" if len(table.columns) >= _WIDE_TABLE_COLUMNS else None
-        return tag("div", tag("table", head, body, class_=width), class_="scroll", id=key, tabindex=0)
+        rows = (self._row(table, key, row) for row in table.rows)
+        return tag("div", tag("table", head, *rows), class_="scroll", id=key, tabindex=0)
 
     def _row(self, table: Table, table_key: str, row: list[Inline]) -> Markup:
         key = self._key(table_key, *map(plain, row[: table.key_columns]))
-        cells = (
-            _cell(column, spans, f"{key}-{index}" if index >= table.key_columns else None)
-            for index, (column, spans) in enumerate(zip(table.columns, row, strict=True))
-        )
-        return tag("tr", *cells)
+        keys = [f"{key}-{index}" if index >= table.key_columns else None for index in range(len(row))]
+        order = _column_order(table)
+        lines = [tag("tr", *(_cell(table.columns[index], row[index], keys[index]) for index in order))]
+        if len(order) < len(row) and plain(row[-1]):
+            detail = tag("div", _content(row[-1], keys[-1], wraps=True))
+            lines.append(tag("tr", tag("td", detail, colspan=len(order)), class_="detail"))
+        return tag("tbody", *lines)
+
+
+def _column_order(table: Table) -> list[int]:
+    """A gap table is far wider than a panel, so what matters most comes first, and its detail goes under each row."""
+    titles = [column.title for column in table.columns]
+    if titles[-1] != "detail":
+        return list(range(len(titles)))
+    return sorted(range(len(titles) - 1), key=lambda index: titles[index] not in _FIRST_GAP_COLUMNS)
 
 
 def _cell(column: Column, spans: Inline, key: str | None) -> Markup:
     text = plain(spans)
-    content = tracked(key, inline(spans)) if key else inline(spans)
+    wraps = len(text) > _LONG_CELL_CHARACTERS
+    content = _content(spans, key, wraps=wraps)
     if column.title == "class" and text in GAP_COLOURS:
         return tag("td", swatch(GAP_COLOURS[text]), content)
     if column.title == "fits" and text == "no":
         return tag("td", content, class_="bad")
-    return tag("td", content, class_="right" if column.right else "long" if len(text) > _LONG_CELL_CHARACTERS else None)
+    return tag("td", content, class_="right" if column.right else "long" if wraps else None)
+
+
+def _content(spans: Inline, key: str | None, *, wraps: bool) -> Markup:
+    content = together(*(_span(span, _breakable if wraps else str) for span in spans))
+    return tracked(key, content) if key else content
+
+
+def _breakable(text: str) -> Markup:
+    """Lets a line break between names, so that it need not break inside one."""
+    return Markup(tag("wbr").join(map(together, _BETWEEN_NAMES.split(text))))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from circuit_ls.planner.results import GapClass, GapRow, StepCost
-from circuit_ls.report.figures import milliseconds, percent
+from circuit_ls.report.figures import counted, milliseconds, percent
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.legend import GAP_COLOURS, legend
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
@@ -13,16 +13,22 @@ _MOST_BARS = 11
 _BAR_PITCH = 23
 _BAR_HEIGHT = 15
 _FIRST_BAR = 38
-_BARS_START, _BARS_END = 184, plot.WIDTH - 48
+_BARS_END = plot.WIDTH - 48
 _NAME_CHARACTERS = 28
+_WHOLE = "whole step"
+# A share below this prints as 0.0%.
+_LEAST_SHARE = 0.0005
 
 
 def time_chart(step: StepCost, case: str) -> Markup:
     bars = _bars(step.gaps)
     longest = max((_share(rows) for _, rows in bars), default=0) or 1
-    scale = plot.Scale(0, longest, _BARS_START, _BARS_END)
+    characters = min(max(map(len, [_WHOLE, *(name for name, _ in bars)])), _NAME_CHARACTERS)
+    scale = plot.Scale(0, longest, characters * plot.CHARACTER_WIDTH + 12, _BARS_END)
     drawing = [
-        _stack(step.gaps, plot.Scale(0, 1, 0, plot.WIDTH), plot.TOP),
+        plot.text(_WHOLE, scale.start - 8, plot.TOP + _BAR_HEIGHT - 3, "quiet end"),
+        _stack(step.gaps, plot.Scale(0, 1, scale.start, plot.WIDTH), plot.TOP),
+        plot.line([(0, _FIRST_BAR - 7), (plot.WIDTH, _FIRST_BAR - 7)], "grid"),
         *(_bar(name, rows, scale, _FIRST_BAR + index * _BAR_PITCH) for index, (name, rows) in enumerate(bars)),
     ]
     classes = legend(
@@ -33,19 +39,19 @@ def time_chart(step: StepCost, case: str) -> Markup:
 
 
 def _bars(rows: Sequence[GapRow]) -> list[tuple[str, Sequence[GapRow]]]:
-    named = rows if len(rows) <= _MOST_BARS else rows[: _MOST_BARS - 1]
+    named = [row for row in rows[: _MOST_BARS - 1] if row.share >= _LEAST_SHARE]
     rest = rows[len(named) :]
     uses = Counter(row.site for row in named)
     bars: list[tuple[str, Sequence[GapRow]]] = [
         (f"{row.site} {row.formats[0].partition('/')[0]}" if row.formats and uses[row.site] > 1 else row.site, [row])
         for row in named
     ]
-    return [*bars, (f"{len(rest)} others", rest)] if rest else bars
+    return [*bars, (counted(len(rest), "other"), rest)] if rest else bars
 
 
 def _bar(name: str, rows: Sequence[GapRow], scale: plot.Scale, top: float) -> Markup:
     baseline = top + _BAR_HEIGHT - 3
-    label = plot.text(plot.shortened(name, _NAME_CHARACTERS), _BARS_START - 8, baseline, "end")
+    label = plot.text(plot.shortened(name, _NAME_CHARACTERS), scale.start - 8, baseline, "end")
     tip = f"{name}: {milliseconds(sum(row.time_us for row in rows))} ms"
     if len(rows) == 1:
         tip += f", {rows[0].gap_class}" + (f", rule {rows[0].rule}" if rows[0].rule else "")

@@ -1,0 +1,157 @@
+"""The HTML report, as a browser shows it."""
+
+import re
+
+import pytest
+
+from circuit_ls.cli.opening import open_project
+from circuit_ls.planner.planner import Planner
+from circuit_ls.report.html.page import render_html
+from tests import needs
+from tests.report.html.browser import chromium
+
+DEVICES = "kernels/DEVICES.toml"
+POLICY = "kernels/hopper/HARDWARE.toml"
+MARKUP = "</title></style><script>document.title='ran'</script><img src=x>\"'&amp; | `a` [b](command:c)"
+
+# The labels of the visible charts that cross another, or leave their chart.
+UNREADABLE_LABELS = """() => [...document.querySelectorAll("svg")].filter(svg => svg.checkVisibility()).flatMap(svg => {
+    const box = svg.getBoundingClientRect();
+    const labels = [...svg.querySelectorAll("text")].map(text => [text.textContent, text.getBoundingClientRect()]);
+    const depth = (a, b) => Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top);
+    const overhang = a => Math.max(box.left - a.left, a.right - box.right, box.top - a.top, a.bottom - box.bottom);
+    return labels
+        .filter(([, a]) => overhang(a) > 8 || labels.some(([, b]) => a !== b && depth(a, b) > 2))
+        .map(([text]) => text);
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
+
+
+def report_of(root, checkpoint=None, hardware=None):
+    planner = Planner(open_project(root))
+    return planner.report(*planner.choose(checkpoint, hardware))
+
+
+def edit(file, old, new):
+    text = file.read_text(encoding="utf-8")
+    assert old in text
+    file.write_text(text.replace(old, new, 1), encoding="utf-8")
+
+
+def assert_readable(page, report):
+    page.set_content(render_html(report))
+    for width in (360, 1400):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    for tab in page.locator(".tabs label").all():
+        tab.dispatch_event("click")
+        assert page.evaluate(UNREADABLE_LABELS) == []
+
+
+def test_it_opens_with_the_report_s_figures_and_three_charts(page):
+    report = report_of(needs.REPOSITORY)
+    page.set_content(render_html(report))
+    rates = [f"{step.tokens_per_second:.1f} tok/s" for _, step in report.steps]
+    assert page.locator(".card .value").all_inner_texts()[:3] == rates
+    titles = ["Roofline", "Where the step's time goes", "Memory against concurrency"]
+    assert page.locator("figcaption:visible").all_inner_texts() == titles
+    page.locator(".tabs").get_by_text("decode C=128").click()
+    slowest = report.steps[-1][1].gaps[0]
+    assert page.locator(".bar:visible text").all_text_contents()[:2] == [slowest.site, f"{slowest.share:.1%}"]
+
+
+def test_a_format_that_the_device_lacks_has_no_roof():
+    def roofs(device):
+        return set(
+            re.findall(r">(BF16|FP8|NVFP4) [\d.]+</text>", render_html(report_of(needs.REPOSITORY, None, device)))
+        )
+
+    assert (roofs("h100-sxm"), roofs("b200")) == ({"BF16", "FP8"}, {"BF16", "FP8", "NVFP4"})
+
+
+def test_it_follows_the_theme(page):
+    page.set_content(render_html(report_of(needs.REPOSITORY)))
+
+    def ink_and_paper(scheme):
+        page.emulate_media(color_scheme=scheme)
+        ink = page.evaluate("getComputedStyle(document.querySelector('h1')).color")
+        paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return ["light" if int(re.search(r"\d+", colour)[0]) > 128 else "dark" for colour in (ink, paper)]
+
+    assert (ink_and_paper("light"), ink_and_paper("dark")) == (["dark", "light"], ["light", "dark"])
+
+
+def test_registry_text_stays_text_and_nothing_is_loaded(page, example_copy, tmp_path):
+    quoted = f"'''{MARKUP}'''"
+    edit(example_copy / DEVICES, '"NVIDIA H100 SXM"', quoted)
+    edit(example_copy / DEVICES, '"an illustrative margin for activations and the driver"', quoted)
+    edit(example_copy / POLICY, '"One row fills a sixteenth of an MMA tile."', quoted)
+    edit(example_copy / "kernels/hopper/common/FUSIONS.toml", '"add_norm_fused"', quoted)
+    file = tmp_path / "report.html"
+    file.write_text(render_html(report_of(example_copy)), encoding="utf-8")
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+
+    page.goto(file.as_uri())
+
+    assert (requests, complaints) == ([file.as_uri()], [])
+    assert page.locator("script, link, [src], [href]:not([href^='#'])").count() == 0
+    assert MARKUP in page.title()
+    for place in ("h1", "#inputs", "#memory", "#policy", "#plan"):
+        assert MARKUP in page.locator(place).text_content(), place
+    assert MARKUP in page.locator("[data-kind=rule]").evaluate_all("links => links.map(link => link.dataset.name)")
+    assert page.locator("meta[http-equiv]").get_attribute("content").startswith("default-src 'none';")
+
+
+def test_violations_are_announced_above_the_figures(page, example_copy):
+    edit(example_copy / POLICY, 'ops = ["linear", "lm_head"]\nmodes', 'ops = ["linear"]\nmodes')
+    page.set_content(render_html(report_of(example_copy)))
+    assert page.locator("h1 + .alert a[href='#violations']").inner_text() == "1 violation"
+    assert "head.lm_head" in page.locator("#violations").inner_text()
+
+
+def test_each_figure_has_a_key_of_its_own():
+    keys = re.findall(r'data-figure="([^"]*)"', render_html(report_of(needs.REPOSITORY)))
+    assert len(keys) == len(set(keys)) > 100
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new"),
+    [
+        ("memory_bandwidth_gbps", "3350", "3350"),
+        ("memory_bandwidth_gbps", "3350", "0.001"),
+        ("memory_bandwidth_gbps", "3350", "1e12"),
+        ("memory_gb_datasheet", "80", "0.001"),
+        ("memory_gb_datasheet", "80", "18"),
+        ("memory_gb_datasheet", "80", "8000000"),
+        ("bf16", "989.5", "0.01"),
+        ("bf16", "989.5", "1978"),
+    ],
+)
+def test_the_charts_stay_readable_on_a_half_typed_number(page, example_copy, key, old, new):
+    edit(example_copy / DEVICES, f"{key} = {old}", f"{key} = {new}")
+    assert_readable(page, report_of(example_copy))
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "hardware"),
+    [
+        ("qwen3.8/qwen3.8-27b-nvfp4-unsloth", "gb10"),
+        ("qwen3.6/qwen3.6-35b-a3b-fp8-bf16head", "h100-sxm"),
+        ("nemotron-3.5/nemotron-3.5-lightning-30b-a3b-nvfp4", "gb300"),
+    ],
+)
+def test_the_charts_of_real_models_are_readable(page, corpus, checkpoint, hardware):
+    assert_readable(page, report_of(corpus, checkpoint, hardware))
