@@ -5,6 +5,7 @@ from typing import NamedTuple
 from circuit_ls.project.layout import families_path
 from circuit_ls.project.overlays import measured_on
 from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.document import Document
 from circuit_ls.registry.model import Device, Roofline
 
 
@@ -13,14 +14,19 @@ class Basis(NamedTuple):
     measured: str | None  # where the measurements are; None for datasheet figures
 
 
+def measuring_manifest(project: Project, class_name: str) -> Document | None:
+    """The class's own manifest, if its figures were measured on this class."""
+    manifest = project.document(families_path(class_name))
+    return manifest if manifest and measured_on(manifest) == class_name else None
+
+
 def basis_of(project: Project, device: Device) -> Basis | None:
     """None if the device's class has no `[roofline]`, which gives the context length in either case."""
     manifests = project.family_documents(device.class_name)
     base = next(iter(manifests[-1].models("roofline")), None) if manifests else None
     if base is None:
         return None
-    is_own = manifests[-1].path == families_path(device.class_name) and measured_on(manifests[-1]) == device.class_name
-    if is_own and device.measured is not None:
+    if device.measured is not None and measuring_manifest(project, device.class_name):
         return Basis(base, device.measured)
     bf16 = device.peak_tflops["bf16"]
     fp8 = device.peak_tflops["fp8"] or bf16

@@ -14,6 +14,7 @@ from circuit_ls.registry.families.units import unit_in
 from circuit_ls.registry.model import Unit
 from circuit_ls.registry.terms import base_of
 from circuit_ls.registry.vocabulary import COMPUTE_UNITS
+from circuit_ls.registry.wording import near_miss
 
 
 class Listing(NamedTuple):
@@ -25,6 +26,7 @@ class Listing(NamedTuple):
     workspaces: tuple[str, ...] | None
     ops: tuple[str, ...] | None
     lists_all: bool  # false if it may have more kernels or emitters than can be read
+    is_cut_short: bool  # whether their names may be missing even from its text
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,11 @@ class FamilyIndex:
             return True
         if not self.partial:
             return False
+        cut_short = (family.ops for family in self.partial if family.is_cut_short)
+        if any(ops is None or served is None or not set(ops).isdisjoint(served) for served in cut_short):
+            return True
         func = name.rpartition(":")[2]
-        return any(word.endswith(func) for word in self.loose_words) or any(
-            ops is None or family.ops is None or not set(ops).isdisjoint(family.ops) for family in self.partial
-        )
+        return func in self.loose_words or near_miss(name, self.loose_words) is not None
 
 
 def family_index(project: Project, class_name: str) -> FamilyIndex:
@@ -89,11 +92,6 @@ def _families(documents: Sequence[Document]) -> list[tuple[Located, Listing]]:
     return found
 
 
-def family_listing(documents: Sequence[Document], name: str) -> Located | None:
-    """The family that lists a kernel or an emitter."""
-    return next((at for at, listing in _families(documents) if name in listing.units or name in listing.emitters), None)
-
-
 def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:
     for family in entry.views("family"):
         kernels, emitters = ([item.value for item in family.items(key)] for key in ("kernels", "emitters"))
@@ -107,7 +105,17 @@ def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:
             workspaces=tuple(workspaces) if family.checker.is_whole and family.clean("workspace") else None,
             ops=tuple(map(base_of, ops)) if ops and None not in ops else None,
             lists_all=is_readable and bool(kernels or emitters),
+            is_cut_short=not all(map(_is_finished, family.checker.spoilt_lines)) or not _names_any(entry),
         )
+
+
+def _is_finished(line: str) -> bool:
+    """Whether a line with a syntax error ends as a list's line does, so that nothing seems to be cut off it."""
+    return line.endswith(("]", "[")) or (line.endswith(",") and "=" not in line)
+
+
+def _names_any(entry: CheckedEntry) -> bool:
+    return any("::" in word for word in entry.loose_words) or any(each.kind == "kernel" for each in entry.definitions)
 
 
 def unit_table(family: View, kernel: str) -> View | None:

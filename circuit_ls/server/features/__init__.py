@@ -1,7 +1,27 @@
-"""The request handlers."""
+"""The editing requests. A handler finds the document, asks `ide`, and converts the answer."""
+
+from importlib import import_module
+from typing import Any
+
+from lsprotocol import types
 
 from circuit_ls.server.core import Server
 
+# The method, its handler as `module.function`, and its options.
+_REQUESTS: list[tuple[str, str, object]] = [
+    (types.TEXT_DOCUMENT_HOVER, "hover.hover", None),
+]
+
 
 def register(server: Server) -> None:
-    pass
+    for method, handler, options in _REQUESTS:
+        _add(server, method, handler, options)
+
+
+def _add(server: Server, method: str, handler: str, options: object) -> None:
+    module, function = handler.split(".")
+
+    @server.feature(method, options)
+    def handle(params: Any) -> Any:
+        # Imported on first use, so that the first diagnostics do not wait for it.
+        return getattr(import_module(f"{__name__}.{module}"), function)(server, params)

@@ -1,0 +1,95 @@
+"""The source files that a registry cites or lists, and their cited lines."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from circuit_ls.ide.described import root_site, word_type
+from circuit_ls.ide.spot import Spot
+from circuit_ls.project.files import is_file, normalize
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.citations import Citation, Citations, LineCitation, citations_in, line_citation
+from circuit_ls.registry.document import CheckedEntry, Format
+from circuit_ls.registry.findings import Place
+from circuit_ls.registry.schema import Type
+from circuit_ls.syntax.nodes import Span
+
+_BLANK_ESCAPE = re.compile(r'\\[nt"\r\n]')
+_PATH_AND_LINES = re.compile(r"(?<![^\s;()])[^\s;():]*+:[0-9][^\s;()]*+")
+
+
+class Link(NamedTuple):
+    span: Span
+    path: str
+    line: int | None  # from 1
+
+
+def cited_in(written: str, type_: Type) -> list[Citation]:
+    """`written` is a string as it stands between its quotes."""
+    if isinstance(type_, Citations):
+        return list(_with_continuations(_BLANK_ESCAPE.sub("  ", written)))
+    if isinstance(type_, LineCitation) or type_.symbol == "file":
+        whole = Citation(written, (), 0, len(written))
+        return [line_citation(written) or whole] if written else []
+    return []
+
+
+def _with_continuations(cite: str) -> Iterator[Citation]:
+    """A bare `:12-20` goes on with the file that was cited last."""
+    full = {citation.start: citation for citation in citations_in(cite)}
+    yield from full.values()
+    last = None
+    for piece in _PATH_AND_LINES.finditer(cite) if full else ():
+        if not piece[0].startswith(":"):
+            last = full.get(piece.start())
+        elif last:
+            for more in citations_in(last.path + piece[0]):
+                yield more._replace(start=piece.start(), end=piece.start() + more.end - len(last.path))
+
+
+def citation_at(spot: Spot) -> tuple[Citation, Span] | None:
+    """The citation under the cursor, with the range of lines that the cursor is on first."""
+    token = spot.token
+    if not (token and token.role == "value" and token.quote and spot.token_type):
+        return None
+    start, end = token.inside
+    written, at = spot.document.text[start:end], min(max(spot.offset, start), end) - start
+    for citation in cited_in(written, spot.token_type):
+        if citation.start <= at <= citation.end:
+            passed = written[citation.start : at].partition(":")[2].count(",")
+            ranges = citation.ranges[passed:] + citation.ranges[:passed]
+            return citation._replace(ranges=ranges), Span(start + citation.start, start + citation.end)
+    return None
+
+
+def cited_place(project: Project, citation: Citation) -> Place | None:
+    """The start of the first cited line, or of the last line if the file is shorter."""
+    path = normalize(citation.path)
+    source = project.files.answer(path) if path else None
+    if not (path and isinstance(source, str)):
+        return None
+    line = citation.ranges[0][0] if citation.ranges else 1
+    start = sum(len(passed) + 1 for passed in source.removesuffix("\n").split("\n")[:-1][: max(line - 1, 0)])
+    return Place(path, start, start)
+
+
+def links_in(project: Project, path: str) -> Iterator[Link]:
+    """Only to files that exist."""
+    document = project.document(path)
+    if document is None:
+        return
+    for part in document.parts:
+        for citation in part.checked.derive(_citations, document.format):
+            target = normalize(citation.path)
+            if target and is_file(project.files, target):
+                line = citation.ranges[0][0] if citation.ranges else None
+                yield Link(Span(*part.entry.in_file(citation.start, citation.end)), target, line)
+
+
+def _citations(entry: CheckedEntry, format_: Format) -> Iterator[Citation]:
+    checker = entry.root.checker
+    for site in root_site(entry, format_).walk():
+        if site.node.kind == "string":
+            start, end = checker.inside(site.node)
+            for citation in cited_in(checker.text[start:end], word_type(site.described.type)):
+                yield citation._replace(start=start + citation.start, end=start + citation.end)

@@ -1,0 +1,73 @@
+"""Matches a place in a file with the description of its key."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from circuit_ls.registry.document import CheckedEntry, Document, Format
+from circuit_ls.registry.schema import ANYTHING, ListOf, MapOf, Type
+from circuit_ls.registry.shapes import Key, Shape
+from circuit_ls.syntax.cursor import Path
+from circuit_ls.syntax.nodes import Array, Node, Table
+
+
+class Described(NamedTuple):
+    type: Type
+    holder: Type = ANYTHING  # the table that the last key of the path is in
+    key: Key | None = None  # the last key of the path that has a description
+
+    def step(self, step: str | int) -> "Described":
+        if isinstance(step, int):
+            return self._replace(type=item_type(self.type))
+        holder = table_type(self.type)
+        if isinstance(holder, Shape):
+            key = holder.keys.get(step)
+            return Described(key.type if key else ANYTHING, holder, key)
+        return Described(holder.value_type(step) if isinstance(holder, MapOf) else ANYTHING, holder, self.key)
+
+
+def describe(document: Document, path: Path) -> Described:
+    described = Described(document.format.shape)
+    for step in path:
+        described = described.step(step)
+    return described
+
+
+def item_type(type_: Type) -> Type:
+    """The type of a list's items. Any other type stands for itself."""
+    listed = type_.narrowed("array")
+    return listed.item if isinstance(listed, ListOf) else type_
+
+
+def table_type(type_: Type) -> Type:
+    return item_type(type_).narrowed("table")
+
+
+def word_type(type_: Type) -> Type:
+    return item_type(type_).narrowed("string")
+
+
+class Site(NamedTuple):
+    """A value of an entry's tree, with its description."""
+
+    node: Node
+    path: Path
+    described: Described
+    parent: "Site | None" = None
+
+    @property
+    def holder(self) -> Table | None:
+        """The table that has the value under a key."""
+        return self.parent.node if self.parent and isinstance(self.parent.node, Table) else None
+
+    def child(self, step: str | int) -> "Site":
+        return Site(self.node.value[step], (*self.path, step), self.described.step(step), self)
+
+    def walk(self) -> Iterator["Site"]:
+        yield self
+        if isinstance(self.node, Table | Array):
+            for step in self.node.value if isinstance(self.node, Table) else range(len(self.node.value)):
+                yield from self.child(step).walk()
+
+
+def root_site(entry: CheckedEntry, format_: Format) -> Site:
+    return Site(entry.root.table, (), Described(format_.shape))

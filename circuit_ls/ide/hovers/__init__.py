@@ -1,0 +1,1 @@
+"""What is shown for the text under the cursor."""

@@ -1,0 +1,133 @@
+"""The compute unit of a kernel, a rule and a family."""
+
+from circuit_ls.ide import markup
+from circuit_ls.ide.overrides import OVERLAID, inherited
+from circuit_ls.ide.owners import Declared, Owner, Owners, declared_in, kernels_of, written
+from circuit_ls.project.layout import class_of
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import Item, Part
+from circuit_ls.registry.model import Unit
+from circuit_ls.registry.symbols import SymbolKind
+from circuit_ls.report.document import Code, Inline, joined
+from circuit_ls.report.figures import counted
+
+
+def listed_card(project: Project, owners: Owners, kind: SymbolKind, name: str, owner: Owner | None) -> str:
+    """Of a kernel or an emitter."""
+    title = markup.labelled(kind.capitalize(), Code(name))
+    if owner is None:
+        return markup.card(title, _why_unlisted(owners))
+    description = written(owner.family, "description")
+    family: Inline = ["Family: ", Code(owner.id), f" · {description}" if description else ""]
+    return markup.card(title, markup.bullets([*_unit_facts(project, owner.family, owner.declared), family]))
+
+
+def rule_card(project: Project, owners: Owners, part: Part, rule: Item) -> str:
+    unit, kernels = owners.group_unit(rule.view), kernels_of(rule.view)
+    facts: list[Inline] = [["Unit: ", *(_unit(unit) if unit else ["unknown"])], *_reach(rule.view)]
+    launched = [_member(project, name, owners.of("kernel", name)) for name in kernels]
+    if rule.view.get("kernels") == [] and (emitter := rule.view.get("emitter")):
+        launched = [["None; the emitter is ", *_member(project, emitter, owners.of("emitter", emitter))]]
+    return markup.card(
+        markup.labelled("Rule", Code(rule.id or "?")),
+        markup.bullets([*facts, *override_facts(project, part, rule)]),
+        markup.labelled("Kernels") if launched else None,
+        markup.bullets(launched),
+    )
+
+
+def route_card(project: Project, part: Part, route: Item) -> str:
+    return markup.card(
+        markup.labelled("Runtime route", Code(route.id or "?")),
+        markup.text(written(route.view, "why") or ""),
+        markup.bullets([*_reach(route.view), *override_facts(project, part, route)]),
+    )
+
+
+def family_card(project: Project, part: Part, family: Item) -> str:
+    view = family.view
+    overrides = view.child("kernel_compute")
+    others: list[tuple[Inline, View]] = [
+        ([Code(name)], table) for name, table in (overrides.children() if overrides else {}).items()
+    ]
+    others += [(_point(point), point) for point in view.tables("point")]
+    differing = [[*name, ": ", *_unit(own.unit)] for name, table in others if (own := declared_in(part, table))]
+    ops = [Code(op) for table in view.tables("op") if (op := table.get("op"))]
+    counts = [
+        counted(len(items), key[:-1]) for key in ("kernels", "emitters") if (items := written(view, key, "array"))
+    ]
+    facts = _unit_facts(project, view, declared_in(part, view))
+    facts += [["Ops: ", *joined(", ", dict.fromkeys(ops))]] if ops else []
+    facts += [[f"Lists {' and '.join(counts)}"]] if counts else []
+    facts += [*_reach(view), *override_facts(project, part, family)]
+    return markup.card(
+        markup.labelled("Family", Code(family.id or "?")),
+        markup.text(written(view, "description") or ""),
+        markup.bullets(facts),
+        markup.labelled("Units of their own") if differing else None,
+        markup.bullets(differing),
+    )
+
+
+def override_facts(project: Project, part: Part, item: Item) -> list[Inline]:
+    base = item.id and inherited(project, part.path, OVERLAID[item.section], item.id)
+    if not base:
+        return []
+    name = Code(class_of(base.part.path) or "")
+    return [[f"Overrides the {base.symbol.kind} of class ", name, " at ", markup.where(project, base.place)]]
+
+
+def reach_of(table: View) -> tuple[str | None, list[str]]:
+    """Its rows and its modes."""
+    rows = table.get("rows")
+    modes = [mode.value for mode in table.items("modes")]
+    return rows and (str(rows[0]) if rows[0] == rows[1] else f"{rows[0]}–{rows[1]}"), modes
+
+
+def _reach(table: View) -> list[Inline]:
+    rows, modes = reach_of(table)
+    facts: list[Inline] = [[f"Rows: {rows}"]] if rows else []
+    return [*facts, ["Modes: ", *joined(", ", map(Code, modes))]] if modes else facts
+
+
+def _unit(unit: Unit) -> Inline:
+    return [Code(unit.compute), ", MMA atom ", Code(unit.mma)] if unit.mma else [Code(unit.compute)]
+
+
+def _unit_facts(project: Project, family: View, declared: Declared | None) -> list[Inline]:
+    if declared is None:
+        why = "the family states none" if family.lacks("compute") else "the family has an error"
+        return [[f"Unit: unknown, since {why}"]]
+    key = Code("kernel_compute" if declared.is_override else "compute")
+    return [["Unit: ", *_unit(declared.unit)], ["Declared by ", key, " at ", markup.where(project, declared.place)]]
+
+
+def _member(project: Project, name: str, owner: Owner | None) -> Inline:
+    if owner is None:
+        return [Code(name), ": no family is known to list it"]
+    declared = owner.declared
+    if declared is None:
+        return [Code(name), ": unit unknown, family ", Code(owner.id)]
+    return [
+        Code(name),
+        ": ",
+        *_unit(declared.unit),
+        ", family ",
+        Code(owner.id),
+        " at ",
+        markup.where(project, declared.place),
+    ]
+
+
+def _point(point: View) -> Inline:
+    values = point.get("values") or {}
+    return ["Point ", Code(", ".join(f"{name} = {value}" for name, value in values.items()) or "{}")]
+
+
+def _why_unlisted(owners: Owners) -> str:
+    if not owners.manifests:
+        return "Its unit is unknown: no KERNEL_FAMILIES.toml goes with this file."
+    if any(part.checked.is_faulty for document in owners.manifests for part in document.parts):
+        return "Its unit is unknown: no family lists it, unless an error in KERNEL_FAMILIES.toml hides that."
+    return "Its unit is unknown: no family lists it."

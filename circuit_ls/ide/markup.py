@@ -1,0 +1,55 @@
+"""The Markdown of hovers and completion items. Whatever comes from a registry is escaped."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.findings import Place
+from circuit_ls.report.document import Bullets, Code, Inline, Span, paragraph, prose
+from circuit_ls.report.markdown import inline, render_blocks
+
+
+def card(*blocks: str | None) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def stacked(*cards: str | None) -> str:
+    return "\n\n---\n\n".join(filter(None, cards))
+
+
+def labelled(label: str, *spans: Span) -> str:
+    """The label is ours, and is not escaped."""
+    return f"**{label}** {inline(list(spans))}".rstrip()
+
+
+def text(*spans: Span) -> str:
+    return render_blocks([paragraph(*spans)])
+
+
+def doc(line: str) -> str:
+    """A line of ours, in which backticks mark code."""
+    return text(*prose(line))
+
+
+def bullets(items: Iterable[Inline]) -> str:
+    return render_blocks([Bullets(list(items))])
+
+
+def figures(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table of names and numbers. It is padded, since terminal editors show it as it is written."""
+    cells = [[inline([cell]).replace("|", "\\|") for cell in row] for row in (header, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    cells.insert(1, ["-" * first, *(":".rjust(width, "-") for width in widths)])
+    padded = ([name.ljust(first), *map(str.rjust, numbers, widths)] for name, *numbers in cells)
+    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+
+
+def fenced(source: str, language: str) -> str:
+    fence = "`" * (max(map(len, re.findall("``+", source)), default=2) + 1)
+    return f"{fence}{language}\n{source}\n{fence}"
+
+
+def where(project: Project, place: Place) -> Code:
+    source = project.files.answer(place.path)
+    line = source.count("\n", 0, place.start) + 1 if isinstance(source, str) else 1
+    return Code(f"{place.path}:{line}")

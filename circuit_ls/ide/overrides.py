@@ -1,0 +1,29 @@
+"""The rule, route or family that an id means in the files that a class inherits."""
+
+from collections.abc import Mapping
+
+from circuit_ls.ide.spot import Mention
+from circuit_ls.project.layout import class_of
+from circuit_ls.project.overlays import removals
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.symbols import SymbolKind
+
+# The sections whose tables replace inherited ones by id.
+OVERLAID: Mapping[str, SymbolKind] = {"rule": "rule", "runtime": "route", "family": "family"}
+
+
+def layers(project: Project, path: str, kind: SymbolKind) -> tuple[Document, ...]:
+    """The files that this one is laid over, base first."""
+    name = class_of(path)
+    documents = () if name is None else (project.family_documents if kind == "family" else project.rule_documents)(name)
+    return tuple(document for document in documents if document.path != path)
+
+
+def inherited(project: Project, path: str, kind: SymbolKind, name: str) -> Mention | None:
+    for document in reversed(layers(project, path, kind)):
+        if found := document.definitions.get(kind, {}).get(name):
+            return Mention(*found)
+        if kind == "rule" and any(item.value == name for item in removals(document)):
+            break
+    return None

@@ -1,0 +1,119 @@
+"""The family that lists a kernel or an emitter, and the unit that it states, as far as a half-edited file tells."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from circuit_ls.ide.spot import Mention
+from circuit_ls.project.layout import class_of
+from circuit_ls.project.snapshot import Project
+from circuit_ls.project.units import group_unit
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import Document, Part
+from circuit_ls.registry.families.file import FAMILIES
+from circuit_ls.registry.findings import Place
+from circuit_ls.registry.fusions.launches import kernel_in
+from circuit_ls.registry.model import Unit
+from circuit_ls.registry.symbols import SymbolKind
+from circuit_ls.registry.vocabulary import COMPUTE_UNITS
+from circuit_ls.syntax.nodes import Kind
+
+
+class Declared(NamedTuple):
+    unit: Unit
+    place: Place
+    is_override: bool = False  # by `kernel_compute`
+
+
+class Owner(NamedTuple):
+    listing: Mention
+    family: View
+
+    @property
+    def id(self) -> str:
+        return written(self.family, "id") or "?"
+
+    @property
+    def declared(self) -> Declared | None:
+        """None where no unit is stated, or a fault leaves it in doubt."""
+        (part, symbol), family = self.listing, self.family
+        overrides = family.table.value.get("kernel_compute")
+        if symbol.kind == "kernel" and overrides and overrides.kind == "table" and symbol.name in overrides.value:
+            node = overrides.value[symbol.name]
+            own = declared_in(part, View(node, family.checker)) if node.kind == "table" else None
+            return own and own._replace(is_override=True)
+        if symbol.kind == "kernel" and _may_hide_an_override(family, symbol.token.start):
+            return None
+        return declared_in(part, family)
+
+
+def written(table: View, key: str, kind: Kind = "string") -> Any:
+    """A value of this TOML type, even if a check has failed it."""
+    node = table.table.value.get(key)
+    return node.value if node and node.kind == kind else None
+
+
+def declared_in(part: Part, table: View) -> Declared | None:
+    compute = written(table, "compute")
+    if compute not in COMPUTE_UNITS:
+        return None
+    mma = (written(table, "mma") or "").strip() if compute == "tensor_core" else ""
+    return Declared(Unit(compute, mma or None), part.place(table.table.value["compute"]))
+
+
+def _may_hide_an_override(family: View, listed_at: int) -> bool:
+    checker = family.checker
+    if not checker.is_whole:
+        return "kernel_compute" in checker.text
+    if (family.table, "kernel_compute") in checker.misspelt:
+        return True
+    overrides = family.table.value.get("kernel_compute")
+    if overrides and (overrides.kind != "table" or any(node in checker.failed for node in overrides.value.values())):
+        return True
+    # A kernel of a family whose points differ in unit fails when it has no override.
+    return any(item.start == listed_at and item in checker.failed for item in written(family, "kernels", "array") or ())
+
+
+class Owners:
+    """The listings that a file's class sees."""
+
+    def __init__(self, manifests: Sequence[Document]) -> None:
+        self.manifests = manifests
+        self.listed: dict[tuple[SymbolKind, str], Owner] = {}
+        for document in manifests:
+            replaced = {item.id for _, item in document.items("family")} - {None} if self.listed else ()
+            self.listed = {name: owner for name, owner in self.listed.items() if owner.id not in replaced}
+            for part in document.parts:
+                for symbol in part.checked.definitions:
+                    if symbol.item and symbol.kind in ("kernel", "emitter") and symbol[:2] not in self.listed:
+                        self.listed[symbol[:2]] = Owner(
+                            Mention(part, symbol), View(symbol.item, part.checked.root.checker)
+                        )
+
+    def of(self, kind: SymbolKind, name: str) -> Owner | None:
+        return self.listed.get((kind, name))
+
+    def of_kind(self, kind: SymbolKind) -> dict[str, Owner]:
+        return {name: owner for (each, name), owner in self.listed.items() if each == kind}
+
+    def group_unit(self, rule: View) -> Unit | None:
+        """The highest unit among a rule's kernels. None unless that is certain."""
+        if rule.get("kernels") == []:
+            owners = [self.of("emitter", rule.get("emitter") or "")]
+        else:
+            owners = [self.of("kernel", name) for name in kernels_of(rule)]
+        units = [declared.unit for owner in owners if owner and (declared := owner.declared)]
+        highest = group_unit(units)
+        is_all = len(units) == len(owners) and rule.get("kernels") is not None
+        return highest if highest and (is_all or highest.compute == "tensor_core") else None
+
+
+def kernels_of(rule: View) -> list[str]:
+    return list(dict.fromkeys(str(kernel) for table in rule.tables("kernels") if (kernel := kernel_in(table))))
+
+
+def owners_for(project: Project, document: Document) -> Owners:
+    if name := class_of(document.path):
+        manifests = project.family_documents(name)
+    else:
+        manifests = (document,) if document.format is FAMILIES else ()
+    return project.remember(("owners", name or document.path), manifests, lambda: Owners(manifests))

@@ -1,0 +1,61 @@
+"""The peaks and ridge points of a device or a `[roofline]`. A figure that nothing follows from is None."""
+
+import math
+from typing import NamedTuple
+
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.schema import NUM
+from circuit_ls.registry.shared_codes import TOML_SYNTAX
+from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.scalars import line_end
+
+_PLANNED_PEAKS = ("bf16", "fp8", "fp4_nvfp4")
+_ROOFLINE_PEAKS = {"bf16": "bf16_tflops", "fp8": "fp8_tflops", "nvfp4": "nvfp4_tflops"}
+
+
+class Peak(NamedTuple):
+    format: str
+    node: Node | None
+    tflops: float | None
+    ridge: float | None
+
+    @property
+    def is_absent(self) -> bool:
+        """A peak of 0 says that there is no such path."""
+        return self.node is not None and self.node.kind in NUM.kinds and self.node.value == 0
+
+
+class Rates(NamedTuple):
+    gbps: float | None
+    peaks: list[Peak]
+
+
+def figure(table: View, key: str) -> float | None:
+    node = table.table.value.get(key)
+    if node is None or node.kind not in NUM.kinds or not 0 < node.value < math.inf:
+        return None
+    # The parser keeps the `3` of `3,350` or `3 350`, and reports what follows it.
+    rest = range(node.end, line_end(table.checker.text, node.end))
+    is_cut_short = any(fault.code is TOML_SYNTAX and fault.span.start in rest for fault in table.checker.faults)
+    return None if is_cut_short else float(node.value)
+
+
+def device_rates(device: View) -> Rates:
+    gbps, peaks = figure(device, "memory_bandwidth_gbps"), device.child("peak_tflops")
+    names = dict.fromkeys((*_PLANNED_PEAKS, *peaks.table.value)) if peaks else {}
+    return Rates(gbps, [_peak(name, peaks, name, gbps) for name in names if peaks])
+
+
+def roofline_rates(roofline: View) -> Rates:
+    gbps = figure(roofline, "dram_gbps")
+    return Rates(gbps, [_peak(name, roofline, key, gbps) for name, key in _ROOFLINE_PEAKS.items()])
+
+
+def _peak(name: str, table: View, key: str, gbps: float | None) -> Peak:
+    tflops = figure(table, key)
+    ridge = tflops * 1e3 / gbps if tflops and gbps else 0
+    return Peak(name, table.table.value.get(key), tflops, ridge if 0 < ridge < math.inf else None)
+
+
+def ridge_text(ridge: float) -> str:
+    return f"{ridge:.1f}" if 1 <= ridge < 1e9 else f"{ridge:.3g}"

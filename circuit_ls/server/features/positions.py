@@ -1,0 +1,24 @@
+"""From a request's document and position to what `ide` is asked about."""
+
+from typing import Protocol
+
+from lsprotocol import types
+
+from circuit_ls.ide.spot import Spot, spot_at
+from circuit_ls.server.core import Server
+from circuit_ls.server.open_file import OpenFile
+
+
+class AtPosition(Protocol):
+    text_document: types.TextDocumentIdentifier
+    position: types.Position
+
+
+def locate(server: Server, params: AtPosition) -> tuple[OpenFile, Spot] | None:
+    file = server.checkouts.file(params.text_document.uri)
+    spot = file and spot_at(file.project, file.path, file.offset(params.position))
+    return (file, spot) if file and spot else None
+
+
+def markdown(text: str) -> types.MarkupContent:
+    return types.MarkupContent(types.MarkupKind.Markdown, text)

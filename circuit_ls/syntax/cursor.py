@@ -1,0 +1,204 @@
+"""What stands under a cursor, in text that may be half typed.
+
+The parser gives up on a broken statement. This scanner never does: it names the key path of every word and string.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from circuit_ls.limits import MAX_NESTING
+from circuit_ls.syntax.nodes import Span
+from circuit_ls.syntax.recovery import KEY
+from circuit_ls.syntax.scalars import BASIC, LITERAL, MULTI_BASIC, MULTI_LITERAL, SyntaxFaultError, read_string
+
+# Keys, and positions in lists. Under `[[name]]` the position is always 0.
+Path = tuple[str | int, ...]
+Role = Literal["header", "key", "value"]
+
+_SPACE = re.compile(r"(?:[^\S\n]|\ufeff)*+")
+_COMMENT = re.compile(r"#[^\n]*+")
+# In `{ a = "x, b = "y" }` the first string only seems to be closed.
+_STRING = re.compile(rf"{MULTI_BASIC}|{MULTI_LITERAL}|(?:{BASIC}|{LITERAL})(?![\w\"'])")
+_UNCLOSED_STRING = re.compile(r"[\"'](?:\\\S?|\{\w*\}?|[^\s\"',\]}#\\])*+")
+_KEY_WORD = re.compile(r"(?:\\\S?|[^\s\[\]{},=\"'#\\.])++")
+_VALUE_WORD = re.compile(r"(?:\\\S?|[^\s\[\]{},=\"'#\\])++")
+_PAIR = re.compile(rf"{KEY}[ \t]*+=")
+
+
+class Token(NamedTuple):
+    """A word or string. The path of a key ends in that key."""
+
+    role: Role
+    path: Path
+    text: str
+    start: int
+    end: int
+    quote: str = ""  # what opens it
+    is_closed: bool = True
+    is_nested: bool = False  # within the brackets or braces of a value
+    lead: int = 0  # where its statement begins
+
+    @property
+    def inside(self) -> Span:
+        return Span(self.start + len(self.quote), self.end - len(self.quote) * self.is_closed)
+
+
+class Cursor(NamedTuple):
+    """`token` is empty where one could begin, and None where none can."""
+
+    token: Token | None
+    others: list[Token]
+
+    def keys_of(self, table: Path) -> set[str]:
+        """The keys that the other tokens give a table."""
+        return {token.text for token in self.others if token.role != "value" and token.path[:-1] == table}
+
+    def value_of(self, path: Path) -> str | None:
+        return next((token.text for token in self.others if token.role == "value" and token.path == path), None)
+
+    def items_of(self, array: Path) -> list[str]:
+        return [token.text for token in self.others if token.role == "value" and token.path[:-1] == array]
+
+
+def cursor_at(text: str, offset: int, start: int = 0, end: int | None = None) -> Cursor:
+    """Reads `text[start:end]`, which begins at a header or at the start of the file."""
+    return _Scanner(text, offset, len(text) if end is None else end).scan(start)
+
+
+class _Bracket(NamedTuple):
+    closer: str
+    path: Path
+    position: int = 0
+
+
+class _Scanner:
+    def __init__(self, text: str, offset: int, end: int) -> None:
+        self.text, self.offset, self.end = text, offset, end
+        self.found: Token | None = None
+        self.others: list[Token] = []
+        self.table: Path = ()
+        self.brackets: list[_Bracket] = []
+        self.key: Path = ()
+        self.expects: Role | Literal["dot", "separator"] = "key"
+        self.header = ""  # the opening brackets of the header that is being read
+        self.lead = -1
+        self.indent = 0
+        self.starts_line = True
+
+    def scan(self, at: int) -> Cursor:
+        line = at
+        while len(self.brackets) + len(self.key) <= MAX_NESTING:
+            gap, at = at, self._skip(_SPACE, at)
+            first = self.text[at] if at < self.end else ""
+            if self.starts_line and first not in ("", "\n", "#"):
+                self._begin_line(at, at - line)
+            if gap <= self.offset <= at and not self.found:
+                self.found = self._token("", self.offset, self.offset)
+            if not first:
+                break
+            if first == "\n":
+                self._end_line()
+                line = at = at + 1
+            elif first == "#":
+                at = self._skip(_COMMENT, at)
+            elif first in "[]{},=" or (first == "." and self.expects != "value"):
+                at = self._punctuation(first, at)
+            else:
+                at = self._word(at)
+        return Cursor(self.found, self.others)
+
+    def _skip(self, pattern: re.Pattern[str], at: int) -> int:
+        match = pattern.match(self.text, at, self.end)
+        return match.end() if match else at
+
+    def _begin_line(self, at: int, indent: int) -> None:
+        self.starts_line = False
+        if self.brackets and _PAIR.match(self.text, at, self.end):
+            is_misplaced = self.brackets[-1].closer == "]" or self.expects != "key"
+            if is_misplaced and indent <= self.indent:
+                self.brackets.clear()
+            elif self.brackets[-1].closer == "]":
+                self.brackets.pop()
+            self.key, self.expects = (), "key"
+        elif self.brackets and self.expects not in ("key", "value"):
+            self._next_item()
+        if not self.brackets:
+            self.lead, self.indent = at, indent
+
+    def _end_line(self) -> None:
+        self.starts_line = True
+        self._end_header()
+        if not self.brackets:
+            self.key, self.expects, self.lead = (), "key", -1
+        elif self.key:
+            self.key, self.expects = (), "separator"
+
+    def _end_header(self) -> None:
+        if self.header:
+            self.table = (*self.key, 0) if self.header == "[[" else self.key
+            self.header, self.key, self.expects = "", (), "separator"
+
+    def _next_item(self) -> None:
+        closer, path, position = self.brackets[-1]
+        self.brackets[-1] = _Bracket(closer, path, position + 1)
+        self.key, self.expects = (), "value" if closer == "]" else "key"
+
+    def _path(self) -> Path:
+        if self.header:
+            return self.key
+        closer, path, position = self.brackets[-1] if self.brackets else _Bracket("", self.table)
+        return (*path, position) if closer == "]" else (*path, *self.key)
+
+    def _punctuation(self, mark: str, at: int) -> int:
+        if mark == "[" and at == self.lead:
+            self.header, self.expects = "[[" if self.text.startswith("[[", at, self.end) else "[", "header"
+            return at + len(self.header)
+        if mark == "." and self.expects == "dot":
+            self.expects = "header" if self.header else "key"
+        elif self.header:
+            self._end_header()
+        elif mark == "=" and self.expects == "dot":
+            self.expects = "value"
+        elif mark in "[{" and self.expects == "value":
+            self.brackets.append(_Bracket("]" if mark == "[" else "}", self._path()))
+            self.key, self.expects = (), "value" if mark == "[" else "key"
+        elif mark == "," and self.brackets:
+            self._next_item()
+        elif any(bracket.closer == mark for bracket in self.brackets):
+            while self.brackets.pop().closer != mark:
+                pass
+            self.key, self.expects = (), "separator"
+        return at + 1
+
+    def _word(self, at: int) -> int:
+        quote, is_closed = self.text[at] if self.text[at] in "\"'" else "", True
+        if not quote:
+            end = self._skip(_VALUE_WORD if self.expects == "value" else _KEY_WORD, at)
+            content = self.text[at:end]
+        elif (end := self._skip(_STRING, at)) > at:
+            quote *= 3 if self.text.startswith(quote * 3, at, end) else 1
+            content = self.text[at + len(quote) : end - len(quote)]
+            with suppress(SyntaxFaultError):
+                content = read_string(self.text[at:end], 0).value
+        else:
+            end, is_closed = self._skip(_UNCLOSED_STRING, at), False
+            content = self.text[at + 1 : end]
+        if token := self._token(content, at, end, quote, is_closed):
+            # A word can grow at its end, and a closed string cannot.
+            if at <= self.offset < end + (not quote or not is_closed):
+                self.found = token
+            else:
+                self.others.append(token)
+            self.expects = "separator" if token.role == "value" else "dot"
+            self.key += () if token.role == "value" else (content,)
+        return end
+
+    def _token(self, content: str, start: int, end: int, quote: str = "", is_closed: bool = True) -> Token | None:
+        if self.expects == "dot" or self.expects == "separator":
+            return None
+        path = self._path() if self.expects == "value" else (*self._path(), content)
+        lead = self.lead if 0 <= self.lead <= start else start
+        return Token(self.expects, path, content, start, end, quote, is_closed, bool(self.brackets), lead)
