@@ -44,7 +44,7 @@ def fusions_link(store: Store, name: str) -> Link:
 def _link(part: Part, table: View) -> Link:
     node = table.node("inherits")
     if node is None:
-        return Link(is_known=table.lacks("inherits"))
+        return Link(is_known=table.seems_to_lack("inherits"))
     return Link(node.value, part.place(node)) if node.kind == "string" else Link(is_known=node.kind != "broken")
 
 

@@ -25,6 +25,7 @@ class Checker:
     def __init__(self, text: str, is_whole: bool = True) -> None:
         self.text = text
         self.is_whole = is_whole
+        self.spoilt_lines: list[str] = []  # those on which a statement could not be read
         self.faults: list[Fault] = []
         self.symbols: list[Symbol] = []
         self.error_count = 0
@@ -90,6 +91,11 @@ class View:
     def lacks(self, key: str) -> bool:
         """Certainly absent."""
         return key not in self.table.value and self.checker.is_whole and (self.table, key) not in self.checker.misspelt
+
+    def seems_to_lack(self, key: str) -> bool:
+        """Absent, and no line with a syntax error looks like an attempt at it."""
+        is_attempted = any(key in line or key.startswith(line) for line in self.checker.spoilt_lines)
+        return not (self.has(key) or is_attempted or (self.table, key) in self.checker.misspelt)
 
     def clean(self, *keys: str) -> bool:
         """Each is certainly absent, or has no error at or below it."""

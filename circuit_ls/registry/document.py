@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -18,6 +19,7 @@ from circuit_ls.syntax.entries import Entry, group
 from circuit_ls.syntax.lines import LineIndex
 from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.parser import parse
+from circuit_ls.syntax.scalars import line_end
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -62,12 +64,19 @@ class CheckedEntry:
         for fault in syntax_faults:
             other = (fault.first, "first defined here") if fault.first else None
             checker.fault(TOML_SYNTAX, Span(fault.start, fault.end), fault.message, other=other)
+        spoilt = sorted({_line_at(checker.text, fault.start) for fault in syntax_faults if fault.first is None})
+        checker.spoilt_lines = [checker.text[start:end].strip() for start, end in spoilt]
         self.root = View(root, checker)
         self.faults = checker.faults
         self.symbols = checker.symbols
         format_.shape.check_present_keys(self.root)
         format_.shape.check_relations(self.root)
         self.items = list(self._items(format_))
+        if spoilt:
+            # What is wrong with half a line is not worth a second finding.
+            self.faults = [
+                fault for fault in self.faults if fault.code is TOML_SYNTAX or not _within(spoilt, fault.span)
+            ]
         self.definitions = [symbol for symbol in self.symbols if symbol.defines]
         self.is_faulty = bool(checker.error_count)
         self._uses: dict[SymbolKind, list[Symbol]] = {}
@@ -102,6 +111,15 @@ class CheckedEntry:
         """Names that a faulty entry may have been meant to define."""
         words = frozenset(_WORD.findall(self.root.checker.text) if self.is_faulty else ())
         return words - {symbol.name for symbol in self.definitions}
+
+
+def _line_at(text: str, offset: int) -> Span:
+    return Span(text.rfind("\n", 0, offset) + 1, line_end(text, offset))
+
+
+def _within(lines: list[Span], span: Span) -> bool:
+    index = bisect_right(lines, span.start, key=lambda line: line.start)
+    return index > 0 and span.start <= lines[index - 1].end
 
 
 class Part:

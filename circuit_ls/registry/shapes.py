@@ -11,7 +11,7 @@ from circuit_ls.registry.findings import AddKeys, Code, DropKey, Respell
 from circuit_ls.registry.schema import ANYTHING, Type
 from circuit_ls.registry.shared_codes import KEY_NEAR_MISS, MISSING_KEY, UNKNOWN_KEY
 from circuit_ls.registry.wording import closest, did_you_mean, listed, near_miss, quote
-from circuit_ls.syntax.nodes import Node, Table
+from circuit_ls.syntax.nodes import Array, Node, Table
 
 Check = Callable[[View], None]
 
@@ -94,7 +94,12 @@ class Shape(Type):
             checker.fault(self.unknown, table.keys[name], message, Respell(meant), DropKey(name), fatal=is_required)
             checker.misspelt.add((table, meant))
             return
-        twin = closest(name, self.keys)
+        twin, value = closest(name, self.keys), table.value[name]
+        if twin and isinstance(value, Array) and value.of_headers:
+            checker.suggest(self.unknown, table.keys[name], problem, twin, "")
+            if checker.item:
+                checker.fail(table.value[twin])  # it lacks the items that went astray
+            return
         advice = f"{quote(twin)} is already set" if twin else f"its keys are {listed(self.keys, 'and', most=24)}"
         checker.fault(self.unknown, table.keys[name], f"{problem}; {advice}", DropKey(name))
 

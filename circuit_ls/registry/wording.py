@@ -26,7 +26,7 @@ def listed(words: Iterable[object], joiner: str = "or", most: int = _LONGEST_LIS
 
 def closest(word: str, known: Collection[str]) -> str | None:
     """What a word that is certainly wrong was probably meant to be."""
-    mistyped = _nearest(word, known, 1 if len(word) < 5 else 2 if len(word) < 12 else 3)
+    mistyped = nearest(word, known, 1 if len(word) < 5 else 2 if len(word) < 12 else 3)
     if mistyped or len(word) < 3:
         return mistyped
     kin = [name for name in known if name.startswith(word) or (len(name) > 3 and word.startswith(name))]
@@ -36,10 +36,10 @@ def closest(word: str, known: Collection[str]) -> str | None:
 def near_miss(word: str, known: Collection[str]) -> str | None:
     """Stricter, for a word that may be right as it is: `int4` is no typo for `int8`."""
     candidates = [name for name in known if _DIGITS.sub("0", name) != _DIGITS.sub("0", word)]
-    return _nearest(word, candidates, 1 if len(word) < 8 else 2)
+    return nearest(word, candidates, 1 if len(word) < 8 else 2)
 
 
-def _nearest(word: str, known: Collection[str], most_edits: int) -> str | None:
+def nearest(word: str, known: Collection[str], most_edits: int) -> str | None:
     if not known or not word:
         return None
     from rapidfuzz.distance import OSA

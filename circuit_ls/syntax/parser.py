@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from circuit_ls.limits import MAX_FINDINGS_PER_FILE, MAX_NESTING
 from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Style, SyntaxFault, Table
-from circuit_ls.syntax.recovery import KEY, statement_end
+from circuit_ls.syntax.recovery import HEADER, KEY, statement_end
 from circuit_ls.syntax.scalars import SyntaxFaultError, describe, line_end, read_string, read_word, unexpected
 
 BOM = "\ufeff"
@@ -17,6 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]++")
 _SIMPLE_PAIR = re.compile(r"([A-Za-z0-9_-]++)[ \t]*+=[ \t]*+")
 _PAIR = re.compile(rf"{KEY}[ \t]*+=")
+_HEADER = re.compile(HEADER)
 
 
 class Parsed(NamedTuple):
@@ -159,7 +160,7 @@ class _Parser:
         text, end = self.text, container.start + 1
         while not text.startswith(closer, at := _skip(_BLANK, text, end)):
             self._refuse_bad_comment(at)
-            if at == len(text) or (closer == "]" and text[at] != "{" and _PAIR.match(text, at)):
+            if self._has_run_on(closer, end, at):
                 raise _never_closed(container, closer)
             if isinstance(container, Array):
                 container.value.append(self._value(at, depth))
@@ -177,9 +178,16 @@ class _Parser:
         self._refuse_bad_comment(at)
         if at < len(self.text) and self.text.find("\n", item_end, at) < 0:
             return unexpected(self.text, at, f"`,` or `{closer}`")
-        if at == len(self.text) or (closer == "]" and _PAIR.match(self.text, at)):
+        if self._has_run_on(closer, item_end, at):
             return _never_closed(container, closer)
         return SyntaxFaultError(item_end - 1, item_end, f"expected `,` or `{closer}` after this")
+
+    def _has_run_on(self, closer: str, item_end: int, at: int) -> bool:
+        """Whether what comes next belongs after the list or table, which must then have been left open."""
+        text = self.text
+        if text.startswith("[", at):
+            return bool(_HEADER.match(text, at)) and text.find("\n", item_end, at) >= 0
+        return at == len(text) or (closer == "]" and text[at] != "{" and bool(_PAIR.match(text, at)))
 
     def _limit_depth(self, depth: int, at: int) -> None:
         if depth > MAX_NESTING:

@@ -10,13 +10,15 @@ KEY = rf"{KEY_PART}(?:[ \t]*+\.[ \t]*+{KEY_PART})*+"
 WHOLE_HEADER = rf"(?:\[\[[ \t]*+{KEY}[ \t]*+\]\]|\[[ \t]*+{KEY}[ \t]*+\])(?!(?:\s|#[^\n]*+)*+[,\]}}])"
 # No value starts with a bare word, so this is a header even when the rest is half typed.
 _BEGUN_HEADER = r"\[\[?[ \t]*+(?!true|false|inf|nan)[A-Za-z_]"
-HEADER = rf"(?:{WHOLE_HEADER}|{_BEGUN_HEADER})"
+# No list goes on with `key =`, so brackets before a pair are a header whose name is yet to be typed.
+_EMPTY_HEADER = rf"(?:\[\[[ \t]*+\]{{0,2}}|\[[ \t]*+\]?)(?:\s|#[^\n]*+)++{KEY}[ \t]*+="
+HEADER = rf"(?:{WHOLE_HEADER}|{_BEGUN_HEADER}|{_EMPTY_HEADER})"
 STRING_OR_COMMENT = rf"{MULTI_BASIC}|{MULTI_LITERAL}|(?!\"\"\"|''')(?:{BASIC}|{LITERAL})|#[^\n]*+"
 
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT}|[\"'][^\n]*+|[\[\]{{}}\n]")
 _HEADER_LINE = re.compile(rf"[ \t]*+{HEADER}")
 _PAIR_LINE = re.compile(rf"([ \t]*+){KEY}[ \t]*+=")
-_CONTINUATION_LINE = re.compile(r"[ \t]*+(?:[{\]}]|(?:" + BASIC + r")[ \t]*+(?:,|\r?\n))")
+_CONTINUATION_LINE = re.compile(rf"[ \t]*+(?:[{{\]}}#\r\n]|(?:{BASIC}|{LITERAL})[ \t]*+[,\]#\r\n])")
 
 
 def statement_end(text: str, start: int, fault: int) -> int:

@@ -111,9 +111,8 @@ def bundles_are_for_own_classes(project: Project, document: Document) -> Iterato
     own = class_of(document.path) or ""
     for part, bundle in document.items("atom_bundle"):
         for item in bundle.view.items("classes"):
-            link = lineage.hardware_link(project, item.value)
-            if own not in (item.value, link.parent) and (
-                link.is_known or not project.exists(hardware_path(item.value))
-            ):
+            parent = lineage.hardware_link(project, item.value).parent
+            is_in_doubt = project.exists(hardware_path(item.value)) and not lineage.chain(project, item.value).is_whole
+            if own not in (item.value, parent) and not is_in_doubt:
                 message = f"{quote(item.value)} in `classes` is neither {quote(own)} nor a class that inherits from it"
                 yield finding(FOREIGN_BUNDLE_CLASS, part.place(item), message)

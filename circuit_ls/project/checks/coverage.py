@@ -40,7 +40,7 @@ SCRATCH_NOT_WORKSPACE = _code(
 UNKNOWN_EXEMPT_KERNEL = Code(
     "exempt-unknown-kernel",
     "The engine accepts an exemption for a kernel that no family of the class lists, but it can excuse nothing.",
-    'kernels = ["gemm::vectors"]',
+    'kernels = ["gemm::vector", "gemm::scalar"]',
     'kernels = ["gemm::vector"]',
     file="HARDWARE.toml",
     severity="warning",

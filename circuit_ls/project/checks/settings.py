@@ -10,7 +10,7 @@ from circuit_ls.registry.document import CheckedEntry, Document
 from circuit_ls.registry.findings import Code, Fault, Finding, Respell
 from circuit_ls.registry.formats import PRECISIONS
 from circuit_ls.registry.vocabulary import DERIVED_SETTINGS
-from circuit_ls.registry.wording import did_you_mean, near_miss, quote
+from circuit_ls.registry.wording import did_you_mean, near_miss, nearest, quote
 
 _code = partial(Code, file="FUSIONS.toml", severity="warning")
 
@@ -71,5 +71,6 @@ def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:
 
 
 def _meant(value: str, known: tuple[str, ...]) -> str | None:
-    """Of two that are equally near, the one that begins with what was typed."""
-    return near_miss(value, [each for each in known if each.startswith(value)]) or near_miss(value, known)
+    """Of two that are equally near, the one that begins with what was typed. In a format's name, digits count too."""
+    begun, formats = [each for each in known if each.startswith(value)], [*filter(_REAL_WORDS.__contains__, known)]
+    return near_miss(value, begun) or near_miss(value, known) or nearest(value, formats, most_edits=1)

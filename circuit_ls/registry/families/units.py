@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from circuit_ls.registry.checking import View
+from circuit_ls.registry.checking import View, span_of
 from circuit_ls.registry.findings import AddKeys, Code, DropKey
 from circuit_ls.registry.model import Unit
 from circuit_ls.registry.schema import STR, Word
@@ -76,7 +76,7 @@ def kernels_have_one_unit(family: View) -> None:
         for kernel in family.items("kernels"):
             if not (overrides and overrides.has(kernel.value)):
                 message = f"{quote(kernel.value)} needs a `kernel_compute` entry: the family's points differ in unit"
-                family.checker.fault(UNNAMED_KERNEL, kernel, message)
+                family.checker.fault(UNNAMED_KERNEL, span_of(kernel), message)  # by its span, so that it stays listed
     elif overrides and not is_mixed:
         for name, override in overrides.children().items():
             if unit_in(override) == own:

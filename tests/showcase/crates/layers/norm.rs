@@ -1,0 +1,3 @@
+// Norm layers.
+launch(rms);
+for row in rows { launch(rms); }
