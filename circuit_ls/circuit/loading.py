@@ -1,7 +1,10 @@
 """From what a user calls a model to a model that is ready to plan."""
 
+from contextlib import suppress
+
 from circuit_ls.circuit.catalog import circuit_files, list_models, recipe_instances
 from circuit_ls.circuit.checkpoint import locate
+from circuit_ls.circuit.checkpoint.quantization import quantization_block
 from circuit_ls.circuit.declared import declared_model
 from circuit_ls.circuit.definitions.instances import INSTANCES, Instance
 from circuit_ls.circuit.definitions.source import CIRCUITS
@@ -54,8 +57,14 @@ def _find_config(files: Files, circuits: Files, name: str, allow_network: bool) 
         return found
     models = _readable_models(files)
     name = next((model.checkpoint for model in models if model.id == name), name)
-    if found := locate.from_project(files, name) or locate.from_cache(name):
+    if found := locate.from_project(files, name):
         return found
+    if cached := locate.from_cache(name):
+        # Other programs cache a config.json without the sidecar, and a quantized checkpoint would pass for BF16.
+        if allow_network and not quantization_block(cached.config, cached.sidecar):
+            with suppress(UserError):
+                return locate.from_hub(name)
+        return cached
     if allow_network and locate.is_hub_id(name):
         return locate.from_hub(name)
     raise _unknown(name, models)

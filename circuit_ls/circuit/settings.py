@@ -10,6 +10,10 @@ from circuit_ls.registry.model import HardwareClass
 from circuit_ls.registry.vocabulary import CLASS_DEFAULTS
 
 
+class NoDefaultError(RefusedError):
+    """The message has no place: it is about the class's HARDWARE.toml."""
+
+
 class Derived(NamedTuple):
     value: str
     origin: str
@@ -57,8 +61,7 @@ def _class_default(hardware: HardwareClass, name: str) -> str:
         return "on" if value else "off"
     if isinstance(value, str | int):
         return str(value)
-    path = f"kernels/{hardware.name}/HARDWARE.toml"
-    raise RefusedError(f"{path}: `[defaults]` must set `{name}` to true or false, because the model has that setting")
+    raise NoDefaultError(f"`[defaults]` must set `{name}` to true or false, because the model has that setting")
 
 
 def _family(format: str | None) -> str:

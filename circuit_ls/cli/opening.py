@@ -14,14 +14,14 @@ from circuit_ls.project.roots import example_root, find_root
 from circuit_ls.project.snapshot import Project
 
 
+def add_root_argument(parser: argparse.ArgumentParser) -> None:
+    text = f"the project (default: the nearest folder up with {DEVICES_PATH})"
+    parser.add_argument("--root", type=Path, metavar="DIR", help=text)
+
+
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
+    add_root_argument(parser)
     add = parser.add_argument
-    add(
-        "--root",
-        type=Path,
-        metavar="DIR",
-        help="the project (default: the nearest folder up with kernels/DEVICES.toml)",
-    )
     add("--checkpoint", metavar="ID|PATH", help="a recipe id, a checkpoint id, or a config.json or its folder")
     add("--hardware", metavar="ID", help="a device id")
     add("--precision", choices=["declared", "recipe"], help="whose formats to plan (default: the recipe's, if any)")
@@ -31,15 +31,20 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
     add("--row-table", metavar="T", help="the runs of a verify_batch, such as '4x3 2x1!'")
 
 
-def open_project(root: Path | None) -> Project:
+def project_root(root: Path | None, or_example: bool = True) -> Path:
     if root is not None and not root.is_dir():
         raise UserError(f"--root {root} is not a folder")
-    found = find_root((root or Path.cwd()).resolve())
-    if found is None and root is not None:
-        raise UserError(f"there is no {DEVICES_PATH} in or above {root}")
-    if found is None:
-        tell(f"there is no {DEVICES_PATH} in or above this folder, so the built-in example is used")
-    return Project(DiskFiles(found or example_root()))
+    if found := find_root((root or Path.cwd()).resolve()):
+        return found
+    missing = f"there is no {DEVICES_PATH} in or above {root or 'this folder'}"
+    if root is not None or not or_example:
+        raise UserError(missing)
+    tell(f"{missing}, so the built-in example is used")
+    return example_root()
+
+
+def open_project(root: Path | None) -> Project:
+    return Project(DiskFiles(project_root(root)))
 
 
 def chosen_run(arguments: argparse.Namespace) -> Run | None:

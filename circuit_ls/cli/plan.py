@@ -1,7 +1,6 @@
 """`circuit-ls plan`: a model's report on a device, or one plan of it."""
 
 import argparse
-import importlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,8 +63,9 @@ def _matrix(arguments: argparse.Namespace) -> int:
             raise UserError(
                 f"--matrix writes every model's report on every device; leave out --{name.replace('_', '-')}"
             )
-    status: int = importlib.import_module("circuit_ls.cli.matrix").run(arguments)
-    return status
+    from circuit_ls.cli import matrix
+
+    return matrix.run(arguments)
 
 
 def _one_run(arguments: argparse.Namespace) -> Run | None:
@@ -86,8 +86,7 @@ def _plan(planning: Planning, run: Run, format: str | None) -> _Output:
     setup, plans = planning.setup, planning.plans(run)
     summaries = [planned.plan.summary for planned in plans]
     notes = tuple(dict.fromkeys([*setup.model.notes, *(note for summary in summaries for note in summary.notes)]))
-    # A stored plan is only fused: the engine audits a plan on a device.
-    audit = planning.audit(run) if setup.device else None
+    audit = planning.audit(run)
     violations = [(run, finding) for finding in audit.violations] if audit else []
     if format == "json":
         return _Output(run_json(setup, planning.result(run), notes, violations), notes, violations)

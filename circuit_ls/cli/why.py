@@ -49,4 +49,6 @@ def _jobs(planner: Planner, arguments: argparse.Namespace, one_run: Run | None) 
     if one_run is None:
         return found
     places = dict.fromkeys((job.model, job.device) for job in found.jobs)
-    return found._replace(jobs=tuple(Job(model, device, one_run) for model, device in places))
+    jobs = tuple(Job(model, device, one_run) for model, device in places)
+    able = tuple(job for job in jobs if planner.model(job.model).graph.section(one_run.section))
+    return found._replace(jobs=able or jobs)

@@ -54,7 +54,7 @@ class _Fused:
 class PlanCache:
     """`nodes` bounds the summed size of the graphs whose fusions are kept; a node costs about 200 bytes."""
 
-    def __init__(self, nodes: int = 400_000) -> None:
+    def __init__(self, nodes: int = 500_000) -> None:
         self.fusings = 0
         self.results = Recent[RunResult](1500)
         self.unopposed = Recent[Unopposed](nodes * 10)

@@ -7,13 +7,17 @@ from circuit_ls.registry.findings import Finding
 
 
 class PlanError(RefusedError):
-    """`rule` is the id of the rule at fault, if there is one. With `in_settings`, the model's settings may be."""
+    """`rule` is the id of the rule at fault, if there is one. With `in_settings`, the model's settings may be.
 
-    def __init__(self, message: str, rule: str | None = None, in_settings: bool = False) -> None:
-        super().__init__(message, rule, in_settings)
+    `cause` is the message without the model, device, run and places, so that plans which fail alike can be grouped.
+    """
+
+    def __init__(self, message: str, rule: str | None = None, in_settings: bool = False, cause: str = "") -> None:
+        super().__init__(message, rule, in_settings, cause)
         self.message = message
         self.rule = rule
         self.in_settings = in_settings
+        self.cause = cause or message
 
     def __str__(self) -> str:
         return self.message

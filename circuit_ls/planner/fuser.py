@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from circuit_ls.circuit.graph import Edge
 from circuit_ls.planner.declared import mismatch
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.families import Families
-from circuit_ls.planner.grouping import Group, Grouping, format_conflict, group_nodes, is_placeholder
+from circuit_ls.planner.grouping import Group, Grouping, format_conflict, group_nodes, having, is_placeholder
 from circuit_ls.planner.matching import Matcher
 from circuit_ls.planner.required import Member, Required, Value, required_pipeline
 from circuit_ls.planner.results import Refusal
@@ -44,8 +45,8 @@ class Fusion:
     @cached_property
     def alike(self) -> list[tuple[Group, int]]:
         """One group for each rule and chain of shapes, with their number, in order of first appearance."""
-        shape_of = self.shapes.of
-        keys = [(rule.id, *[shape_of[index] for index in nodes]) for rule, nodes in self.grouping.groups]
+        shape_of = self.shapes.of.__getitem__
+        keys = [(rule.id, *map(shape_of, nodes)) for rule, nodes in self.grouping.groups]
         example = dict(zip(keys, self.grouping.groups, strict=True))
         return [(example[key], count) for key, count in Counter(keys).items()]
 
@@ -54,11 +55,27 @@ class Fusion:
         return ((self.shapes.of[index], group.rule, count) for group, count in self.alike for index in group.nodes)
 
     @cached_property
+    def pairs(self) -> tuple[list[tuple[Shape, Rule]], list[int]]:
+        """Each shape with each rule that runs it, and the number of the pair of each of the section's nodes."""
+        pairs = {(shape, rule.id): (shape, rule) for shape, rule, _ in self.placements()}
+        numbers, (groups, group_of, _, _) = {key: number for number, key in enumerate(pairs)}, self.grouping
+        scope = self.shapes.graph.section(self.section)
+        return list(pairs.values()), [numbers[self.shapes.of[at], groups[group_of[at]].rule.id] for at in scope]
+
+    @cached_property
+    def materialized(self) -> list[tuple[Edge, int]]:
+        """One edge in memory for each stored format and extent, with their number."""
+        shapes, (_, _, stored, fused) = self.shapes, self.grouping
+        indices = [index for index in self.edges if index not in fused]
+        keys = [(stored[index], shapes.extents[index]) for index in indices]
+        example = dict(zip(keys, indices, strict=True))
+        return [
+            (shapes.graph.edges[example[key]]._replace(format=key[0]), count) for key, count in Counter(keys).items()
+        ]
+
+    @property
     def edges(self) -> list[int]:
-        """Those that the section writes or reads, in edge order."""
-        graph = self.shapes.graph
-        scope = graph.section(self.section)
-        return sorted({edge for node in graph.nodes[scope.start : scope.stop] for edge in node.inputs + node.outputs})
+        return self.shapes.sections[self.section].edges
 
 
 def fuse(task: Task) -> Fusion:
@@ -79,30 +96,48 @@ def fuse(task: Task) -> Fusion:
 
 
 class _PipelineCheck:
+    """Checks one group for all that have the same rule, shapes and formats."""
+
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._known: dict[tuple[str, int, Member], tuple[Required, str | None]] = {}
+        self._known: dict[object, list[tuple[Required, str | None]]] = {}
 
     def run(self, grouping: Grouping) -> tuple[list[Required | None], list[Refusal]]:
         """Each node's required pipeline, and the first mismatch of each rule that has one."""
-        nodes = self._task.shapes.graph.nodes
+        nodes, shape_of = self._task.shapes.graph.nodes, self._task.shapes.of.__getitem__
         pipelines: list[Required | None] = [None] * len(nodes)
         refused: dict[str, Refusal] = {}
-        as_stored = {format: Value(format) for format in set(grouping.stored)}
-        stored = [as_stored[format] for format in grouping.stored]
+        departures = self._departures(grouping)
         for group in grouping.groups if self._task.pipelines else ():
-            rule = group.rule
-            for position, member in enumerate(self._members(group, stored, grouping.fused)):
-                key, index = (rule.id, position, member), group.nodes[position]
-                known = self._known.get(key)
-                if known is None:
-                    known = self._known[key] = self._check(rule, rule.pattern[position], member, nodes[index].id)
-                pipelines[index], fault = known
+            rule, indices = group
+            key = (rule.id, *map(shape_of, indices), *map(departures.__getitem__, indices))
+            known = self._known.get(key)
+            if known is None:
+                members = zip(group.members(), self._members(group, grouping), strict=True)
+                known = self._known[key] = [
+                    self._check(rule, element, member, nodes[index].id) for (element, index), member in members
+                ]
+            for position, index in enumerate(indices):
+                pipelines[index], fault = known[position]
                 if fault and rule.id not in refused:
                     refused[rule.id] = Refusal(rule.id, "pipeline", f"at `{nodes[index].id}`, {fault}")
         return pipelines, list(refused.values())
 
-    def _members(self, group: Group, stored: list[Value], fused: set[int]) -> Iterator[Member]:
+    def _departures(self, grouping: Grouping) -> list[tuple[object, ...]]:
+        """By node, how its edges differ from what its shape says: which are rewritten, and which are held."""
+        graph = self._task.shapes.graph
+        found: list[tuple[object, ...]] = [()] * len(graph.nodes)
+        for group in having(grouping.groups, "writes", "holds"):
+            for element, index in group.members():
+                for edge in graph.nodes[index].outputs if element.writes or element.holds else ():
+                    formats = element.writes, element.holds, edge in grouping.fused
+                    found[index] += (formats,)
+                    for reader in graph.edges[edge].consumers:
+                        places = [used == edge for used in graph.nodes[reader].inputs]
+                        found[reader] += ((*formats, reader in group.nodes, *places),)
+        return found
+
+    def _members(self, group: Group, grouping: Grouping) -> Iterator[Member]:
         shapes = self._task.shapes
         nodes = shapes.graph.nodes
         held = {
@@ -112,8 +147,11 @@ class _PipelineCheck:
             for edge in nodes[index].outputs
         }
         for index in group.nodes:
-            inputs = [held.get(edge) or stored[edge] for edge in nodes[index].inputs]
-            outputs = [held[edge] if edge in held and edge in fused else stored[edge] for edge in nodes[index].outputs]
+            inputs = [held.get(edge) or Value(grouping.stored[edge]) for edge in nodes[index].inputs]
+            outputs = [
+                held[edge] if edge in held and edge in grouping.fused else Value(grouping.stored[edge])
+                for edge in nodes[index].outputs
+            ]
             yield Member(shapes.of[index], tuple(inputs), tuple(outputs))
 
     def _check(self, rule: Rule, element: Element, member: Member, node_id: str) -> tuple[Required, str | None]:

@@ -20,13 +20,22 @@ class Standing(NamedTuple):
     one_row_families: tuple[str, ...] = ()
 
 
-class Classifier(NamedTuple):
-    families: Families
-    graph: Graph
-    settings: Mapping[str, str]
-    rows: int
+class Classifier:
+    """Remembers its answers, which hold for every device that has these families."""
+
+    def __init__(self, families: Families, graph: Graph, settings: Mapping[str, str], rows: int) -> None:
+        self.families = families
+        self.graph = graph
+        self.settings = settings
+        self.rows = rows
+        self._known: dict[tuple[Shape, str], Standing] = {}
 
     def standing(self, shape: Shape, rule: Rule) -> Standing:
+        if (shape, rule.id) not in self._known:
+            self._known[shape, rule.id] = self._standing(shape, rule)
+        return self._known[shape, rule.id]
+
+    def _standing(self, shape: Shape, rule: Rule) -> Standing:
         if is_placeholder(rule):
             return self._uncovered(shape)
         for built in self.families.listing(rule):

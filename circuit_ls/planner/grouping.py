@@ -1,6 +1,7 @@
 """Gives every node of a section to one group, orders the groups, and settles how each edge is stored."""
 
 import heapq
+import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -49,14 +50,14 @@ def group_nodes(shapes: Shapes, section: str, rules: Sequence[tuple[Rule, Matche
         node = shapes.graph.nodes[uncovered[0]]
         raise PlanError(f"no rule covers the node `{node.id}` (`{node.name}`)")
     novel = {shape: _placeholder(shape) for shape in {shapes.of[index] for index in uncovered}}
-    groups = _in_launch_order(shapes, groups + [Group(novel[shapes.of[index]], (index,)) for index in uncovered])
-    group_of = _numbered(shapes, groups)
+    groups += [Group(novel[shapes.of[index]], (index,)) for index in uncovered]
+    groups, group_of = _in_launch_order(shapes, section, groups)
     return Grouping(groups, group_of, _stored_formats(shapes.graph, groups), _fused_edges(shapes.graph, groups))
 
 
 def format_conflict(graph: Graph, grouping: Grouping) -> Refusal | None:
     """The first rule that reads an edge in another format than it is stored in."""
-    for group in grouping.groups:
+    for group in having(grouping.groups, "input"):
         for element, index in group.members():
             inputs = graph.nodes[index].inputs
             if element.input and inputs and grouping.stored[inputs[0]] != element.input:
@@ -65,6 +66,13 @@ def format_conflict(graph: Graph, grouping: Grouping) -> Refusal | None:
                     group.rule.id, "format", f"it reads `{edge}` as {element.input}, which is stored as {stored}"
                 )
     return None
+
+
+def having(groups: list[Group], *keys: str) -> list[Group]:
+    """Those whose rule states one of the keys in some element, as few do."""
+    rules = {rule.id: rule for rule, _ in groups}
+    ids = {rule.id for rule in rules.values() if any(getattr(element, key) for element in rule.pattern for key in keys)}
+    return [group for group in groups if group.rule.id in ids] if ids else []
 
 
 def _placeholder(shape: Shape) -> Rule:
@@ -119,17 +127,19 @@ def _numbered(shapes: Shapes, groups: list[Group]) -> list[int]:
     return group_of
 
 
-def _in_launch_order(shapes: Shapes, groups: list[Group]) -> list[Group]:
-    """A topological order that takes, of the groups that are ready, the one with the lowest node."""
+def _in_launch_order(shapes: Shapes, section: str, groups: list[Group]) -> tuple[list[Group], list[int]]:
+    """A topological order that takes, of the groups that are ready, the one with the lowest node. With `group_of`."""
     groups = sorted(groups, key=lambda group: min(group.nodes))
-    group_of = _numbered(shapes, groups)
+    group_of, links = _numbered(shapes, groups), shapes.sections[section]
+    firsts, seconds = ([group_of[index] for index in side] for side in (links.earlier, links.later))
+    if all(map(operator.le, firsts, seconds)):
+        return groups, group_of
     later: list[list[int]] = [[] for _ in groups]
     waiting = [0] * len(groups)
-    for number, followers in zip(group_of, shapes.followers, strict=True):
-        for follower in followers if number >= 0 else ():
-            if (other := group_of[follower]) not in (-1, number):
-                later[number].append(other)
-                waiting[other] += 1
+    for number, other in zip(firsts, seconds, strict=True):
+        if number != other:
+            later[number].append(other)
+            waiting[other] += 1
     ready = [number for number, count in enumerate(waiting) if not count]
     ordered = []
     while ready:
@@ -146,12 +156,12 @@ def _in_launch_order(shapes: Shapes, groups: list[Group]) -> list[Group]:
             f"the groups cannot be ordered: that of `{stuck.rule.id}` at `{node}` and a later one wait for each other"
         )
         raise PlanError(message, stuck.rule.id)
-    return ordered
+    return ordered, _numbered(shapes, ordered)
 
 
 def _stored_formats(graph: Graph, groups: list[Group]) -> list[str]:
     stored = [edge.format for edge in graph.edges]
-    for group in groups:
+    for group in having(groups, "writes"):
         for element, index in group.members():
             if element.writes:
                 for edge in graph.nodes[index].outputs:
@@ -160,14 +170,12 @@ def _stored_formats(graph: Graph, groups: list[Group]) -> list[str]:
 
 
 def _fused_edges(graph: Graph, groups: list[Group]) -> set[int]:
-    return {
-        edge
-        for group in groups
-        if len(group.nodes) > 1
-        for element, index in group.members()
-        if not element.stored
-        for edge in graph.nodes[index].outputs
-        if not graph.edges[edge].is_output
-        and graph.edges[edge].consumers
-        and all(reader in group.nodes for reader in graph.edges[edge].consumers)
-    }
+    fused = set()
+    for group in [group for group in groups if len(group.nodes) > 1]:
+        inside = set(group.nodes)
+        for element, index in group.members():
+            for output in () if element.stored else graph.nodes[index].outputs:
+                edge = graph.edges[output]
+                if edge.consumers and not edge.is_output and inside.issuperset(edge.consumers):
+                    fused.add(output)
+    return fused

@@ -1,7 +1,6 @@
 """A fusion at a run's rows: its launches, its digest and its summary."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,7 +62,7 @@ class Plan:
         fusion, sites = self.fusion, self._sites()
         chosen = {group.rule.id: group.rule for group, _ in fusion.alike}
         return PlanSummary(
-            digest=hashlib.sha256("".join(self._hashed_lines(chosen)).encode()).hexdigest(),
+            digest=self._digest(chosen),
             groups=len(fusion.grouping.groups),
             placeholders=sum(site.groups for site in sites if site.placeholder),
             launches=sum(site.launches for site in sites),
@@ -92,31 +91,34 @@ class Plan:
         return tuple(sorted(rows.values(), key=lambda row: (row.label, row.runs_on, row.rule)))
 
     def _materialized_bytes(self) -> int:
-        graph, grouping = self.fusion.shapes.graph, self.fusion.grouping
-        edges = [index for index in self.fusion.edges if index not in grouping.fused]
-        keys = [(grouping.stored[index], graph.edges[index].rows.text, graph.edges[index].dim_value) for index in edges]
-        example = dict(zip(keys, edges, strict=True))
-        total = 0
-        for key, count in Counter(keys).items():
+        graph, total = self.fusion.shapes.graph, 0
+        for edge, count in self.fusion.materialized:
             # The engine never sizes a stored format, so one that has no size must not stop the plan.
             with suppress(RefusedError):
-                total += count * graph.edge_bytes(graph.edges[example[key]]._replace(format=key[0]), self.run.rows)
+                total += count * graph.edge_bytes(edge, self.run.rows)
         return total
 
-    def _hashed_lines(self, rules: dict[str, Rule]) -> Iterator[str]:
-        graph, grouping = self.fusion.shapes.graph, self.fusion.grouping
-        yield f"metrale-circuit-plan schema=2\nplan arch={graph.arch} mode={self.run.mode} rows={self.run.rows}\n"
+    def _digest(self, rules: dict[str, Rule]) -> str:
+        shapes, grouping = self.fusion.shapes, self.fusion.grouping
+        lines = [
+            f"metrale-circuit-plan schema=2\nplan arch={shapes.graph.arch} mode={self.run.mode} rows={self.run.rows}\n"
+        ]
         if self.run.table:
-            yield f"table {self.run.table}\n"
-        texts = {id: (_hashed_rule(rule), "".join(map(_hashed_run, self.served(rule)))) for id, rule in rules.items()}
-        for number, (rule, nodes) in enumerate(grouping.groups):
-            what, runs = texts[rule.id]
-            yield f"group {number} {what} nodes=[{','.join([graph.nodes[index].id for index in nodes])}]\n{runs}"
-        for index in self.fusion.edges:
-            edge = graph.edges[index]
-            state = f"F{grouping.group_of[edge.producer]}" if index in grouping.fused else "M"
-            size = f"rows={edge.rows.text} dim={edge.dim.text}={edge.dim_value}"
-            yield f"edge {edge.id} stored={grouping.stored[index]} {size} state={state}\n"
+            lines.append(f"table {self.run.table}\n")
+        heads = {id: _hashed_rule(rule) for id, rule in rules.items()}
+        runs = {id: "".join(map(_hashed_run, self.served(rule))) for id, rule in rules.items()}
+        node_id = [node.id for node in shapes.graph.nodes].__getitem__
+        lines += [
+            f"group {number} {heads[rule.id]} nodes=[{','.join(map(node_id, nodes))}]\n{runs[rule.id]}"
+            for number, (rule, nodes) in enumerate(grouping.groups)
+        ]
+        edges, (_, group_of, stored, fused) = shapes.graph.edges, grouping
+        lines += [
+            f"edge {edges[index].id} stored={stored[index]} {shapes.extents[index]} state="
+            + (f"F{group_of[edges[index].producer]}\n" if index in fused else "M\n")
+            for index in self.fusion.edges
+        ]
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 def _hashed_rule(rule: Rule) -> str:

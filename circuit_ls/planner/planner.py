@@ -1,16 +1,15 @@
 """The planner's front door: plans the models of one snapshot of a project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 
 from circuit_ls.circuit.catalog import list_models
 from circuit_ls.circuit.loading import load_model
 from circuit_ls.circuit.model import Model, ModelRef, Precision
-from circuit_ls.circuit.settings import on_class
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.planner.cache import PlanCache
 from circuit_ls.planner.planning import Planning
-from circuit_ls.planner.preflight import checked_basis, no_families, position, require_no_errors
+from circuit_ls.planner.preflight import checked_basis, checked_settings, no_families, position, require_no_errors
 from circuit_ls.planner.reporting import assemble
 from circuit_ls.planner.results import MemoryFit, Outcome, Report, RunResult, Verdict
 from circuit_ls.planner.runs import REPORT_RUNS, Job, Run
@@ -128,6 +127,9 @@ class Planner:
     def result(self, job: Job) -> RunResult:
         return self.planning(self.model(job.model), job.device).result(job.run)
 
+    def key(self, job: Job) -> Hashable:
+        return self.planning(self.model(job.model), job.device).key(job.run)
+
     def verdicts(self, job: Job) -> dict[str, Verdict]:
         """For every rule of the job's class."""
         planning = self.planning(self.model(job.model), job.device)
@@ -181,7 +183,7 @@ class Planner:
             hardware=hardware,
             rules=tuple(rule_set.rules),
             routes=tuple(rule_set.routes),
-            settings=on_class(model, hardware).settings if device else model.settings,
+            settings=checked_settings(project, model, hardware) if device else model.settings,
             stock=self._stock(class_name, device, model),
             device=device,
             basis=basis,

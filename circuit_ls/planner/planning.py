@@ -50,9 +50,14 @@ class Planning:
             return self._plans(run)
 
     def result(self, run: Run) -> RunResult:
+        key = self.key(run)
         with self._naming(run):
-            key = (run, self._cost_key, *[(repr(route), key) for route, key, _ in self._requests(run)])
             return self._cache.results.get(key, lambda: self._result(run))
+
+    def key(self, run: Run) -> Hashable:
+        """Equal, under one cache, for runs that must have equal results. It fuses nothing."""
+        with self._naming(run):
+            return run, self._cost_key, *[(repr(route), key) for route, key, _ in self._requests(run)]
 
     def audit(self, run: Run) -> Audit | None:
         """Apart from `result`, for a plan whose costs are not wanted."""
@@ -83,7 +88,7 @@ class Planning:
             places = [error.rule and self.setup.rule_at(error.rule), error.in_settings and model.settings_at]
             see = f" (see {' and '.join(known)})" if (known := [place for place in places if place]) else ""
             message = f"{model.label} {f'on {device.id}' if device else 'offline'}, {run}: {error}{see}"
-            raise PlanError(message, error.rule, error.in_settings) from None
+            raise PlanError(message, error.rule, error.in_settings, error.cause) from None
 
     def _plans(self, run: Run) -> list[Planned]:
         primary, *arms = [
@@ -106,12 +111,15 @@ class Planning:
                 for (route, _, plan), step in zip(planned, steps, strict=True)
                 if route
             ),
-            step=steps[0].cost(setup.stock.families) if steps[0] else None,
+            step=steps[0].cost(setup.stock.classifier(setup.model.graph, setup.settings, run.rows))
+            if steps[0]
+            else None,
             audit=self._audit(planned),
         )
 
     def _audit(self, planned: list[Planned]) -> Audit | None:
-        policy = self.setup.hardware.policy
+        """As in the engine, an offline plan is only fused."""
+        policy = self.setup.hardware.policy if self.setup.device else None
         return audit([plan for _, _, plan in planned], policy, self.setup.stock.families) if policy else None
 
     def _requests(self, run: Run) -> list[_Request]:
@@ -156,4 +164,13 @@ class Planning:
         """What a result depends on besides its fusions."""
         setup = self.setup
         executions = list(setup.executions.values())
-        return digest((setup.hardware.name, setup.hardware.policy, setup.basis, executions, setup.stock.key))
+        return digest(
+            (
+                setup.hardware.name,
+                setup.hardware.policy,
+                setup.basis,
+                executions,
+                setup.stock.key,
+                setup.model.no_estimate,
+            )
+        )

@@ -1,17 +1,19 @@
 """What must hold before anything is planned: registries without errors, and figures that give a number."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from circuit_ls.circuit.model import Model
+from circuit_ls.circuit.settings import NoDefaultError, on_class
 from circuit_ls.errors import RefusedError
 from circuit_ls.planner.errors import BlockedError
 from circuit_ls.project.findings import blocking
-from circuit_ls.project.layout import DEVICES_PATH, families_path
+from circuit_ls.project.layout import DEVICES_PATH, families_path, hardware_path
 from circuit_ls.project.roofline import Basis, basis_of
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.document import Part
 from circuit_ls.registry.findings import Place
-from circuit_ls.registry.model import Device, Roofline
+from circuit_ls.registry.model import Device, HardwareClass, Roofline
 
 _MOST_LISTED = 20
 # Within these, no product or quotient of the cost model leaves the range of a float.
@@ -54,6 +56,16 @@ def checked_basis(project: Project, device: Device) -> Basis:
                 f"device `{device.id}`; it must be above 0, between {_SMALLEST_FIGURE:g} and {_LARGEST_FIGURE:g}"
             )
     return basis
+
+
+def checked_settings(project: Project, model: Model, hardware: HardwareClass) -> Mapping[str, str]:
+    try:
+        return on_class(model, hardware).settings
+    except NoDefaultError as error:
+        path = hardware_path(hardware.name)
+        found = (document := project.document(path)) and document.table("defaults")
+        place = found[0].place(found[1].table.header) if found else Place(path, 0, 0)
+        raise RefusedError(f"{position(project, place)}: {error}") from None
 
 
 def no_families(class_name: str) -> RefusedError:

@@ -156,7 +156,7 @@ class RunResult:
     plan: PlanSummary
     arms: tuple[Arm, ...]
     step: StepCost | None  # None offline
-    audit: Audit | None  # None when the class has no tensor-core policy
+    audit: Audit | None  # None offline, and when the class has no tensor-core policy
 
     @property
     def violations(self) -> tuple[AuditFinding, ...]:

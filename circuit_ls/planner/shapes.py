@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from circuit_ls.circuit.graph import Graph, Node
+from circuit_ls.circuit.graph import DRAFT, MAIN, Graph, Node
 
 
 class Neighbours(NamedTuple):
@@ -27,6 +27,12 @@ class Shape:
     members: list[int]
 
 
+class Section(NamedTuple):
+    edges: list[int]  # those that it writes or reads, in edge order
+    earlier: list[int]  # each of these nodes must run before the one at the same place of `later`
+    later: list[int]
+
+
 class Shapes:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -35,8 +41,9 @@ class Shapes:
         self.readers = [
             tuple(sorted({c for e in node.outputs for c in graph.edges[e].consumers})) for node in graph.nodes
         ]
-        self.followers = [self._followers(index, node) for index, node in enumerate(graph.nodes)]
-        sizes = [(edge.format, edge.rows.text, edge.dim_value) for edge in graph.edges]
+        # By edge, as a plan's digest spells them.
+        self.extents = [f"rows={edge.rows.text} dim={edge.dim.text}={edge.dim_value}" for edge in graph.edges]
+        sizes = [(edge.format, extent) for edge, extent in zip(graph.edges, self.extents, strict=True)]
         known: dict[object, Shape] = {}
         for index, node in enumerate(graph.nodes):
             neighbours, state = self._neighbours(index, node), self._state(node)
@@ -48,9 +55,17 @@ class Shapes:
             known[key].members.append(index)
             self.of.append(known[key])
         self.all = list(known.values())
+        self.sections = {name: self._section(graph.section(name)) for name in (MAIN, DRAFT)}
 
-    def _followers(self, index: int, node: Node) -> tuple[int, ...]:
+    def _section(self, scope: range) -> Section:
+        nodes = self.graph.nodes[scope.start : scope.stop]
+        links = [(index, later) for index in scope for later in self._followers(index) if later in scope]
+        edges = sorted({edge for node in nodes for edge in node.inputs + node.outputs})
+        return Section(edges, [earlier for earlier, _ in links], [later for _, later in links])
+
+    def _followers(self, index: int) -> tuple[int, ...]:
         """The nodes that must run later. One without outputs works by side effect, on what others then read."""
+        node = self.graph.nodes[index]
         if node.outputs:
             return self.readers[index]
         return tuple(reader for edge in node.inputs for reader in self.graph.edges[edge].consumers if reader > index)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from circuit_ls.planner.costs import Cost, CostModel, in_order
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.families import Families
 from circuit_ls.planner.gaps import Classifier
 from circuit_ls.planner.grouping import is_placeholder
 from circuit_ls.planner.plan import Plan
@@ -37,19 +36,19 @@ class Step:
         fusion = plan.fusion
         graph = fusion.shapes.graph
         legacy = [path for path in legacy if _legacy_applies(path, graph.arch, plan.run)]
-        priced = {(shape, rule.id): self._price(shape, rule, legacy) for shape, rule, _ in fusion.placements()}
-        scope = graph.section(fusion.section)
-        self._nodes = [priced[fusion.shapes.of[index], fusion.rule_of(index).id] for index in scope]
+        pairs, pair_of = fusion.pairs
+        priced = [self._price(shape, rule, legacy) for shape, rule in pairs]
+        self._nodes = [priced[number] for number in pair_of]
         self.time_us = in_order([node.cost.time_us for node in self._nodes])
         if not self.time_us:
             raise PlanError("the model moves no bytes, so its step has no time")
 
-    def cost(self, families: Families) -> StepCost:
+    def cost(self, classifier: Classifier) -> StepCost:
         by_rule = defaultdict[str, float](float)
         for node, count in Counter(self._nodes).items():
             by_rule[node.rule.id] += count * node.cost.time_us / self.time_us
         tokens_per_second = self._run.rows / (self.time_us / 1e6)
-        return StepCost(self.time_us, tokens_per_second, self._gaps(families), self._fallbacks(), dict(by_rule))
+        return StepCost(self.time_us, tokens_per_second, self._gaps(classifier), self._fallbacks(), dict(by_rule))
 
     def _price(self, shape: Shape, rule: Rule, legacy: Sequence[LegacyPath]) -> _Priced:
         node, (mode, rows, _) = shape.node, self._run
@@ -64,11 +63,10 @@ class Step:
         formats = (node.weight, shape.activation) if node.weight and shape.activation else None
         return _Priced(shape, rule, cost, next(iter(loops), None), cost.time_us - batched.time_us, (node.site, formats))
 
-    def _gaps(self, families: Families) -> tuple[GapRow, ...]:
+    def _gaps(self, classifier: Classifier) -> tuple[GapRow, ...]:
         by_row = defaultdict[object, list[_Priced]](list)
         for node in self._nodes:
             by_row[node.row].append(node)
-        classifier = Classifier(families, self._model.shapes.graph, self._model.settings, self._run.rows)
         rows = [self._gap(nodes, classifier) for nodes in by_row.values()]
         return tuple(sorted(rows, key=lambda row: (-row.time_us, row.site, row.formats or ())))
 

@@ -1,11 +1,13 @@
 """What a class has in stock for one target on one device: its kernels, and the families that they make up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from circuit_ls.circuit.graph import Graph
 from circuit_ls.planner.cache import PlanCache, digest
 from circuit_ls.planner.execution import FP4_KIND
 from circuit_ls.planner.families import Built, Families
+from circuit_ls.planner.gaps import Classifier
 from circuit_ls.planner.points import CompiledPoints
 from circuit_ls.project.sources.availability import Absence, Availability
 from circuit_ls.registry.model import Kernel, Manifest, Rule
@@ -25,6 +27,7 @@ class Stock:
         self.has_pipelines = any(family.pipeline is not None for family in manifest.families)
         self._cache = cache
         self._absences: dict[Kernel, Absence | None] = {}
+        self._classifiers: dict[object, Classifier] = {}
         self._pipeline_keys: dict[str, bytes] = {}
         if availability is None:
             self.families = Families(Built(family, family.points) for family in manifest.families)
@@ -43,6 +46,11 @@ class Stock:
         """Whether it is available, and fenced as needing the FP4 instruction."""
         guard = self.availability.guard(kernel) if self.availability and not self.absence(kernel) else None
         return guard is not None and guard.requires.endswith(f".{FP4_KIND}")
+
+    def classifier(self, graph: Graph, settings: Mapping[str, str], rows: int) -> Classifier:
+        return self._classifiers.setdefault(
+            (graph, rows, *settings.items()), Classifier(self.families, graph, settings, rows)
+        )
 
     def describe(self) -> str:
         if self.availability is None:

@@ -9,7 +9,7 @@ _CONTROL = re.compile(r"\r\n|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ALWAYS_MARKUP = re.compile(r"`|\\(?![\w ])|\\(?=_)|<(?=\S)|&(?=#?\w+;)|(?<=\])[(\[]")
 # These mean something only in pairs.
 _DELIMITERS = [re.compile(pattern) for pattern in (r"(?<! )\*+|\*+(?! )", r"(?<!\w)_+|_+(?!\w)", r"~+", r"\$+")]
-_BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>+*=\[-]))")
+_BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>+*=~\[-]))")
 
 
 def render_markdown(document: Document) -> str:

@@ -76,7 +76,7 @@ def _launching(plan: Plan, rule: Rule) -> Iterator[str]:
             yield f"x{plan.times(rule.repeat)}"
     if rule.copies:
         yield f"+ copy x{plan.times(rule.copies)}"
-    proof = rule.microtest or rule.lever
+    proof = {"bit_identical": rule.microtest, "differs": rule.lever}.get(rule.numerics)
     yield f"{rule.numerics}({proof})" if proof else rule.numerics
     yield f"rule={rule.id}"
 

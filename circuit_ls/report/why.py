@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from circuit_ls.planner.runs import Run
+from circuit_ls.planner.runs import PLANNED_MODES, Run
 from circuit_ls.planner.why import Explanation, Stop
 from circuit_ls.report.document import Block, Bullets, Document, Inline, Paragraph, Ref, Section, paragraph, prose
 from circuit_ls.report.figures import counted
@@ -52,6 +52,6 @@ def _stop(stop: Stop) -> Inline:
 
 def _runs(runs: Iterable[Run]) -> str:
     sizes: dict[str, list[str]] = {}
-    for run in runs:
+    for run in sorted(runs, key=lambda run: (PLANNED_MODES.index(run.mode), run.rows)):
         sizes.setdefault(run.mode, []).append(f"`{run.table}`" if run.table else f"n={run.rows}")
     return ", ".join(f"{mode} {' '.join(listed)}" for mode, listed in sizes.items())

@@ -78,7 +78,7 @@ def from_hub(checkpoint_id: str) -> Checkpoint:
     _download(checkpoint_id, SIDECAR)
     config = _download(checkpoint_id, CONFIG)
     if config is None:
-        raise UserError(f"`{checkpoint_id}` has no {CONFIG} on the Hugging Face hub")
+        raise UserError(f"the Hugging Face hub has no {CONFIG} for `{checkpoint_id}`")
     return from_path(config, checkpoint_id)
 
 
@@ -98,7 +98,10 @@ def _download(checkpoint_id: str, name: str) -> Path | None:
         reason = "it is gated; accept its terms on the hub and set HF_TOKEN"
     except errors.RepositoryNotFoundError:
         reason = "there is no such model, or it is private and HF_TOKEN does not open it"
-    except errors.LocalEntryNotFoundError:
+    except errors.LocalEntryNotFoundError as error:
+        # A mirror says that a file is missing by its status alone, which the library takes for a failed connection.
+        if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+            return None
         reason = "the hub cannot be reached, or does not serve it"
     except errors.EntryNotFoundError:
         return None

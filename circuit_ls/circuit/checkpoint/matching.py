@@ -31,14 +31,17 @@ def glob(text: str, question_mark: bool = False) -> re.Pattern[str]:
 
 
 class PatternSet:
-    """Checkpoints list thousands of exact paths, so those are looked up, not scanned."""
+    """Checkpoints list entries for every layer, so they are looked up, not scanned."""
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self.patterns = patterns
         self.by_kind: dict[str, dict[str, int]] = {kind: {} for kind in _RANKS}
         for index, pattern in enumerate(patterns):
             self.by_kind[pattern.kind].setdefault(pattern.expression, index)
-        self.globs = [(glob(text, question_mark=True), index) for text, index in self.by_kind["glob"].items()]
+        self.globs: dict[str, list[tuple[re.Pattern[str], int]]] = {}  # by the text before their first wildcard
+        for text, index in self.by_kind["glob"].items():
+            self.globs.setdefault(re.split(r"[*?]", text)[0], []).append((glob(text, question_mark=True), index))
+        self.stem_lengths = set(map(len, self.globs))
         self.regex_indices = list(self.by_kind["regex"].values())
         self.match_regexes = _regex_set([patterns[index] for index in self.regex_indices])
 
@@ -49,7 +52,8 @@ class PatternSet:
             found.append(self.by_kind["exact"][module])
         if dotted := self.by_kind["dotted"]:
             found += [dotted[end] for end in _ends(module) if end in dotted]
-        found += [index for pattern, index in self.globs if pattern.match(module)]
+        globs = (each for length in self.stem_lengths for each in self.globs.get(module[:length], ()))
+        found += [index for pattern, index in globs if pattern.match(module)]
         found += [self.regex_indices[position] for position in self.match_regexes(module) or ()]
         return min(found, key=self._order, default=None)
 

@@ -1,0 +1,68 @@
+import re
+
+import pytest
+
+from tests import needs
+from tests.cli.running import edit, run
+
+FUSIONS = "kernels/hopper/common/FUSIONS.toml"
+
+
+def why(rule, *flags, root=needs.REPOSITORY):
+    return run("why", rule, "--root", root, *flags)
+
+
+def test_the_rules_id_is_enough():
+    status, out, err = why("silu_down_fused")
+    assert (status, err) == (0, "")
+    assert "Chosen in 9 of 53 plans." in out
+    assert "- example/dense-8b on h100-sxm, h200-sxm, b200, gb300: 32 groups at multi_seq n=16\n" in out
+    assert "the policy has `decode_split_silu=on`" in out
+
+
+@pytest.mark.parametrize(
+    ("rule", "flags", "words"),
+    [
+        ("attend_verify_runs", ["--row-table", "9x2"], "No plan uses it: no `[[rule.run]]` serves the run `9x2`"),
+        ("attend_verify", ["--mode", "verify", "--rows", 9], "No plan uses it: its `rows` are 1 to 8"),
+        ("silu_mul_fast", [], "No plan uses it: it needs the lever `fast_silu`"),
+        ("head_gemv_per_row", ["--hardware", "b200"], "No plan uses it: it is not among the rules of `b200`"),
+        ("concat_copy", ["--mode", "draft"], "Chosen in 5 of 5 plans.\n\n## Chosen"),
+        ("qk_norm", ["--checkpoint", "example/dense-70b-fp8", "--hardware", "gb10"], "Chosen in 3 of 3 plans."),
+    ],
+)
+def test_flags_narrow_the_plans(rule, flags, words):
+    out = why(rule, *flags).out
+    assert words in out
+    assert "Not counted" not in out
+
+
+def test_a_rule_that_lost_its_priority_names_the_rival(corpus_copy):
+    path = corpus_copy / "kernels/gb10/common/FUSIONS.toml"
+    text = re.sub(r'(id = "cross_layer_add_norm".*?priority = )\d+', r"\g<1>1", path.read_text(), count=1, flags=re.S)
+    path.write_text(text)
+    out = why("cross_layer_add_norm", "--hardware", "b200", "--precision", "recipe", root=corpus_copy).out
+    assert re.search(r"No plan uses it: .*`ffn_residual_add` takes `dense_ffn.add` first, by priority \d+ over 1", out)
+
+
+def test_a_prefill_rule_is_not_called_unused(example_copy):
+    edit(example_copy / FUSIONS, 'modes = ["draft"]', 'modes = ["prefill"]')
+    out = why("concat_copy", root=example_copy).out
+    assert ("Not planned" in out, "No plan uses" in out) == (True, False)
+
+
+def test_a_model_that_does_not_load_is_listed(example_copy):
+    edit(example_copy / "kernels/circuits/INSTANCES.toml", "hidden = 4096", "hidden = 0")
+    status, out, _ = why("argmax", root=example_copy)
+    assert (status, "Chosen in 30 of 30 plans." in out, "INSTANCES.toml:" in out) == (0, True, True)
+
+
+def test_an_unknown_rule_gets_a_suggestion():
+    status, _, err = why("silu_mull")
+    assert (status, "did you mean `silu_mul`?" in err) == (2, True)
+
+
+def test_errors_in_the_registries_are_listed(example_copy):
+    line = edit(example_copy / FUSIONS, "priority = 10", 'priority = "high"')
+    status, _, err = why("argmax", root=example_copy)
+    assert (status, f"{FUSIONS}:{line}:" in err) == (1, True)

@@ -1,0 +1,66 @@
+"""The reports of the example project, and the manual's account of them."""
+
+import json
+import re
+
+import pytest
+
+from circuit_ls.circuit.catalog import list_models
+from circuit_ls.planner.planner import Planner
+from circuit_ls.project.snapshot import Project
+from circuit_ls.report.document import Table
+from circuit_ls.report.hardware import report_document
+from circuit_ls.report.json_output import report_json
+from circuit_ls.report.markdown import render_markdown
+from tests.circuit.example import EXAMPLE
+
+SECTIONS = [
+    *("Inputs", "Declared formats on this device", "Tensor-core policy", "Roofline estimates", "Runtime routes"),
+    *("Memory fit", "Multi-row fallbacks", "Fused plan: decode n=1", "Gap report: decode n=1"),
+    *("Gap report: multi_seq n=16", "Gap report: multi_seq n=128", "Rule kernels this device cannot run"),
+]
+
+
+@pytest.fixture(scope="module")
+def reports():
+    planner = Planner(Project(EXAMPLE))
+    return [planner.report(planner.model(ref), device) for ref in list_models(EXAMPLE) for device in planner.devices]
+
+
+def field_names(value):
+    if isinstance(value, dict):
+        inner = [field for name, field in value.items() if name != "settings"]
+        return {*value, *field_names(inner)}
+    return {name for item in value for name in field_names(item)} if isinstance(value, list) else set()
+
+
+def test_between_them_they_fill_every_section_but_the_last(reports):
+    documents = [report_document(report) for report in reports]
+    assert [section.title for section in documents[0].sections] == SECTIONS
+    filled = {
+        section.title
+        for document in documents
+        for section in document.sections
+        if any(isinstance(block, Table) and block.rows for block in section.blocks)
+    }
+    assert filled == set(SECTIONS[:-1])
+    assert not any(report.violations or result.plan.refusals for report in reports for result in report.runs)
+
+
+def test_the_advice_names_a_split_and_the_devices_that_hold_it(reports):
+    advice = re.findall(r"C=\d+ at 4k does not fit.*", "".join(map(render_markdown, map(report_document, reports))))
+    assert any(line.endswith("Use TP=2 on h100-sxm, or one h200-sxm / b200 / gb300 / gb10.") for line in advice)
+
+
+def test_json_has_the_figures_of_the_markdown(reports):
+    for report in reports:
+        data, text = json.loads(report_json(report)), render_markdown(report_document(report))
+        for run in data["runs"]:
+            assert f"| {run['step']['time_ms']:.3f} | {run['step']['tokens_per_second']:.1f} |" in text
+        assert data["runs"][0]["plan"]["digest"] in text
+        assert data["roofline"]["basis"] == "datasheet"
+
+
+def test_the_manual_names_every_json_field(reports):
+    documented = set(re.findall(r"`(\w+)`", EXAMPLE.read("docs/report.md")))
+    assert field_names([json.loads(report_json(report)) for report in reports]) - documented == set()
