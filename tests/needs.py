@@ -26,3 +26,11 @@ def writable_copy(source, target):
     for folder, _, _ in os.walk(target):
         Path(folder).chmod(0o755)
     return target
+
+
+def project_copy(root, target):
+    """The folders of a project that circuit-ls reads."""
+    for name in ("kernels", "crates"):
+        if (root / name).is_dir():
+            writable_copy(root / name, target / name)
+    return target
