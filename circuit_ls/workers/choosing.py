@@ -75,7 +75,11 @@ class Chooser(NamedTuple):
         if not checkpoint or checkpoint in self._models():
             return None
         path = checkpoint if checkpoint.startswith("~") else str(self.root / checkpoint)
-        return path if config_path(path) else None
+        config = config_path(path)
+        if config and config.is_relative_to(self.root):
+            # It is loaded by its path; listing its folder here is what has it watched.
+            self.planner.project.files.listing(config.parent.relative_to(self.root).as_posix())
+        return path if config else None
 
     def _models(self) -> dict[str, Precision]:
         try:

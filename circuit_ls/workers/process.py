@@ -13,7 +13,6 @@ from functools import partial
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.workers.wire import GREETING, LENGTH, Order, Reply, frame
 
-_NICENESS = 10
 # Planning makes millions of objects and few cycles, so collecting at the default pace only slows it.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -64,11 +63,11 @@ class _Channel:
             os._exit(0)
 
 
-def serve() -> None:
+def serve(niceness: int) -> None:
     # Ctrl-C reaches the whole process group, and the owner answers for it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
-        os.nice(_NICENESS)
+        os.nice(niceness)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Imported before the listener starts: it unpickles, and two threads importing at once can deadlock.
     from circuit_ls.workers.performing import Memory, perform

@@ -23,13 +23,14 @@ _ATTEMPTS = 3
 # A cancelled task stops between two plans. One that does not is killed, which loses the worker's caches.
 _GRACE_SECONDS = 2.0
 _PACKAGE = Path(circuit_ls.__file__).resolve().parent
-_START = "import sys; sys.path[:] = sys.argv[1:]; from circuit_ls.workers.process import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; from circuit_ls.workers.process import serve; serve(int(sys.argv[1]))"
 
 
 class Worker:
     """Runs tasks one at a time, in order. The process starts when it is needed, and again if it has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 0) -> None:
+        self._niceness = niceness
         self._process: Process | None = None
         self._turn = asyncio.Lock()
         self._numbers = itertools.count()
@@ -94,7 +95,8 @@ class Worker:
         return reply
 
     async def _start(self) -> Process:
-        command = (sys.executable, "-I", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _START, *_import_path())
+        python = (sys.executable, "-I", "-X", f"utf8={sys.flags.utf8_mode}")
+        command = (*python, "-c", _START, str(self._niceness), *_import_path())
         self._process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, cwd=_PACKAGE)
         assert self._process.stdout
         await self._process.stdout.readuntil(GREETING)

@@ -1,0 +1,70 @@
+"""`circuit-ls plan --matrix`: every model's report on every device, with a summary page."""
+
+import argparse
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from circuit_ls.circuit.catalog import list_models
+from circuit_ls.cli.opening import project_root
+from circuit_ls.cli.output import deliver, tell
+from circuit_ls.cli.progress import progress
+from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.project.files import DiskFiles
+from circuit_ls.report.figures import counted
+from circuit_ls.report.matrix import SUMMARY_NAME, Cell, failures, file_names, summary_markdown
+from circuit_ls.workers.pool import run_all
+from circuit_ls.workers.tasks import ReportModel, Subject
+
+_OUR_MARK = b"Written by `circuit-ls plan"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """With --check, the status says only whether the files are current."""
+    folder: Path = arguments.matrix
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"--matrix {folder} is not a folder")
+    cells = _plan(project_root(arguments.root))
+    texts = {name: cell.text for name, cell in zip(file_names(cells), cells, strict=True) if cell.report}
+    reports = [cell.report for cell in cells if cell.report]
+    status = _deliver({**texts, SUMMARY_NAME: summary_markdown(cells)}, folder, arguments.check)
+    for note in dict.fromkeys(note for report in reports for note in report.notes):
+        tell(note)
+    for line in failures(cells):
+        tell(f"not planned: {line}")
+    if violating := sum(bool(report.violations) for report in reports):
+        tell(f"tensor-core violations in {counted(violating, 'report')}; {SUMMARY_NAME} lists them")
+    _name_leftovers(folder, texts)
+    if not status:
+        tell(f"{counted(len(reports), 'report')} and {SUMMARY_NAME} in {folder} are current")
+    return status or int(not arguments.check and (violating > 0 or len(reports) < len(cells)))
+
+
+def _plan(root: Path) -> list[Cell]:
+    models = list_models(DiskFiles(root))
+    with progress("planning models", len(models)) as advance:
+        cells = [
+            cell for row in run_all([ReportModel(Subject(root), model) for model in models], advance) for cell in row
+        ]
+    if not cells:
+        raise RefusedError(f"the project has no {'device' if models else 'model'}, so the matrix is empty")
+    return cells
+
+
+def _deliver(texts: Mapping[str, str], folder: Path, check: bool) -> int:
+    """A file that must not or cannot be written leaves the others to be."""
+    status = 0
+    for name, text in texts.items():
+        try:
+            status = max(status, deliver(text, folder / name, check))
+        except UserError as error:
+            tell(str(error))
+            status = error.exit_status
+            if not folder.is_dir():
+                break
+    return status
+
+
+def _name_leftovers(folder: Path, current: Collection[str]) -> None:
+    for path in sorted(folder.glob("*--*.md")):
+        if path.name not in current and path.is_file() and _OUR_MARK in path.read_bytes():
+            tell(f"{path} is no report of this matrix; delete it if it is left from an earlier one")
