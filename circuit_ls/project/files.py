@@ -8,6 +8,7 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -45,6 +46,7 @@ class Files(Protocol):
         """Empty if there is no such folder. The root is ""."""
 
 
+@lru_cache(maxsize=4096)
 def normalize(path: str) -> str | None:
     """The path without `.` and `..`, or None if it leaves the root."""
     clean = posixpath.normpath(path)

@@ -38,7 +38,7 @@ def fusions_link(store: Store, name: str) -> Link:
     document = store.document(path)
     if document is None:
         return _UNKNOWN if store.exists(path) else Link()
-    return _link(document.parts[0], document.parts[0].checked.root)
+    return _link(document.part(0), document.part(0).checked.root)
 
 
 def _link(part: Part, table: View) -> Link:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from circuit_ls.project.layout import families_path
-from circuit_ls.registry.document import Document, Item, Part
+from circuit_ls.registry.document import Document, Part
+from circuit_ls.registry.entry import Item
 from circuit_ls.registry.model import Family, Manifest, Route, Rule
 from circuit_ls.syntax.nodes import Node
 
@@ -19,7 +20,7 @@ class RuleSet(NamedTuple):
 
 
 def removals(document: Document) -> list[Node]:
-    return [item for item in document.parts[0].checked.root.items("remove") if item.kind == "string"]
+    return [item for item in document.part(0).checked.root.items("remove") if item.kind == "string"]
 
 
 def overlaid(documents: Sequence[Document], section: str) -> dict[str, Located]:
@@ -56,5 +57,5 @@ def manifest_of(documents: Sequence[Document], class_name: str) -> Manifest | No
 
 
 def measured_on(manifest: Document) -> str | None:
-    name: str | None = manifest.parts[0].checked.root.get("hardware")
+    name: str | None = manifest.part(0).checked.root.get("hardware")
     return name

@@ -9,7 +9,8 @@ from circuit_ls.project.layout import families_path
 from circuit_ls.project.overlays import Located
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.families.units import unit_in
 from circuit_ls.registry.model import Unit
 from circuit_ls.registry.terms import base_of
@@ -70,26 +71,27 @@ def _index(documents: Sequence[Document], is_whole: bool) -> FamilyIndex:
         emitters={emitter: listing for listing in reversed(listings) for emitter in listing.emitters},
         partial=tuple(listing for listing in listings if not listing.lists_all),
         loose_words=frozenset().union(*(document.loose_words for document in documents)),
-        is_whole=is_whole and all(document.items("family") or document.is_sound("family") for document in documents),
+        is_whole=is_whole and all(document.names("family") or document.is_sound("family") for document in documents),
     )
 
 
-def _families(documents: Sequence[Document]) -> list[tuple[Located, Listing]]:
+def _families(documents: Sequence[Document]) -> list[tuple[Document, Listing]]:
     """A nearer file's family replaces its namesake. Namesakes within a file both stay: that is a fault of its own."""
-    found: list[tuple[Located, Listing]] = []
+    found: list[tuple[Document, Listing]] = []
     for document in documents:
-        own = [
-            ((part, item), listing)
-            for part in document.parts
-            for item, listing in zip(
-                (item for item in part.checked.items if item.section == "family"),
-                part.checked.derive(_listings, None),
-                strict=True,
-            )
-        ]
-        replaced = {listing.id for _, listing in own} - {None}
-        found = [each for each in found if each[1].id not in replaced] + own
+        replaced = set(document.names("family"))
+        found = [each for each in found if each[1].id not in replaced]
+        found += [(document, listing) for listing in document.gather(_listings, None)]
     return found
+
+
+def family_listing(documents: Sequence[Document], name: str) -> Located | None:
+    """The family that lists a kernel or an emitter."""
+    for document, listing in _families(documents):
+        if name in listing.units or name in listing.emitters:
+            for part, symbol in document.defined("kernel" if name in listing.units else "emitter", [name]):
+                return part, next(item for item in part.checked.items if item.view.table is symbol.item)
+    return None
 
 
 def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:

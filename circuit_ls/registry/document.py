@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, compress, count
 from typing import Any, NamedTuple, TypeVar
 
-from circuit_ls.registry.checking import Checker, Token, View
+from circuit_ls.registry.checking import Token, View
+from circuit_ls.registry.entry import Builders, CheckedEntry, Item
 from circuit_ls.registry.findings import Fault, Finding, Place, Related
 from circuit_ls.registry.shapes import Shape
-from circuit_ls.registry.shared_codes import TOML_SYNTAX
 from circuit_ls.registry.symbols import Symbol, SymbolKind
 from circuit_ls.registry.wording import near_miss
-from circuit_ls.syntax.blocks import Blocks, split
-from circuit_ls.syntax.entries import Entry, group
+from circuit_ls.syntax.entries import Entries, Entry, replaced
 from circuit_ls.syntax.lines import LineIndex
-from circuit_ls.syntax.nodes import Span
-from circuit_ls.syntax.parser import parse
-from circuit_ls.syntax.scalars import line_end
 
 C = TypeVar("C")
 T = TypeVar("T")
-_WORD = re.compile(r"[\w:.-]+")
 
 
 class Format(NamedTuple):
@@ -31,7 +26,7 @@ class Format(NamedTuple):
 
     file_name: str
     shape: Shape
-    builders: Mapping[str, Callable[[dict[str, Any]], Any]]
+    builders: Builders
     checks: Sequence[Callable[[Document], Iterator[Finding]]] = ()
 
     def is_misspelt(self, name: str) -> bool:
@@ -40,86 +35,6 @@ class Format(NamedTuple):
         if name in known or self.shape.is_open:
             return False
         return any(key.startswith(name) for key in known) or near_miss(name, known) is not None
-
-
-class Item(NamedTuple):
-    """A table under a top-level key: a rule, a family, `[roofline]`."""
-
-    section: str
-    view: View
-    model: Any  # None if the table is too broken to have one
-
-    @property
-    def id(self) -> str | None:
-        node = self.view.node("id")
-        return str(node.value) if node and node.kind == "string" else None
-
-
-class CheckedEntry:
-    """All that follows from one entry's text alone."""
-
-    def __init__(self, entry: Entry, format_: Format) -> None:
-        root, syntax_faults = entry.parse()
-        checker = Checker(entry.text, is_whole=not syntax_faults and entry.readable_pieces is None)
-        for fault in syntax_faults:
-            other = (fault.first, "first defined here") if fault.first else None
-            checker.fault(TOML_SYNTAX, Span(fault.start, fault.end), fault.message, other=other)
-        spoilt = sorted({_line_at(checker.text, fault.start) for fault in syntax_faults if fault.first is None})
-        checker.spoilt_lines = [checker.text[start:end].strip() for start, end in spoilt]
-        self.root = View(root, checker)
-        self.faults = checker.faults
-        self.symbols = checker.symbols
-        format_.shape.check_present_keys(self.root)
-        format_.shape.check_relations(self.root)
-        self.items = list(self._items(format_))
-        if spoilt:
-            # What is wrong with half a line is not worth a second finding.
-            self.faults = [
-                fault for fault in self.faults if fault.code is TOML_SYNTAX or not _within(spoilt, fault.span)
-            ]
-        self.definitions = [symbol for symbol in self.symbols if symbol.defines]
-        self.is_faulty = bool(checker.error_count)
-        self._uses: dict[SymbolKind, list[Symbol]] = {}
-        self._derived: dict[object, tuple[object, Any]] = {}
-
-    def derive(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> tuple[T, ...]:
-        """What `work` finds here. It runs again only when it is given another context object."""
-        known = self._derived.get(work)
-        if known is None or known[0] is not context:
-            known = self._derived[work] = (context, tuple(work(self, context)))
-        results: tuple[T, ...] = known[1]
-        return results
-
-    def views(self, section: str) -> list[View]:
-        return [item.view for item in self.items if item.section == section]
-
-    def uses(self, kind: SymbolKind) -> list[Symbol]:
-        if kind not in self._uses:
-            self._uses[kind] = [symbol for symbol in self.symbols if symbol.kind == kind and not symbol.defines]
-        return self._uses[kind]
-
-    def _items(self, format_: Format) -> Iterator[Item]:
-        checker = self.root.checker
-        can_build = checker.is_whole and not any(fault.fatal for fault in self.faults)
-        for section, build in format_.builders.items():
-            table = self.root.child(section)
-            for view in [table] if table else self.root.tables(section):
-                yield Item(section, view, build(view.table.plain()) if can_build else None)
-
-    @cached_property
-    def loose_words(self) -> frozenset[str]:
-        """Names that a faulty entry may have been meant to define."""
-        words = frozenset(_WORD.findall(self.root.checker.text) if self.is_faulty else ())
-        return words - {symbol.name for symbol in self.definitions}
-
-
-def _line_at(text: str, offset: int) -> Span:
-    return Span(text.rfind("\n", 0, offset) + 1, line_end(text, offset))
-
-
-def _within(lines: list[Span], span: Span) -> bool:
-    index = bisect_right(lines, span.start, key=lambda line: line.start)
-    return index > 0 and span.start <= lines[index - 1].end
 
 
 class Part:
@@ -141,36 +56,95 @@ class Part:
         return Finding(code.name, code.severity, self.place(span), message, related, remedies, fatal)
 
 
+class _Column(NamedTuple):
+    """What some work gave for each entry of the version that it last ran on."""
+
+    context: object
+    entries: list[CheckedEntry]
+    results: list[Any]
+
+
 class Document:
+    """Nothing that an edit or a hover needs visits every entry in Python: `parts` is for whole-file requests."""
+
     def __init__(self, path: str, text: str, format_: Format, previous: Document | None = None) -> None:
         self.path = path
         self.text = text
         self.format = format_
-        self._blocks: Blocks = split(text, previous._blocks if previous else None)
-        self._preamble_keys: frozenset[str] = self._read_preamble(previous)
-        known: dict[object, CheckedEntry] = previous._checked if previous else {}
-        self._checked: dict[object, CheckedEntry] = {}
-        self.parts: list[Part] = []
-        for entry in group(self._blocks, self._preamble_keys, format_.is_misspelt):
-            key = entry.key
-            checked = self._checked[key] = known.get(key) or self._checked.get(key) or CheckedEntry(entry, format_)
-            self.parts.append(Part(path, entry, checked))
+        self._entries: Entries = Entries(text, format_.is_misspelt, previous._entries if previous else None)
+        self._columns: dict[Hashable, _Column] = previous._columns if previous else {}
+        self._parts: dict[int, Part] = {}
+        self._checked: list[CheckedEntry] = self._check(previous)
 
-    def _read_preamble(self, previous: Document | None) -> frozenset[str]:
-        preamble = self._blocks.blocks[0].text
-        if previous and previous._blocks.blocks[0].text == preamble:
-            return previous._preamble_keys
-        return frozenset(parse(preamble).root.value)
+    def _check(self, previous: Document | None) -> list[CheckedEntry]:
+        _, shape, builders, _ = self.format
+        if previous and self._entries.edited is not None:
+            checked = previous._checked.copy()
+            for index in self._entries.edited:
+                checked[index] = CheckedEntry(self._entries.at(index), shape, builders)
+            return checked
+        known = {each.key: each for each in previous._checked} if previous else {}
+        checked = []
+        for entry in self._entries:
+            if (key := entry.key) not in known:
+                known[key] = CheckedEntry(entry, shape, builders)
+            checked.append(known[key])
+        return checked
+
+    def part(self, index: int) -> Part:
+        """Part 0 holds the pairs before any header."""
+        if index not in self._parts:
+            self._parts[index] = Part(self.path, self._entries.at(index), self._checked[index])
+        return self._parts[index]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [self.part(index) for index in range(len(self._checked))]
+
+    def collect(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> list[tuple[Part, T]]:
+        """What `work` finds in each entry. It runs again only on an edited entry, or for another context object."""
+        return self._placed(self._results(work, context, work))
+
+    def gather(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> list[T]:
+        """As `collect`, without the places."""
+        return list(chain.from_iterable(self._results(work, context, work)))
+
+    def _placed(self, results: list[tuple[T, ...]]) -> list[tuple[Part, T]]:
+        return [(self.part(index), each) for index in compress(count(), results) for each in results[index]]
+
+    def _select(self, pick: Callable[[CheckedEntry, str], Iterable[T]], name: str) -> list[tuple[T, ...]]:
+        return self._results(pick, sys.intern(name), (pick, name))
+
+    def _results(
+        self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C, key: Hashable
+    ) -> list[tuple[T, ...]]:
+        known, entries = self._columns.get(key), self._checked
+        if known is None or known.context is not context:
+            results = [tuple(work(entry, context)) for entry in entries]
+        elif known.entries is entries:
+            return known.results
+        elif len(known.entries) == len(entries) and self._entries.edited is not None:
+            results = known.results.copy()
+            for index in replaced(known.entries, entries):
+                results[index] = tuple(work(entries[index], context))
+        else:
+            kept = dict(zip(known.entries, known.results, strict=True))
+            results = [kept[entry] if entry in kept else tuple(work(entry, context)) for entry in entries]
+        self._columns[key] = _Column(context, entries, results)
+        return results
 
     @cached_property
     def lines(self) -> LineIndex:
         return LineIndex(self.text, hide_bom=True)
 
     def items(self, section: str) -> list[tuple[Part, Item]]:
-        return [(part, item) for part in self.parts for item in part.checked.items if item.section == section]
+        return self._placed(self._select(_items, section))
 
     def models(self, section: str) -> tuple[Any, ...]:
-        return tuple(item.model for _, item in self.items(section) if item.model is not None)
+        return tuple(item.model for item in self.unplaced_items(section) if item.model is not None)
+
+    def unplaced_items(self, section: str) -> Iterator[Item]:
+        return chain.from_iterable(self._select(_items, section))
 
     def table(self, section: str) -> tuple[Part, View] | None:
         """The table under a top-level key that holds just one, such as `[roofline]`."""
@@ -178,14 +152,13 @@ class Document:
 
     def part_with(self, key: str) -> Part | None:
         """The first entry that has this top-level key."""
-        return next((part for part in self.parts if key in part.checked.root.table.value), None)
+        return next(map(self.part, compress(count(), self._select(_holders, key))), None)
 
     def part_at(self, offset: int) -> tuple[Part, int] | None:
         """The entry at an offset of the file, and that offset within the entry."""
-        for part in reversed(self.parts):
-            if part.entry.starts[0] <= offset and (inside := part.entry.in_entry(offset)) is not None:
-                return part, inside
-        return None
+        part = self.part(self._entries.index_at(offset))
+        inside = part.entry.in_entry(offset)
+        return None if inside is None else (part, inside)
 
     def lacks(self, key: str) -> bool:
         """Whether a top-level key is certainly absent."""
@@ -193,32 +166,56 @@ class Document:
 
     def is_sound(self, section: str) -> bool:
         """Whether all the names defined under a top-level key are known, or a fault may hide some."""
-        holders = [part.checked.root for part in self.parts if section in part.checked.root.table.value]
+        holders = list(chain.from_iterable(self._select(_holders, section)))
         if not holders:
             return not self.may_hide(section) and section not in self.format.shape.required
         return (
             not self.may_hide(section)
             and all(root.checker.is_whole and root.node(section) for root in holders)
-            and all(item.id is not None for _, item in self.items(section))
+            and all(item.id is not None for item in self.unplaced_items(section))
         )
 
     def may_define(self, section: str, name: str) -> bool:
         """Whether a fault may be all that keeps a table under this top-level key from having this id."""
-        return name in self.loose_words or any(item.id is None for _, item in self.items(section))
-
-    @cached_property
-    def is_well_formed(self) -> bool:
-        return all(part.checked.root.checker.is_whole for part in self.parts)
+        return name in self.loose_words or any(item.id is None for item in self.unplaced_items(section))
 
     def may_hide(self, key: str) -> bool:
         """Whether a fault may keep some tables under a top-level key from being seen."""
         return any(
             part.entry.readable_pieces is not None
-            or (part.checked.root.table, key) in part.checked.root.checker.misspelt
-            or (not part.checked.root.checker.is_whole and (part is self.parts[0] or key in part.checked.loose_words))
-            for part in self.parts
-            if part.checked.is_faulty
+            or (entry.root.table, key) in entry.root.checker.misspelt
+            or (not entry.root.checker.is_whole and (part is self.part(0) or key in entry.loose_words))
+            for part, entry in self._faulty
         )
+
+    @property
+    def is_well_formed(self) -> bool:
+        return all(entry.root.checker.is_whole for _, entry in self._faulty)
+
+    @cached_property
+    def loose_words(self) -> frozenset[str]:
+        return frozenset().union(*(entry.loose_words for _, entry in self._faulty))
+
+    @cached_property
+    def _faulty(self) -> list[tuple[Part, CheckedEntry]]:
+        return self.collect(_if_faulty, None)
+
+    def names(self, kind: SymbolKind) -> list[str]:
+        """Those that the file defines, in its order, each as often as it is defined."""
+        return list(chain.from_iterable(self._select(_names, kind)))
+
+    def defined(self, kind: SymbolKind, names: Collection[str]) -> list[tuple[Part, Symbol]]:
+        """Every definition of these names, in the file's order."""
+        wanted = set(names)
+        holders = compress(count(), map(wanted.intersection, self._select(_names, kind))) if wanted else ()
+        symbols = ((part, symbol) for part in map(self.part, holders) for symbol in part.checked.definitions)
+        return [(part, symbol) for part, symbol in symbols if symbol.kind == kind and symbol.name in wanted]
+
+    def definition(self, kind: SymbolKind, name: str) -> Place | None:
+        return next((part.place(symbol.token) for part, symbol in self.defined(kind, [name])), None)
+
+    def uses(self, kind: SymbolKind) -> list[tuple[Part, Symbol]]:
+        return self._placed(self._select(_uses, kind))
 
     @cached_property
     def definitions(self) -> dict[SymbolKind, dict[str, tuple[Part, Symbol]]]:
@@ -229,10 +226,22 @@ class Document:
                 index.setdefault(symbol.kind, {})[symbol.name] = (part, symbol)
         return index
 
-    def definition(self, kind: SymbolKind, name: str) -> Place | None:
-        found = self.definitions.get(kind, {}).get(name)
-        return found[0].place(found[1].token) if found else None
 
-    @cached_property
-    def loose_words(self) -> frozenset[str]:
-        return frozenset().union(*(part.checked.loose_words for part in self.parts if part.checked.is_faulty))
+def _items(entry: CheckedEntry, section: str) -> Iterator[Item]:
+    return (item for item in entry.items if item.section == section)
+
+
+def _holders(entry: CheckedEntry, key: str) -> list[View]:
+    return [entry.root] if entry.root.has(key) else []
+
+
+def _names(entry: CheckedEntry, kind: str) -> Iterator[str]:
+    return (symbol.name for symbol in entry.definitions if symbol.kind == kind)
+
+
+def _uses(entry: CheckedEntry, kind: str) -> Iterator[Symbol]:
+    return (symbol for symbol in entry.symbols if symbol.kind == kind and not symbol.defines)
+
+
+def _if_faulty(entry: CheckedEntry, _: None) -> list[CheckedEntry]:
+    return [entry] if entry.is_faulty else []

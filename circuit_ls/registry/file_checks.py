@@ -1,13 +1,15 @@
 """Checks that relate the entries of one file."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
 
-from circuit_ls.registry.document import Document, Part
-from circuit_ls.registry.findings import AddKeys, Code, Finding, Place, Related, Respell, finding
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
+from circuit_ls.registry.findings import AddKeys, Code, Fault, Finding, Place, Related, Respell, finding
 from circuit_ls.registry.shapes import Shape
 from circuit_ls.registry.shared_codes import MISSING_KEY
-from circuit_ls.registry.symbols import Symbol, SymbolKind
+from circuit_ls.registry.symbols import SymbolKind
 from circuit_ls.registry.wording import closest, did_you_mean, quote
 
 FileCheck = Callable[[Document], Iterator[Finding]]
@@ -15,13 +17,17 @@ FileCheck = Callable[[Document], Iterator[Finding]]
 
 def findings_of(document: Document) -> list[Finding]:
     """Everything that can be said of a file without reading another."""
-    found = [part.finding(fault) for part in document.parts for fault in part.checked.faults]
+    found = [part.finding(fault) for part, fault in document.collect(_faults, None)]
     for check in (_missing_top_level_keys, *document.format.checks):
         try:
             found += check(document)
         except Exception:
             logging.getLogger(__name__).exception("a check of %s failed and was skipped", document.path)
     return found
+
+
+def _faults(entry: CheckedEntry, _: None) -> list[Fault]:
+    return entry.faults
 
 
 def first_line(document: Document) -> Place:
@@ -42,16 +48,14 @@ def unique(kind: SymbolKind, code: Code, problem: str) -> FileCheck:
     """No name of this kind is defined twice. `problem` has a `{}` for the name."""
 
     def check(document: Document) -> Iterator[Finding]:
-        seen: dict[str, tuple[Part, Symbol]] = {}
-        for part in document.parts:
-            for symbol in part.checked.definitions:
-                if symbol.kind != kind:
-                    continue
-                if first := seen.get(symbol.name):
-                    related = Related(first[0].place(first[1].token), "first given here")
-                    yield finding(code, part.place(symbol.token), problem.format(quote(symbol.name)), (related,))
-                else:
-                    seen[symbol.name] = (part, symbol)
+        names = document.names(kind)
+        if len(set(names)) == len(names):
+            return
+        seen: dict[str, Place] = {}
+        for part, symbol in document.defined(kind, [name for name, times in Counter(names).items() if times > 1]):
+            place = part.place(symbol.token)
+            if (first := seen.setdefault(symbol.name, place)) is not place:
+                yield finding(code, place, problem.format(quote(symbol.name)), (Related(first, "first given here"),))
 
     return check
 
@@ -60,9 +64,8 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
     """Every name of this kind is defined in the same file, under `section`."""
 
     def check(document: Document) -> Iterator[Finding]:
-        uses = [(part, use) for part in document.parts for use in part.checked.uses(kind)]
-        known = document.definitions.get(kind, {}) if uses else {}
-        unknown = [(part, use) for part, use in uses if use.name not in known]
+        known = dict.fromkeys(document.names(kind))
+        unknown = [(part, use) for part, use in document.uses(kind) if use.name not in known]
         if unknown and document.is_sound(section):
             for part, use in unknown:
                 meant = closest(use.name, known)
@@ -75,14 +78,17 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
 def majority_keys(section: str, shape: Shape) -> FileCheck:
     """Keys that older files lack altogether are asked for only where most tables have them."""
 
+    names = [key.name for key in shape.keys.values() if key.by_majority]
+
+    def absent(entry: CheckedEntry, _: None) -> Iterator[str]:
+        return (name for view in entry.views(section) for name in names if not view.has(name))
+
     def check(document: Document) -> Iterator[Finding]:
-        items = document.items(section)
-        for name in (key.name for key in shape.keys.values() if key.by_majority):
-            without = [(part, item.view) for part, item in items if name not in item.view.table.value]
-            if len(without) * 2 < len(items):
-                for part, view in without:
-                    if view.lacks(name):
-                        place, message = part.place(view.table.header), shape.missing_message(name)
-                        yield finding(MISSING_KEY, place, message, remedies=(AddKeys((name,)),))
+        total = len(list(document.unplaced_items(section)))
+        for name in (name for name, times in Counter(document.gather(absent, None)).items() if times * 2 < total):
+            for part, item in document.items(section):
+                if item.view.lacks(name):
+                    place, message = part.place(item.view.table.header), shape.missing_message(name)
+                    yield finding(MISSING_KEY, place, message, remedies=(AddKeys((name,)),))
 
     return check

@@ -35,18 +35,27 @@ def closest(word: str, known: Collection[str]) -> str | None:
 
 def near_miss(word: str, known: Collection[str]) -> str | None:
     """Stricter, for a word that may be right as it is: `int4` is no typo for `int8`."""
-    candidates = [name for name in known if _DIGITS.sub("0", name) != _DIGITS.sub("0", word)]
-    return nearest(word, candidates, 1 if len(word) < 8 else 2)
+    shape = _DIGITS.sub("0", word)
+    return next(
+        (name for name in _near(word, known, 1 if len(word) < 8 else 2) if _DIGITS.sub("0", name) != shape), None
+    )
 
 
 def nearest(word: str, known: Collection[str], most_edits: int) -> str | None:
-    if not known or not word:
-        return None
-    from rapidfuzz.distance import OSA
-    from rapidfuzz.process import extractOne
+    return next(iter(_near(word, known, most_edits)), None)
 
-    best = extractOne(word, list(known), scorer=OSA.distance, processor=str.lower, score_cutoff=most_edits)
-    return str(best[0]) if best and best[1] < max(len(word), len(best[0])) else None
+
+def _near(word: str, known: Collection[str], most_edits: int) -> list[str]:
+    """The nearest first; of equals, the first that is known."""
+    if not known or not word:
+        return []
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import extract
+
+    # Folding the case of every known word is the slow part, and nearly all are in lower case already.
+    fold = None if word == word.lower() else str.lower
+    found = extract(word, list(known), scorer=OSA.distance, processor=fold, score_cutoff=most_edits, limit=None)
+    return [name for name, edits, _ in found if edits < max(len(word), len(name))]
 
 
 def did_you_mean(suggestion: str | None, otherwise: str = "") -> str:

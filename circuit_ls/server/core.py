@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from lsprotocol import types
@@ -26,8 +25,7 @@ class Server(LanguageServer):
     def __init__(self) -> None:
         super().__init__("circuit-ls", __version__, protocol_cls=Protocol)
         self.watcher = Watcher(self.reread)
-        send = partial(self.protocol.notify_plainly, types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
-        self.publisher = Publisher(send, on_settled=self.watcher.follow)
+        self.publisher = Publisher(self.protocol.send_json, on_settled=self.watcher.follow)
         self.checkouts = Checkouts(self.publisher.findings)
         self.settings = Settings()
         self.initialization_options: dict[str, object] = {}

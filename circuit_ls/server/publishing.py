@@ -3,29 +3,29 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from circuit_ls.ide.diagnostics import checked_paths, findings_in, is_checked
-from circuit_ls.registry.findings import Finding, Place
+from circuit_ls.registry.findings import Finding
 from circuit_ls.server.checkout import Checkout
-from circuit_ls.syntax.lines import Encoding, LineIndex
+from circuit_ls.server.diagnostics_json import NO_DIAGNOSTICS, diagnostics_json, publication_json
+from circuit_ls.syntax.lines import Encoding
 
-Json = dict[str, Any]
-_SEVERITIES = {"error": 1, "warning": 2, "info": 3, "hint": 4}
+# The other files wait this long after an edit, for the hover or the next keystroke that often comes with it.
+_SWEEP_DELAY = 0.02
 
 
 class Publisher:
     """Works through one file per turn of the event loop, so that a request or a newer edit never waits long."""
 
-    def __init__(self, send: Callable[[Json], None], on_settled: Callable[[Checkout], None]) -> None:
+    def __init__(self, send: Callable[[str], None], on_settled: Callable[[Checkout], None]) -> None:
         self.encoding: Encoding = "utf-16"
         self.plan_findings: Callable[[Checkout, str], Iterable[Finding]] = lambda *_: ()
         self._send = send
         self._on_settled = on_settled
         self._edited: dict[tuple[Checkout, str], None] = {}
         self._sweeps: dict[Checkout, Iterator[str]] = {}
-        self._sent: dict[Checkout, dict[str, dict[str, list[Json]]]] = {}  # by path, then URI
-        self._is_scheduled = False
+        self._sent: dict[Checkout, dict[str, dict[str, str]]] = {}  # by path, then URI
+        self._next_turn: asyncio.Handle | None = None
 
     def refresh(self, checkout: Checkout, edited: str | None = None) -> None:
         """The `edited` file is published even if nothing in it has changed, to tell the client its version."""
@@ -47,13 +47,17 @@ class Publisher:
         paths = (*filter(is_checked, checkout.open), *checked_paths(checkout.project), *self._sent.get(checkout, ()))
         yield from dict.fromkeys(paths)
 
-    def _schedule(self) -> None:
-        if not self._is_scheduled and (self._edited or self._sweeps):
-            self._is_scheduled = True
-            asyncio.get_running_loop().call_soon(self._turn)
+    def _schedule(self, delay: float = 0) -> None:
+        if self._next_turn:
+            self._next_turn.cancel()
+        loop = asyncio.get_running_loop()
+        if self._edited:
+            self._next_turn = loop.call_soon(self._turn)
+        elif self._sweeps:
+            self._next_turn = loop.call_later(delay, self._turn)
 
     def _turn(self) -> None:
-        self._is_scheduled = False
+        delay = _SWEEP_DELAY if self._edited else 0
         try:
             if self._edited:
                 key = next(iter(self._edited))
@@ -63,7 +67,7 @@ class Publisher:
                 self._sweep(next(iter(self._sweeps)))
         except Exception:
             logging.getLogger(__name__).exception("a file's diagnostics could not be published")
-        self._schedule()
+        self._schedule(delay)
 
     def _sweep(self, checkout: Checkout) -> None:
         if path := next(self._sweeps[checkout], None):
@@ -76,46 +80,18 @@ class Publisher:
         sent = self._sent.setdefault(checkout, {})
         # A registry that the engine would not find is checked only while it is open.
         is_shown = path in checkout.open or path in checked_paths(checkout.project)
-        diagnostics = self._diagnostics(checkout, path) if is_shown else []
+        diagnostics = diagnostics_json(checkout, self.findings(checkout, path) if is_shown else [], self.encoding)
         buffers = checkout.open.get(path, [])
         versions: dict[str, int | None] = {each.uri: each.version for each in buffers if each.text == buffers[-1].text}
         versions = versions or {checkout.uri_of(path): None}
         earlier = sent.pop(path, {})
-        self._clear({uri: shown for uri, shown in earlier.items() if uri not in versions})
+        self._clear(uri for uri in earlier if uri not in versions)
         for uri, version in versions.items():
-            if always or diagnostics != earlier.get(uri, []):
-                self._send({"uri": uri, "diagnostics": diagnostics} | ({} if version is None else {"version": version}))
-        if diagnostics:
+            if always or diagnostics != earlier.get(uri, NO_DIAGNOSTICS):
+                self._send(publication_json(uri, version, diagnostics))
+        if diagnostics != NO_DIAGNOSTICS:
             sent[path] = dict.fromkeys(versions, diagnostics)
 
     def _clear(self, uris: Iterable[str]) -> None:
         for uri in uris:
-            self._send({"uri": uri, "diagnostics": []})
-
-    def _diagnostics(self, checkout: Checkout, path: str) -> list[Json]:
-        """As plain JSON: lsprotocol's classes would take longer to convert than the checks take to run."""
-        indexes: dict[str, LineIndex] = {}
-
-        def range_of(place: Place) -> Json:
-            if place.path not in indexes:
-                indexes[place.path] = checkout.lines_of(place.path)
-            line, column = indexes[place.path].position(place.start, self.encoding)
-            end_line, end_column = indexes[place.path].position(place.end, self.encoding)
-            return {"start": {"line": line, "character": column}, "end": {"line": end_line, "character": end_column}}
-
-        diagnostics = []
-        for each in self.findings(checkout, path):
-            diagnostic = {
-                "range": range_of(each.place),
-                "severity": _SEVERITIES[each.severity],
-                "code": each.code,
-                "source": "circuit-ls",
-                "message": each.message,
-            }
-            if each.related:
-                diagnostic["relatedInformation"] = [
-                    {"location": {"uri": checkout.uri_of(place.path), "range": range_of(place)}, "message": message}
-                    for place, message in each.related
-                ]
-            diagnostics.append(diagnostic)
-        return diagnostics
+            self._send(publication_json(uri, None, NO_DIAGNOSTICS))

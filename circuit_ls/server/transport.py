@@ -36,6 +36,10 @@ class Protocol(LanguageServerProtocol):
     def notify_plainly(self, method: str, params: dict[str, Any]) -> None:
         self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
 
+    def send_json(self, message: str) -> None:
+        if self.writer:
+            self.writer.write(f"Content-Length: {len(message)}\r\n\r\n{message}".encode("ascii"))
+
     def receive(self, body: bytes) -> None:
         """Unlike pygls, it answers a request that it cannot read, so that the client does not wait for ever."""
         data = None

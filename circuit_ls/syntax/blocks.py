@@ -25,6 +25,10 @@ class Block(NamedTuple):
     is_nested: bool  # `[name.more]`
     has_unclosed_string: bool
 
+    @property
+    def header(self) -> tuple[str | None, bool, bool]:
+        return self.name, self.is_item, self.is_nested
+
 
 class Blocks(NamedTuple):
     text: str

@@ -4,22 +4,24 @@ An entry is a `[[rule]]` with its sub-tables, wherever those stand; or all the t
 top-level name; or the pairs before the first header. Each is parsed and checked once per text.
 """
 
-from collections.abc import Callable
+from __future__ import annotations
 
-from circuit_ls.syntax.blocks import Blocks
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, count
+from operator import is_not
+from typing import NamedTuple
+
+from circuit_ls.syntax.blocks import Block, Blocks, split
 from circuit_ls.syntax.parser import Parsed, parse
 from circuit_ls.syntax.scalars import line_end
 
 
-class Entry:
-    __slots__ = ("is_first", "pieces", "readable_pieces", "starts")
-
-    def __init__(self, piece: str, start: int, is_first: bool = False) -> None:
-        self.pieces = [piece]
-        self.starts = [start]
-        self.is_first = is_first  # it begins the file, so it may begin with a BOM
-        # Set when a faulty header leaves it unclear whose the tables from there on are.
-        self.readable_pieces: int | None = None
+class Entry(NamedTuple):
+    pieces: list[str]
+    starts: list[int]
+    is_first: bool  # it begins the file, so it may begin with a BOM
+    readable_pieces: int | None  # set when a faulty header leaves it unclear whose the tables from there on are
 
     @property
     def text(self) -> str:
@@ -38,7 +40,9 @@ class Entry:
 
     def in_file(self, start: int, end: int) -> tuple[int, int]:
         """Moves a span from the entry's text to the file's."""
-        shift = passed = 0
+        shift, passed = self.starts[0], 0
+        if start < len(self.pieces[0]):
+            return start + shift, end + shift
         for piece, piece_start in zip(self.pieces, self.starts, strict=True):
             shift = piece_start - passed
             passed += len(piece)
@@ -56,28 +60,68 @@ class Entry:
         return None
 
 
-def group(file: Blocks, preamble_keys: frozenset[str], is_misspelt: Callable[[str], bool]) -> list[Entry]:
-    """The first entry holds the pairs before any header, whose top-level names are `preamble_keys`."""
-    current = Entry(file.blocks[0].text, 0, is_first=True)
-    entries = [current]
-    owners = dict.fromkeys(preamble_keys, current)
-    arrays: set[str] = set()
-    adrift = False
-    for (text, name, is_item, is_nested, _), start in zip(file.blocks[1:], file.starts[1:], strict=True):
-        if name is None or (name not in owners and is_misspelt(name)):
-            # What follows belongs to a table we cannot name: keep it from spoiling another entry.
-            adrift = True
-            if current.readable_pieces is None:
-                current.readable_pieces = len(current.pieces)
-        elif not (adrift and is_nested):
-            adrift = False
-            if name not in owners or (is_item and name in arrays):
-                current = owners[name] = Entry(text, start, is_first=start == 0)
-                entries.append(current)
-                if is_item:
-                    arrays.add(name)
-                continue
-            current = owners[name]
-        current.pieces.append(text)
-        current.starts.append(start)
-    return entries
+class Entries:
+    """The first entry holds the pairs before any header. `is_misspelt` tells a top-level name that is a slip.
+
+    An edit that leaves the headers alone keeps the grouping, and `edited` then lists the entries that it touched.
+    """
+
+    def __init__(self, text: str, is_misspelt: Callable[[str], bool], previous: Entries | None = None) -> None:
+        self._file: Blocks = split(text, None if previous is None else previous._file)
+        touched = _touched(previous._file.blocks, self._file.blocks) if previous else None
+        kept = previous._grouping if previous and touched is not None else None
+        self._grouping: _Grouping = kept or _Grouping(self._file, is_misspelt)
+        self.edited = None if touched is None else {self._grouping.owners[block] for block in touched}
+
+    def __len__(self) -> int:
+        return len(self._grouping.members)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return map(self.at, range(len(self)))
+
+    def at(self, index: int) -> Entry:
+        _, blocks, starts = self._file
+        members = self._grouping.members[index]
+        pieces, offsets = [blocks[each].text for each in members], [starts[each] for each in members]
+        return Entry(pieces, offsets, offsets[0] == 0, self._grouping.readable.get(index))
+
+    def index_at(self, offset: int) -> int:
+        return self._grouping.owners[max(bisect_right(self._file.starts, offset) - 1, 0)]
+
+
+def replaced(old: Sequence[object], new: Sequence[object]) -> Iterator[int]:
+    """Where two sequences of one length hold different objects. It runs at the speed of C."""
+    return compress(count(), map(is_not, old, new))
+
+
+def _touched(old: list[Block], new: list[Block]) -> list[int] | None:
+    """The blocks whose text has changed, or None if a header or the pairs before the first have too."""
+    if len(old) != len(new) or old[0] != new[0]:
+        return None
+    touched = [index for index in replaced(old, new) if old[index] != new[index]]
+    return touched if all(old[index].header == new[index].header for index in touched) else None
+
+
+class _Grouping:
+    def __init__(self, file: Blocks, is_misspelt: Callable[[str], bool]) -> None:
+        self.members = [[0]]  # the blocks of each entry
+        self.owners = [0]  # the entry of each block
+        self.readable: dict[int, int] = {}
+        by_name = dict.fromkeys(parse(file.blocks[0].text).root.value, 0)
+        arrays: set[str] = set()
+        current, adrift = 0, False
+        for index, (_, name, is_item, is_nested, _) in enumerate(file.blocks[1:], 1):
+            if name is None or (name not in by_name and is_misspelt(name)):
+                # What follows belongs to a table we cannot name: keep it from spoiling another entry.
+                adrift = True
+                self.readable.setdefault(current, len(self.members[current]))
+            elif not (adrift and is_nested):
+                adrift = False
+                if name not in by_name or (is_item and name in arrays):
+                    by_name[name] = len(self.members)
+                    self.members.append([])
+                    if is_item:
+                        arrays.add(name)
+                current = by_name[name]
+            self.members[current].append(index)
+            self.owners.append(current)

@@ -1,11 +1,8 @@
-from circuit_ls.syntax.blocks import split
-from circuit_ls.syntax.entries import group
-from circuit_ls.syntax.parser import parse
+from circuit_ls.syntax.entries import Entries
 
 
 def entries_of(text):
-    blocks = split(text)
-    return group(blocks, frozenset(parse(blocks.blocks[0].text).root.value), lambda name: False)
+    return Entries(text, lambda name: False)
 
 
 def read_by_entries(text):

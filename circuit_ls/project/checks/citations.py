@@ -9,7 +9,8 @@ from circuit_ls.project.layout import FULL_TREE_MARK, MEASUREMENTS_PATH
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.citations import Citation, citations_in, line_citation
-from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.findings import Code, Fault, Finding, Respell
 from circuit_ls.registry.wording import closest, did_you_mean, quote
 from circuit_ls.syntax.nodes import Node
@@ -40,11 +41,11 @@ UNKNOWN_MEASUREMENT = _code(
 
 
 def rule_citations_resolve(project: Project, document: Document) -> list[Finding]:
-    return by_entry(project, document, _check_rules, project.reader(("cited", document.path)))
+    return by_entry(document, _check_rules, project.reader(("cited", document.path)))
 
 
 def family_citations_resolve(project: Project, document: Document) -> list[Finding]:
-    return by_entry(project, document, _check_manifest, project.reader(("cited", document.path)))
+    return by_entry(document, _check_manifest, project.reader(("cited", document.path)))
 
 
 def is_full_tree(files: CachedFiles) -> bool:

@@ -101,8 +101,7 @@ def _users(project: Project, class_name: str) -> tuple[Related, ...]:
     devices = project.document(DEVICES_PATH)
     return tuple(
         Related(part.place(use.token), "a device of this class")
-        for part in (devices.parts if devices else ())
-        for use in part.checked.uses("class")
+        for part, use in (devices.uses("class") if devices else ())
         if use.name == class_name
     )
 

@@ -9,10 +9,10 @@ from circuit_ls.project.layout import class_of, families_path
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.units import FamilyIndex, family_index
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.document import CheckedEntry, Document
-from circuit_ls.registry.findings import Code, Fault, Finding, ListKernel, Remedy, Respell
-from circuit_ls.registry.fusions.launches import kernel_in
-from circuit_ls.registry.model import Kernel
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
+from circuit_ls.registry.findings import Code, Fault, Finding, ListKernel, Respell
+from circuit_ls.registry.fusions.launches import kernel_in, respelling
 from circuit_ls.registry.terms import base_of
 from circuit_ls.registry.wording import closest, did_you_mean, listed, near_miss, quote
 
@@ -57,14 +57,14 @@ def rules_are_covered(project: Project, document: Document) -> list[Finding]:
     if not project.exists(families_path(name)):
         return []
     families = _Families(family_index(project, name), families_path(name))
-    return by_entry(project, document, _check_rules, project.steady(("coverage", name), families))
+    return by_entry(document, _check_rules, project.steady(("coverage", name), families))
 
 
 def exemptions_name_listed_kernels(project: Project, document: Document) -> list[Finding]:
     name = class_of(document.path) or ""
     if not project.family_documents(name):
         return []
-    return by_entry(project, document, _check_exemptions, family_index(project, name))
+    return by_entry(document, _check_exemptions, family_index(project, name))
 
 
 def _check_rules(entry: CheckedEntry, families: _Families) -> Iterator[Fault]:
@@ -82,16 +82,10 @@ def _check_kernels(rule: View, ops: list[str] | None, families: _Families) -> It
         if kernel and str(kernel) not in index.kernels and not index.may_list(str(kernel), ops):
             meant = near_miss(str(kernel), index.kernels)
             advice = did_you_mean(meant, "add it to one in KERNEL_FAMILIES.toml")
-            remedies = (*_respelling(table, kernel, meant), ListKernel(kernel, families.path))
+            remedies = (*respelling(table, kernel, meant), ListKernel(kernel, families.path))
             yield fault(
                 KERNEL_IN_NO_FAMILY, table.table, f"no family lists the kernel {quote(kernel)}{advice}", *remedies
             )
-
-
-def _respelling(table: View, kernel: Kernel, meant: str | None) -> list[Remedy]:
-    halves = zip(Kernel._fields, kernel, Kernel.parse(meant), strict=True) if meant else ()
-    wrong = [Respell(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new]
-    return [*wrong] if len(wrong) == 1 else []
 
 
 def _check_emitter(rule: View, ops: list[str] | None, index: FamilyIndex) -> Iterator[Fault]:

@@ -9,7 +9,8 @@ from circuit_ls.project.discovery import glob_finds, glob_matches, macro_calls
 from circuit_ls.project.files import CachedFiles, is_file
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.families.points import spell
 from circuit_ls.registry.findings import Code, Fault, Finding
 from circuit_ls.registry.model import Discover, Family, Point
@@ -36,7 +37,7 @@ class _Find(NamedTuple):
 
 
 def points_match_the_sources(project: Project, document: Document) -> list[Finding]:
-    return by_entry(project, document, _check_families, project.reader(("discovered", document.path)))
+    return by_entry(document, _check_families, project.reader(("discovered", document.path)))
 
 
 def _check_families(entry: CheckedEntry, files: CachedFiles) -> Iterator[Fault]:

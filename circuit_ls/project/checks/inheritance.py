@@ -11,6 +11,7 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.document import Document
 from circuit_ls.registry.findings import Code, Finding, Place, Related, Respell, finding
 from circuit_ls.registry.fusions.file import shared_id
+from circuit_ls.registry.symbols import SymbolKind
 from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
 from circuit_ls.syntax.nodes import Node
 
@@ -28,6 +29,8 @@ UNKNOWN_REMOVAL = _code(
     'remove = ["reduse"]',
     'remove = ["reduce"]',
 )
+
+_CLASHES: tuple[tuple[SymbolKind, SymbolKind, str], ...] = (("rule", "route", "runtime"), ("route", "rule", "rule"))
 
 
 def overlay_is_sound(project: Project, document: Document) -> Iterator[Finding]:
@@ -58,7 +61,7 @@ def _no_rules(project: Project, name: str, parent: str, place: Place) -> Finding
 
 
 def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
-    items, part = removals(document), document.parts[0]
+    items, part = removals(document), document.part(0)
     rules = overlaid(inherited, "rule") if items else {}
     seen: dict[str, Node] = {}
     for item in items:
@@ -74,11 +77,13 @@ def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Fin
 
 def _shared_ids(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
     """A clash within one file is that file's own finding."""
-    own_rules, own_routes = (document.definitions.get(kind, {}) for kind in ("rule", "route"))
-    for own, other_kind, section in ((own_rules, "route", "runtime"), (own_routes, "rule", "rule")):
-        others = overlaid([*inherited, document], section) if own else {}
-        for name, (part, symbol) in own.items():
-            if name in others and others[name][0].path != document.path:
-                other_part, other = others[name]
-                other_place = other_part.place(other.view.table.value["id"])
-                yield shared_id(name, part.place(symbol.token), other_place, other_kind)
+    documents = [*inherited, document]
+    for kind, other_kind, section in _CLASHES:
+        names = set(document.names(kind)) - set(document.names(other_kind))
+        if not any(names.intersection(each.names(other_kind)) for each in inherited):
+            continue
+        others = overlaid(documents, section)
+        for name in sorted(names.intersection(others)):
+            part, other = others[name]
+            if here := document.definition(kind, name):
+                yield shared_id(name, here, part.place(other.view.table.value["id"]), other_kind)

@@ -8,7 +8,8 @@ from circuit_ls.project.layout import class_of, families_path, hardware_path
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.units import FamilyIndex, family_index
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.findings import AddExemption, Code, Fault, Finding, Related
 from circuit_ls.registry.fusions.launches import kernel_in
 from circuit_ls.registry.model import Exemption, Kernel, Range
@@ -59,10 +60,9 @@ def rules_keep_to_the_policy(project: Project, document: Document) -> Iterator[F
         policy_part.path,
     )
     policy = project.steady(("policy", name), stated)
-    for part in document.parts:
-        for violation, index in part.checked.derive(_violations, policy):
-            related = Related(policy_part.place(requirements[index].table.header), "the requirement")
-            yield part.finding(violation)._replace(related=(related,))
+    for part, (violation, index) in document.collect(_violations, policy):
+        related = Related(policy_part.place(requirements[index].table.header), "the requirement")
+        yield part.finding(violation)._replace(related=(related,))
 
 
 def _shows_every_exemption(policy: View) -> bool:

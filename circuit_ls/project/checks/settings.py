@@ -6,7 +6,8 @@ from functools import partial
 from circuit_ls.project.checks.caching import by_entry, fault
 from circuit_ls.project.layout import POLICIES_PATH
 from circuit_ls.project.snapshot import Project
-from circuit_ls.registry.document import CheckedEntry, Document
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.findings import Code, Fault, Finding, Respell
 from circuit_ls.registry.formats import PRECISIONS
 from circuit_ls.registry.vocabulary import DERIVED_SETTINGS
@@ -49,7 +50,7 @@ def conditions_can_be_met(project: Project, document: Document) -> list[Finding]
     policies = project.document(POLICIES_PATH)
     if project.unreadable(POLICIES_PATH) or (policies and not policies.is_well_formed):
         return []
-    return by_entry(project, document, _check_conditions, stated_settings(project))
+    return by_entry(document, _check_conditions, stated_settings(project))
 
 
 def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ from typing import Any
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.families import pipelines, units
 from circuit_ls.registry.families.params import PARAM_NAME, PointParams, keys_are_point_params
-from circuit_ls.registry.findings import Code
+from circuit_ls.registry.findings import AddKeys, Code
 from circuit_ls.registry.model import Discover, Evidence, Point
 from circuit_ls.registry.schema import STR, STRING_MAP, UINT, ListOf, MapOf, Text, Word
 from circuit_ls.registry.shapes import Key, Shape, optional
@@ -142,9 +142,8 @@ def points_are_whole_and_distinct(family: View, params: PointParams) -> None:
             continue
         node = point.table.value["values"]
         if missing := [name for name in params.needed if name not in values]:
-            point.on_value(
-                INCOMPLETE, "values", f"these `values` lack {listed(missing, 'and')}; a point gives every one"
-            )
+            message = f"these `values` lack {listed(missing, 'and')}; a point gives every one"
+            point.on_value(INCOMPLETE, "values", message, AddKeys(tuple(missing)))
         elif (first := seen.setdefault(frozenset(values.items()), node)) is not node:
             message = f"an earlier point has the same `values`, {spell(values)}; list these files there"
             family.checker.fault(DUPLICATE, node, message, other=(first, "the earlier point"))
@@ -175,7 +174,8 @@ def recipes_name_point_params(family: View, params: PointParams) -> None:
 
 def mention_declared_values(family: View, params: PointParams) -> None:
     """The values of some parameters are ids of reductions or bundles."""
-    for values in filter(None, (point.child("values") for point in family.tables("point"))):
+    holders = (("point", "values"), ("evidence", "point"), ("discover", "values"))
+    for values in filter(None, (table.child(key) for section, key in holders for table in family.tables(section))):
         for name, param in params.needed.items():
             node = values.node(name)
             if node and param.get("of"):

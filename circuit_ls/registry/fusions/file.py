@@ -63,9 +63,9 @@ def shared_id(name: str, here: Place, other: Place, other_kind: str) -> Finding:
 
 
 def _routes_are_not_rules(document: Document) -> Iterator[Finding]:
-    for name, (part, symbol) in document.definitions.get("route", {}).items():
-        if rule := document.definition("rule", name):
-            yield shared_id(name, part.place(symbol.token), rule, "rule")
+    for name in sorted(set(document.names("route")).intersection(document.names("rule"))):
+        if (route := document.definition("route", name)) and (rule := document.definition("rule", name)):
+            yield shared_id(name, route, rule, "rule")
 
 
 FUSIONS = Format(

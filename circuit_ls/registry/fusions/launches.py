@@ -5,7 +5,7 @@ from typing import Any
 
 from circuit_ls.registry import model
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.findings import Code
+from circuit_ls.registry.findings import Code, Remedy, Respell
 from circuit_ls.registry.model import Kernel, Launch, Selector
 from circuit_ls.registry.schema import BOOL, STR, ListOf, Range, Word
 from circuit_ls.registry.shapes import Key, Shape, optional
@@ -68,6 +68,13 @@ def kernel_in(table: View) -> Kernel | None:
     return None if module is None or func is None else Kernel(module, func)
 
 
+def respelling(table: View, kernel: Kernel, meant: str | None) -> list[Remedy]:
+    """For a `{ module, func }` of which one half is wrong."""
+    halves = zip(Kernel._fields, kernel, Kernel.parse(meant), strict=True) if meant else ()
+    wrong = [Respell(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new]
+    return [*wrong] if len(wrong) == 1 else []
+
+
 @KERNEL.also
 @LAUNCH.also
 def _mention_kernel(table: View) -> None:
@@ -83,10 +90,9 @@ def launches_are_listed(rule: View) -> None:
     for selector in rule.tables("run"):
         for launch in selector.tables("launches"):
             if (kernel := kernel_in(launch)) and str(kernel) not in listed:
-                advice = did_you_mean(closest(str(kernel), listed), "add it there")
-                rule.checker.fault(
-                    FOREIGN_KERNEL, launch.table, f"{quote(kernel)} is not in the rule's `kernels`{advice}"
-                )
+                meant = closest(str(kernel), listed)
+                message = f"{quote(kernel)} is not in the rule's `kernels`{did_you_mean(meant, 'add it there')}"
+                rule.checker.fault(FOREIGN_KERNEL, launch.table, message, *respelling(launch, kernel, meant))
 
 
 def selector_from(data: dict[str, Any]) -> Selector:

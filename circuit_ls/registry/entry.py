@@ -1,0 +1,96 @@
+"""One entry of a registry, parsed and checked. Its spans count from its own start, so it outlives edits elsewhere."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from circuit_ls.registry.checking import Checker, View
+from circuit_ls.registry.shapes import Shape
+from circuit_ls.registry.shared_codes import TOML_SYNTAX
+from circuit_ls.syntax.entries import Entry
+from circuit_ls.syntax.nodes import Span
+from circuit_ls.syntax.scalars import line_end
+
+C = TypeVar("C")
+T = TypeVar("T")
+Builders = Mapping[str, Callable[[dict[str, Any]], Any]]
+_WORD = re.compile(r"[\w:.-]+")
+
+
+class Item(NamedTuple):
+    """A table under a top-level key: a rule, a family, `[roofline]`."""
+
+    section: str
+    view: View
+    model: Any  # None if the table is too broken to have one
+
+    @property
+    def id(self) -> str | None:
+        node = self.view.node("id")
+        return str(node.value) if node and node.kind == "string" else None
+
+
+class CheckedEntry:
+    """All that follows from one entry's text alone."""
+
+    def __init__(self, entry: Entry, shape: Shape, builders: Builders) -> None:
+        root, syntax_faults = entry.parse()
+        checker = Checker(entry.text, is_whole=not syntax_faults and entry.readable_pieces is None)
+        for fault in syntax_faults:
+            other = (fault.first, "first defined here") if fault.first else None
+            checker.fault(TOML_SYNTAX, Span(fault.start, fault.end), fault.message, other=other)
+        spoilt = sorted({_line_at(checker.text, fault.start) for fault in syntax_faults if fault.first is None})
+        checker.spoilt_lines = [checker.text[start:end].strip() for start, end in spoilt]
+        self.key = entry.key
+        self.root = View(root, checker)
+        self.faults = checker.faults
+        self.symbols = checker.symbols
+        shape.check_present_keys(self.root)
+        shape.check_relations(self.root)
+        self.items = list(self._items(builders))
+        if spoilt:
+            # What is wrong with half a line is not worth a second finding.
+            self.faults = [
+                fault for fault in self.faults if fault.code is TOML_SYNTAX or not _within(spoilt, fault.span)
+            ]
+        self.definitions = [symbol for symbol in self.symbols if symbol.defines]
+        self.is_faulty = bool(checker.error_count)
+        self._derived: dict[object, tuple[object, Any]] = {}
+
+    def derive(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> tuple[T, ...]:
+        """What `work` finds here. It runs again only when it is given another context object."""
+        known = self._derived.get(work)
+        if known is None or known[0] is not context:
+            known = self._derived[work] = (context, tuple(work(self, context)))
+        results: tuple[T, ...] = known[1]
+        return results
+
+    def views(self, section: str) -> list[View]:
+        return [item.view for item in self.items if item.section == section]
+
+    def _items(self, builders: Builders) -> Iterator[Item]:
+        checker = self.root.checker
+        can_build = checker.is_whole and not any(fault.fatal for fault in self.faults)
+        for section, build in builders.items():
+            table = self.root.child(section)
+            for view in [table] if table else self.root.tables(section):
+                yield Item(section, view, build(view.table.plain()) if can_build else None)
+
+    @cached_property
+    def loose_words(self) -> frozenset[str]:
+        """Names that a faulty entry may have been meant to define."""
+        words = frozenset(_WORD.findall(self.root.checker.text) if self.is_faulty else ())
+        return words - {symbol.name for symbol in self.definitions}
+
+
+def _line_at(text: str, offset: int) -> Span:
+    return Span(text.rfind("\n", 0, offset) + 1, line_end(text, offset))
+
+
+def _within(lines: list[Span], span: Span) -> bool:
+    index = bisect_right(lines, span.start, key=lambda line: line.start)
+    return index > 0 and span.start <= lines[index - 1].end
