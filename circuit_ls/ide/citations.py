@@ -9,7 +9,8 @@ from circuit_ls.ide.spot import Spot
 from circuit_ls.project.files import is_file, normalize
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.citations import Citation, Citations, LineCitation, citations_in, line_citation
-from circuit_ls.registry.document import CheckedEntry, Format
+from circuit_ls.registry.document import Format
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.findings import Place
 from circuit_ls.registry.schema import Type
 from circuit_ls.syntax.nodes import Span
@@ -58,7 +59,9 @@ def citation_at(spot: Spot) -> tuple[Citation, Span] | None:
         if citation.start <= at <= citation.end:
             passed = written[citation.start : at].partition(":")[2].count(",")
             ranges = citation.ranges[passed:] + citation.ranges[:passed]
-            return citation._replace(ranges=ranges), Span(start + citation.start, start + citation.end)
+            return citation._replace(ranges=ranges), Span(
+                min(start + citation.start, spot.offset), max(start + citation.end, spot.offset)
+            )
     return None
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from circuit_ls.registry.document import CheckedEntry, Document, Format
+from circuit_ls.registry.document import Document, Format
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.schema import ANYTHING, ListOf, MapOf, Type
 from circuit_ls.registry.shapes import Key, Shape
 from circuit_ls.syntax.cursor import Path
@@ -58,6 +59,26 @@ class Site(NamedTuple):
     def holder(self) -> Table | None:
         """The table that has the value under a key."""
         return self.parent.node if self.parent and isinstance(self.parent.node, Table) else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its path, as a header would spell it."""
+        return tuple(step for step in self.path if isinstance(step, str))
+
+    @property
+    def name(self) -> str:
+        return self.names[-1]
+
+    @property
+    def shape(self) -> Shape | None:
+        type_ = self.described.type.narrowed("table")
+        return type_ if isinstance(type_, Shape) else None
+
+    @property
+    def is_in_braces(self) -> bool:
+        """Whether the pairs of this table stand within braces."""
+        is_inline = isinstance(self.node, Table) and self.node.style == "inline"
+        return is_inline or (self.parent is not None and self.parent.is_in_braces)
 
     def child(self, step: str | int) -> "Site":
         return Site(self.node.value[step], (*self.path, step), self.described.step(step), self)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from circuit_ls.ide.overrides import OVERLAID, inherited, layers
+from circuit_ls.ide.overrides import OVERLAID, layers, overridden_by
 from circuit_ls.ide.owners import owners_for
 from circuit_ls.ide.spot import Mention
 from circuit_ls.project import lineage
@@ -64,7 +64,7 @@ def definitions_of(project: Project, document: Document, mention: Mention) -> li
     if kind in ("kernel", "emitter") and not mention.symbol.defines:
         owner = owners_for(project, document).of(kind, name)
         return [owner.listing] if owner else []
-    if kind in OVERLAID.values() and (base := inherited(project, document.path, kind, name)):
+    if base := overridden_by(project, mention):
         return [base]
     if mention.symbol.defines:
         return [mention]

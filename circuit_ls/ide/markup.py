@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.findings import Place
@@ -26,6 +27,7 @@ def text(*spans: Span) -> str:
     return render_blocks([paragraph(*spans)])
 
 
+@lru_cache(maxsize=1024)
 def doc(line: str) -> str:
     """A line of ours, in which backticks mark code."""
     return text(*prose(line))

@@ -27,3 +27,9 @@ def inherited(project: Project, path: str, kind: SymbolKind, name: str) -> Menti
         if kind == "rule" and any(item.value == name for item in removals(document)):
             break
     return None
+
+
+def overridden_by(project: Project, mention: Mention) -> Mention | None:
+    """Also the rule that an item of `remove` drops."""
+    part, symbol = mention
+    return inherited(project, part.path, symbol.kind, symbol.name) if symbol.kind in OVERLAID.values() else None

@@ -9,7 +9,7 @@ from circuit_ls.registry.shared_codes import TOML_SYNTAX
 from circuit_ls.syntax.nodes import Node
 from circuit_ls.syntax.scalars import line_end
 
-_PLANNED_PEAKS = ("bf16", "fp8", "fp4_nvfp4")
+PLANNED_PEAKS = ("bf16", "fp8", "fp4_nvfp4")
 _ROOFLINE_PEAKS = {"bf16": "bf16_tflops", "fp8": "fp8_tflops", "nvfp4": "nvfp4_tflops"}
 
 
@@ -27,7 +27,7 @@ class Peak(NamedTuple):
 
 class Rates(NamedTuple):
     gbps: float | None
-    peaks: list[Peak]
+    peaks: list[Peak]  # those that plans use come first
 
 
 def figure(table: View, key: str) -> float | None:
@@ -42,7 +42,7 @@ def figure(table: View, key: str) -> float | None:
 
 def device_rates(device: View) -> Rates:
     gbps, peaks = figure(device, "memory_bandwidth_gbps"), device.child("peak_tflops")
-    names = dict.fromkeys((*_PLANNED_PEAKS, *peaks.table.value)) if peaks else {}
+    names = dict.fromkeys((*PLANNED_PEAKS, *peaks.table.value)) if peaks else {}
     return Rates(gbps, [_peak(name, peaks, name, gbps) for name in names if peaks])
 
 

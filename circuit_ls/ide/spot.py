@@ -7,7 +7,8 @@ from typing import NamedTuple
 from circuit_ls.ide.described import Described, describe, word_type
 from circuit_ls.project.layout import class_of
 from circuit_ls.project.snapshot import Project
-from circuit_ls.registry.document import Document, Item, Part
+from circuit_ls.registry.document import Document, Part
+from circuit_ls.registry.entry import Item
 from circuit_ls.registry.findings import Place
 from circuit_ls.registry.fusions.launches import KERNEL, LAUNCH
 from circuit_ls.registry.schema import MapOf, Text, Type
@@ -19,6 +20,10 @@ from circuit_ls.syntax.nodes import Span
 class Mention(NamedTuple):
     part: Part
     symbol: Symbol
+
+    @property
+    def item(self) -> Item | None:
+        return next((item for item in self.part.checked.items if item.view.table is self.symbol.item), None)
 
     @property
     def place(self) -> Place:

@@ -9,8 +9,10 @@ from circuit_ls.ide.hovers import keys, names, roofline, units
 from circuit_ls.ide.index import definitions_of
 from circuit_ls.ide.owners import Owner, owners_for
 from circuit_ls.ide.spot import Mention, Spot
+from circuit_ls.project.store import REGISTRIES
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.document import Item, Part
+from circuit_ls.registry.document import Part
+from circuit_ls.registry.entry import Item
 from circuit_ls.registry.fusions.launches import KERNEL
 from circuit_ls.syntax.nodes import Span, Table
 
@@ -30,18 +32,29 @@ def hover_at(spot: Spot) -> Hover | None:
         return Hover(names.citation_card(spot.project, cited[0]), cited[1])
     token, item, mention = spot.token, spot.item, spot.mention
     span = token and Span(token.start, token.end)
-    key = keys.key_card(token.text, spot.described) if token and token.role != "value" else None
+    key = _key_card(spot)
     if item and (naming := _naming_span(spot, item)) and (card := item_card(spot, spot.part, item)):
         return Hover(markup.stacked(card, key), naming, item.id if item.section == "rule" else None)
     if mention and not _is_another_key_of_a_launch(spot) and (card := _mention_card(spot, mention)):
         is_the_key = mention.symbol.name == (token and token.text)
-        return Hover(markup.stacked(card, None if is_the_key else key), span or Span(*mention.place[1:]))
+        return Hover(
+            markup.stacked(card, None if is_the_key else key), span or Span(*spot.part.place(mention.symbol.token)[1:])
+        )
     if token and span:
         word = spot.token_type and keys.word_card(token.text, spot.token_type, spot.described.key)
         # A value that means nothing by itself is explained by its key.
         card = key or word or _card_of_value_key(spot)
         return Hover(card, span) if card else None
     return None
+
+
+def _key_card(spot: Spot) -> str | None:
+    token = spot.token
+    if token is None or token.role == "value":
+        return None
+    # Only a registry is described in full.
+    unread = keys.unread_key_card(token.text, spot.described) if spot.document.format.file_name in REGISTRIES else None
+    return keys.key_card(token.text, spot.described) or unread
 
 
 def _card_of_value_key(spot: Spot) -> str | None:
@@ -109,7 +122,7 @@ def _mention_card(spot: Spot, mention: Mention) -> str | None:
 
 def definition_card(spot: Spot, definition: Mention) -> str | None:
     part, symbol = definition
-    item = next((item for item in part.checked.items if item.view.table is symbol.item), None)
+    item = definition.item
     if item is None or symbol.kind not in _NOUNS:
         return item and item_card(spot, part, item)
     tables = [item.view, *item.view.tables(symbol.kind)]

@@ -1,5 +1,7 @@
 """What a key means and takes, and what a word of a vocabulary means."""
 
+from functools import lru_cache
+
 from circuit_ls.ide import markup
 from circuit_ls.ide.described import Described, word_type
 from circuit_ls.registry.schema import ANYTHING, Either, ListOf, MapOf, Number, Type, Word
@@ -14,8 +16,6 @@ def key_card(name: str, described: Described) -> str | None:
     type_, holder, key = described
     if isinstance(holder, Shape) and key:
         return described_key_card(key)
-    if isinstance(holder, Shape) and holder.is_open:
-        return markup.card(markup.labelled("Key", Code(name)), "The planner does not read this key.")
     if key is None:
         return None
     meaning = holder.keys.words.get(name) if isinstance(holder, MapOf) and holder.keys else None
@@ -23,6 +23,13 @@ def key_card(name: str, described: Described) -> str | None:
     return markup.card(title, markup.doc(f"{key.doc} {meaning or ''}".rstrip()), *_allowed(type_))
 
 
+def unread_key_card(name: str, described: Described) -> str | None:
+    if isinstance(described.holder, Shape) and described.holder.is_open:
+        return markup.card(markup.labelled("Key", Code(name)), "The planner does not read this key.")
+    return None
+
+
+@lru_cache(maxsize=1024)
 def described_key_card(key: Key) -> str:
     need = "required" if key.required else "required where most tables have it" if key.by_majority else "optional"
     return markup.card(markup.labelled("Key", Code(key.name), f" · {need}"), markup.doc(key.doc), *_allowed(key.type))

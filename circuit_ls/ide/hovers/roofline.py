@@ -2,7 +2,7 @@
 
 from circuit_ls.ide import markup
 from circuit_ls.ide.owners import written
-from circuit_ls.ide.rates import Peak, Rates, device_rates, figure, ridge_text, roofline_rates
+from circuit_ls.ide.rates import PLANNED_PEAKS, Peak, Rates, device_rates, figure, ridge_text, roofline_rates
 from circuit_ls.project.layout import DEVICES_PATH, class_of
 from circuit_ls.project.roofline import measuring_manifest
 from circuit_ls.project.snapshot import Project
@@ -30,7 +30,7 @@ def device_card(project: Project, document: Document, device: View) -> str:
         basis = [markup.labelled("Measured:", _UNKNOWN), markup.labelled("Datasheet:", _bandwidth(rates))]
     else:
         basis = [markup.labelled("Datasheet:", _bandwidth(rates), mark(measured=False))]
-    facts = _facts(device)
+    facts = _facts(device) + _other_peaks(rates)
     if not manifest and device.has("measured"):
         facts.append([Code("measured"), " has no effect: the class has no ", Code("[roofline]"), " measured on it."])
     return markup.card(title, *basis, _peaks(rates), markup.bullets(facts), *_sources(document, device))
@@ -67,23 +67,27 @@ def _bandwidth(rates: Rates) -> str:
     return f"bandwidth {shortest(rates.gbps)} GB/s" if rates.gbps else f"bandwidth {_UNKNOWN}"
 
 
-def _peaks(rates: Rates) -> str:
-    rows = [_row(peak) for peak in rates.peaks if not peak.is_absent]
-    table = markup.figures(("Format", "Peak, TFLOPS", "Ridge, FLOP/byte"), rows) if rows else None
-    absent = [Code(peak.format) for peak in rates.peaks if peak.is_absent]
-    return markup.card(table, markup.text("No path for ", *joined(", ", absent), ".") if absent else None)
+def _peaks(rates: Rates) -> str | None:
+    """Only the formats that plans use, since an editor shows about ten lines."""
+    rows = [_row(peak) for peak in rates.peaks[: len(PLANNED_PEAKS)]]
+    return markup.figures(("Format", "Peak (TFLOPS)", "Ridge (FLOP/byte)"), rows) if rows else None
+
+
+def _other_peaks(rates: Rates) -> list[Inline]:
+    others = [_row(peak) for peak in rates.peaks[len(PLANNED_PEAKS) :] if not peak.is_absent]
+    listed = ", ".join(f"{name} {tflops} ({ridge})" for name, tflops, ridge in others)
+    return [[f"Other peaks (and ridges): {listed}"]] if others else []
 
 
 def _row(peak: Peak) -> tuple[str, str, str]:
-    return (
-        peak.format,
-        shortest(peak.tflops) if peak.tflops else _UNKNOWN,
-        ridge_text(peak.ridge) if peak.ridge else _UNKNOWN,
-    )
+    if peak.is_absent:
+        return peak.format, "none", "–"
+    tflops = shortest(peak.tflops) if peak.tflops else _UNKNOWN
+    return peak.format, tflops, ridge_text(peak.ridge) if peak.ridge else _UNKNOWN
 
 
 def _facts(device: View) -> list[Inline]:
-    return [["Native instructions: ", *_instructions(device)], ["Usable memory: ", _memory(device)]]
+    return [["Usable memory: ", _memory(device)], ["Native instructions: ", *_instructions(device)]]
 
 
 def _instructions(device: View) -> Inline:

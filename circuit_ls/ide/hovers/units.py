@@ -6,7 +6,8 @@ from circuit_ls.ide.owners import Declared, Owner, Owners, declared_in, kernels_
 from circuit_ls.project.layout import class_of
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
-from circuit_ls.registry.document import Item, Part
+from circuit_ls.registry.document import Part
+from circuit_ls.registry.entry import Item
 from circuit_ls.registry.model import Unit
 from circuit_ls.registry.symbols import SymbolKind
 from circuit_ls.report.document import Code, Inline, joined
@@ -25,23 +26,19 @@ def listed_card(project: Project, owners: Owners, kind: SymbolKind, name: str, o
 
 def rule_card(project: Project, owners: Owners, part: Part, rule: Item) -> str:
     unit, kernels = owners.group_unit(rule.view), kernels_of(rule.view)
-    facts: list[Inline] = [["Unit: ", *(_unit(unit) if unit else ["unknown"])], *_reach(rule.view)]
+    facts: list[Inline] = [["Unit: ", *(_unit(unit) if unit else ["unknown"])]]
     launched = [_member(project, name, owners.of("kernel", name)) for name in kernels]
     if rule.view.get("kernels") == [] and (emitter := rule.view.get("emitter")):
-        launched = [["None; the emitter is ", *_member(project, emitter, owners.of("emitter", emitter))]]
-    return markup.card(
-        markup.labelled("Rule", Code(rule.id or "?")),
-        markup.bullets([*facts, *override_facts(project, part, rule)]),
-        markup.labelled("Kernels") if launched else None,
-        markup.bullets(launched),
-    )
+        launched = [["No kernel; emitter ", *_member(project, emitter, owners.of("emitter", emitter))]]
+    facts += [*launched, *override_facts(project, part, rule)]
+    return markup.card(markup.labelled("Rule", Code(rule.id or "?"), _reach(rule.view)), markup.bullets(facts))
 
 
 def route_card(project: Project, part: Part, route: Item) -> str:
     return markup.card(
-        markup.labelled("Runtime route", Code(route.id or "?")),
+        markup.labelled("Runtime route", Code(route.id or "?"), _reach(route.view)),
         markup.text(written(route.view, "why") or ""),
-        markup.bullets([*_reach(route.view), *override_facts(project, part, route)]),
+        markup.bullets(override_facts(project, part, route)),
     )
 
 
@@ -60,9 +57,9 @@ def family_card(project: Project, part: Part, family: Item) -> str:
     facts = _unit_facts(project, view, declared_in(part, view))
     facts += [["Ops: ", *joined(", ", dict.fromkeys(ops))]] if ops else []
     facts += [[f"Lists {' and '.join(counts)}"]] if counts else []
-    facts += [*_reach(view), *override_facts(project, part, family)]
+    facts += override_facts(project, part, family)
     return markup.card(
-        markup.labelled("Family", Code(family.id or "?")),
+        markup.labelled("Family", Code(family.id or "?"), _reach(view)),
         markup.text(written(view, "description") or ""),
         markup.bullets(facts),
         markup.labelled("Units of their own") if differing else None,
@@ -78,17 +75,15 @@ def override_facts(project: Project, part: Part, item: Item) -> list[Inline]:
     return [[f"Overrides the {base.symbol.kind} of class ", name, " at ", markup.where(project, base.place)]]
 
 
-def reach_of(table: View) -> tuple[str | None, list[str]]:
+def reach_of(table: View) -> tuple[str | None, str]:
     """Its rows and its modes."""
     rows = table.get("rows")
-    modes = [mode.value for mode in table.items("modes")]
-    return rows and (str(rows[0]) if rows[0] == rows[1] else f"{rows[0]}–{rows[1]}"), modes
+    modes = ", ".join(mode.value for mode in table.items("modes"))
+    return rows and (f"rows {rows[0]}" if rows[0] == rows[1] else f"rows {rows[0]}–{rows[1]}"), modes
 
 
-def _reach(table: View) -> list[Inline]:
-    rows, modes = reach_of(table)
-    facts: list[Inline] = [[f"Rows: {rows}"]] if rows else []
-    return [*facts, ["Modes: ", *joined(", ", map(Code, modes))]] if modes else facts
+def _reach(table: View) -> str:
+    return "".join(f" · {each}" for each in reach_of(table) if each)
 
 
 def _unit(unit: Unit) -> Inline:

@@ -5,7 +5,7 @@ from lsprotocol import types
 from circuit_ls.ide.hovers.hover import hover_at
 from circuit_ls.ide.markup import stacked
 from circuit_ls.server.core import Server
-from circuit_ls.server.features.positions import locate, markdown
+from circuit_ls.server.features.common import locate, markdown
 
 
 def hover(server: Server, params: types.HoverParams) -> types.Hover | None:

@@ -1,4 +1,4 @@
-"""From a request's document and position to what `ide` is asked about."""
+"""What the handlers share."""
 
 from typing import Protocol
 
@@ -18,6 +18,14 @@ def locate(server: Server, params: AtPosition) -> tuple[OpenFile, Spot] | None:
     file = server.checkouts.file(params.text_document.uri)
     spot = file and spot_at(file.project, file.path, file.offset(params.position))
     return (file, spot) if file and spot else None
+
+
+def client_can(server: Server, capability: str) -> bool:
+    """`capability` is a dotted path below `textDocument`."""
+    found: object = server.client_capabilities.text_document
+    for name in capability.split("."):
+        found = getattr(found, name, None)
+    return bool(found)
 
 
 def markdown(text: str) -> types.MarkupContent:

@@ -1,0 +1,121 @@
+"""Suggestions for a value."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from circuit_ls.ide import markup
+from circuit_ls.ide.completion import names
+from circuit_ls.ide.completion.request import Candidate, Request, Suggestion
+from circuit_ls.ide.described import describe, table_type, word_type
+from circuit_ls.ide.owners import written
+from circuit_ls.project.checks.settings import stated_settings
+from circuit_ls.registry.families.params import PARAM_NAME
+from circuit_ls.registry.families.pipelines import PIPELINES
+from circuit_ls.registry.fusions.launches import KERNEL, LAUNCH
+from circuit_ls.registry.model import Kernel
+from circuit_ls.registry.schema import BOOL, ListOf, MapOf, Range
+from circuit_ls.registry.shapes import Shape
+from circuit_ls.registry.terms import SETTING, VERSION
+from circuit_ls.report.document import Code
+from circuit_ls.syntax.writing import TOML, Writer
+
+
+def value_suggestions(request: Request) -> Iterator[Suggestion]:
+    token, type_ = request.token, request.spot.described.type
+    # A list's items may repeat only where their order counts.
+    is_set = isinstance(token.path[-1], int) and token.path[-2] not in ("in", "out")
+    present = request.spot.cursor.items_of(token.path[:-1]) if is_set else []
+    strings = [each for each in _strings(request) if each.name not in present]
+    if token.quote:
+        yield from map(request.in_quotes, strings)
+        return
+    is_list = isinstance(type_.narrowed("array"), ListOf)
+    for each in strings:
+        yield Suggestion(*each, request.whole, TOML.value([each.name] if is_list else each.name))
+    yield from _unquoted(request, is_list)
+
+
+def _strings(request: Request) -> Iterator[Candidate]:
+    spot, path = request.spot, request.token.path
+    type_, holder, key = spot.described
+    word = word_type(type_)
+    keys = holder.keys if isinstance(holder, MapOf) else None
+    yield from names.candidates_for(request, word)
+    if holder in (KERNEL, LAUNCH) and path[-1] in KERNEL.keys:
+        yield from _halves(request)
+    elif keys is SETTING:
+        for value in stated_settings(spot.project).get(str(path[-1]), ()):
+            yield Candidate(value, "word", "setting", markup.text("A policy sets ", Code(str(path[-1])), " to this."))
+    elif keys is PARAM_NAME and "string" in type_.kinds:
+        yield from _param_values(request, str(path[-1]))
+    elif "setting:" in word.words:
+        settings = names.candidates_for(request, SETTING)
+        yield from (each._replace(name=f"setting:{each.name}") for each in settings)
+    elif word.words and any(describe(spot.document, path[:end]).type is PIPELINES for end in range(len(path))):
+        yield from (each._replace(name=f"{{{each.name}}}") for each in names.candidates_for(request, PARAM_NAME))
+    elif key and key.name == "scratch":
+        yield from names.workspaces(request)
+
+
+def _halves(request: Request) -> Iterable[Candidate]:
+    """The modules, or the functions of the module that stands beside."""
+    kernels = [(Kernel.parse(each.name), each) for each in names.kernels(request)]
+    if request.token.path[-1] == "func":
+        module = request.spot.beside("module")
+        fitting = [pair for pair in kernels if pair[0].module == module] or kernels
+        return [each._replace(name=kernel.func) for kernel, each in fitting if kernel.func]
+    funcs: dict[str, list[Code]] = {}
+    for kernel, _ in kernels:
+        funcs.setdefault(kernel.module, []).append(Code(kernel.func))
+    return [
+        Candidate(
+            module,
+            "name",
+            "module",
+            markup.card(markup.labelled("Module", Code(module)), markup.bullets([each] for each in own)),
+        )
+        for module, own in funcs.items()
+        if module
+    ]
+
+
+def _param_values(request: Request, name: str) -> Iterator[Candidate]:
+    family = request.entry("family")
+    if family is None:
+        return
+    for param in (each for each in family.tables("param") if written(each, "name") == name):
+        if param.has("of") or written(param, "kind") == "numerics":
+            yield from names.defined(request.spot, "bundle" if param.has("of") else "reduction")
+    for values in filter(None, (point.child("values") for point in family.tables("point"))):
+        node = values.node(name)
+        if node and node.value and not node.start <= request.spot.inside <= node.end:
+            yield Candidate(
+                node.value, "word", "at a point", markup.text("A point has this value of ", Code(name), ".")
+            )
+
+
+def _unquoted(request: Request, is_list: bool) -> Iterator[Suggestion]:
+    """Flags, ranges and whole tables."""
+    path, (type_, holder, key) = request.token.path, request.spot.described
+    table, doc = table_type(type_), markup.doc(key.doc if key else "")
+    if type_.narrowed("boolean") is BOOL or type_ is VERSION:
+        for word in ["1"] if type_ is VERSION else ["true", "false"]:
+            yield Suggestion(word, "word", key.name if key else "", doc, request.whole, word)
+    elif isinstance(type_, Range) and isinstance(path[-1], str):
+        yield request.written(Candidate("[lo, hi]", "snippet", "range", doc), partial(_write, [1, 1], False))
+    elif isinstance(table, Shape):
+        for each in names.kernels(request) if table in (KERNEL, LAUNCH) else ():
+            launch = Kernel.parse(each.name)._asdict() | ({"times": "once"} if table is LAUNCH else {})
+            yield Suggestion(*each, request.whole, _write(launch, is_list, TOML))
+        draft = (
+            request.drafter.pipeline(str(path[-1]).partition(" ")[0])
+            if holder is PIPELINES
+            else request.drafter.table(table)
+        )
+        candidate = Candidate(f"{{ {', '.join(draft)} }}", "snippet", table.noun.replace("`", ""), doc)
+        yield from [request.written(candidate, partial(_write, draft, is_list))] if draft else ()
+
+
+def _write(value: Any, is_list: bool, writer: Writer) -> str:
+    return writer.value([value] if is_list else value)

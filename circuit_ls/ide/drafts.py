@@ -1,0 +1,131 @@
+"""The values that fixes and snippets put where the user has yet to decide.
+
+Prose is `TODO`. A figure is 0, which the checks underline wherever a plan would rest on it.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from circuit_ls.ide.owners import owners_for
+from circuit_ls.project.layout import class_of, families_path
+from circuit_ls.project.snapshot import Project
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.document import Document
+from circuit_ls.registry.families.family import FAMILY
+from circuit_ls.registry.schema import BOOL, Either, ListOf, MapOf, Number, Range, Type, Word
+from circuit_ls.registry.shapes import Shape
+from circuit_ls.registry.terms import VERSION, KernelId, base_of
+from circuit_ls.registry.vocabulary import CLASS_DEFAULTS, OP_STEPS
+from circuit_ls.syntax.writing import Section
+
+TODO = "TODO"
+# The word to start from, where the first of its vocabulary would need more keys or be unusual.
+_USUAL_WORDS = {"op": "rms_norm", "compute": "cuda_core", "kind": "backlog", "scale": "none", "combine": "none"}
+_SUMMING_STEPS = ("accumulate", "compute", "scores", "softmax", "score", "scatter", "reduce")
+_USUAL_VALUES = {
+    "priority": 10,
+    "min_rows": 1,
+    "stages": 1,
+    "guard": [],
+    "native_mma": {"bf16_bf16": True},
+    "defaults": dict.fromkeys(CLASS_DEFAULTS, False),
+}
+_OPERANDS = {"fp8": "e4m3", "nvfp4": "e2m1", "mxfp4": "e2m1", "f32": "f32"}
+
+
+class Pick(str):
+    """A word, with the vocabulary that it is from."""
+
+    words: Mapping[str, str]
+
+
+class Drafter:
+    """Drafts for one file. `known` holds values by key that the place itself decides."""
+
+    def __init__(self, project: Project, document: Document, known: Mapping[str, Any] | None = None) -> None:
+        self.project = project
+        self.document = document
+        self.known = {**_USUAL_VALUES, **(known or {})}
+
+    def table(self, shape: Shape, names: Iterable[str] | None = None) -> dict[Any, Any]:
+        return {name: self.value(name, shape.keys[name].type) for name in (shape.required if names is None else names)}
+
+    def value(self, key: str, type_: Type) -> Any:
+        if key in self.known:
+            return self.known[key]
+        if isinstance(type_, Either):
+            return self.value(key, type_.options[0])
+        if isinstance(type_, Shape):
+            return self.table(type_)
+        if isinstance(type_, ListOf):
+            is_needed = type_.empty or key in ("in", "out") or isinstance(type_.item, Shape | KernelId)
+            return [self.value(key, type_.item)] if is_needed else []
+        if isinstance(type_, MapOf):
+            return {}
+        return self._class(key) if type_.symbol == "class" else _scalar(key, type_)
+
+    def _class(self, key: str) -> str:
+        own = class_of(self.document.path)
+        if key != "inherits":
+            return own or next(iter(self.project.classes), TODO)
+        bases = (name for name in self.project.classes if own not in self.project.planning_chain(name))
+        return next((name for name in bases if self.project.exists(families_path(name))), TODO)
+
+    def family(self, stated: Mapping[str, Any], pipelines: Mapping[str, Any]) -> Section:
+        """With the keys that this file's families have."""
+        families = [item.view for _, item in self.document.items("family")]
+        draft = Section()
+        for name, key in FAMILY.keys.items():
+            is_usual = key.by_majority and 2 * sum(family.has(name) for family in families) >= len(families)
+            if name == "pipeline":
+                draft.update({(name, op): entry for op, entry in pipelines.items() if is_usual})
+            elif name in stated:
+                draft[name] = stated[name]
+            elif key.required or is_usual or name == "kernels":
+                draft[name] = self.value(name, key.type)
+        draft["point"] = [Section(point) for point in draft["point"]]
+        return draft
+
+    def pipeline(self, op: str, element: View | None = None) -> dict[str, Any]:
+        """The usual precisions of an op, as far as a pattern's element does not state others."""
+        steps = OP_STEPS.get(base_of(op)) or ()
+        stated = {key: element.get(key) for key in ("input", "weight", "writes", "format", "steps")} if element else {}
+        inputs, outputs = (["bf16"], ["bf16"]) if "act" in steps else self._ends_of(op)
+        inputs[:1] = [stated["input"]] if stated.get("input") else inputs[:1]
+        outputs = [stated.get("writes") or stated.get("format") or each for each in outputs]
+        own = stated.get("steps") or {}
+        act, weight = own.get("act") or next(iter(inputs), "bf16"), stated.get("weight") or "bf16"
+        operand = _OPERANDS.get(act.partition("/")[0], "bf16")
+        usual = {
+            **dict.fromkeys(("gather", "move", "compare", "act"), act),
+            "weight": f"{weight}->{operand}",
+            "mma": f"{operand}*{operand}",
+            "scale": "f32" if "/" in act + weight else "none",
+            "combine": "none",
+            "cache": "bf16",
+        }
+        return {"in": inputs, **{step: own.get(step) or usual.get(step, "f32") for step in steps}, "out": outputs}
+
+    def _ends_of(self, op: str) -> tuple[list[str], list[str]]:
+        """Only a circuit says how many inputs and outputs an op has, so they are taken from another family."""
+        for manifest in owners_for(self.project, self.document).manifests:
+            for family in manifest.models("family"):
+                entry = (family.pipeline or {}).get(op)
+                if entry and not any("{" in each for each in (*entry.inputs, *entry.outputs)):
+                    return list(entry.inputs), list(entry.outputs)
+        return ["bf16"], ["bf16"]
+
+
+def _scalar(key: str, type_: Type) -> Any:
+    if isinstance(type_, Range):
+        return [1, 1]
+    if isinstance(type_, Number):
+        return int(type_ is VERSION)
+    if isinstance(type_, Word) and type_.words:
+        choices = (_USUAL_WORDS.get(key), "f32" if key in _SUMMING_STEPS else None, *type_.words)
+        pick = Pick(next(word for word in choices if word in type_.words))
+        pick.words = type_.words
+        return pick
+    if isinstance(type_, Word):
+        return "n"
+    return False if type_ is BOOL else "module::func" if isinstance(type_, KernelId) else TODO

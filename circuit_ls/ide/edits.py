@@ -1,0 +1,24 @@
+"""Edits of a project's files."""
+
+from collections.abc import Iterable
+
+from circuit_ls.registry.document import Document, Part
+from circuit_ls.syntax.editing import Edit
+
+Changes = dict[str, list[Edit]]  # by path
+
+
+def in_file(document: Document, part: Part, edits: Iterable[Edit]) -> Changes:
+    """Moves edits of an entry into its file, and gives them that file's line endings."""
+    newline = document.lines.newline
+    moved: list[Edit] = []
+    for start, end, text in edits:
+        # One cut may span pieces of the entry that lie apart in the file.
+        passed = 0
+        for piece in part.entry.pieces[:-1]:
+            passed += len(piece)
+            if start < passed < end:
+                moved.append(Edit(*part.entry.in_file(start, passed)))
+                start = passed
+        moved.append(Edit(*part.entry.in_file(start, end), text.replace("\n", newline)))
+    return {document.path: moved}

@@ -1,0 +1,1 @@
+"""Turns the remedies of findings into edits."""

@@ -1,0 +1,91 @@
+"""Adds the keys that a table lacks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from circuit_ls.ide.described import Site, root_site
+from circuit_ls.ide.drafts import TODO, Drafter
+from circuit_ls.ide.edits import in_file
+from circuit_ls.ide.fixes.target import Fix, Target
+from circuit_ls.registry.checking import View
+from circuit_ls.registry.families.family import FAMILY
+from circuit_ls.registry.families.params import point_params
+from circuit_ls.registry.file_checks import first_line
+from circuit_ls.registry.findings import Place
+from circuit_ls.registry.schema import MapOf
+from circuit_ls.registry.shapes import Shape
+from circuit_ls.registry.wording import listed
+from circuit_ls.syntax.editing import Edit, add_pairs, add_section
+from circuit_ls.syntax.nodes import Table
+from circuit_ls.syntax.writing import TOML, Pairs
+
+
+def add_keys(target: Target, place: Place, names: Sequence[str]) -> Iterator[Fix]:
+    document = target.document
+    top = [name for name in names if name in document.format.shape.keys and document.lacks(name)]
+    if top and place == first_line(document):
+        yield _add_to_the_file(target, top)
+        names = [name for name in names if name not in top]
+    values = target.values_at(target.inside)
+    tables = (site for value in values for site in (value, value.parent) if site and _takes(site, names))
+    if names and (site := next(tables, None)):
+        yield target.fix(_title(names), pairs_into(target.text, site, _drafts(target, site, names)), is_preferred=True)
+
+
+def pairs_into(text: str, site: Site, pairs: Pairs) -> list[Edit]:
+    table, shape = site.node, site.shape
+    assert isinstance(table, Table)
+    if table.style != "implicit":
+        return add_pairs(text, table, pairs, list(shape.keys) if shape else [], site.is_in_braces)
+    if all(map(_are_tables, pairs.values())):
+        return [add_section(text, table, (*site.names, name), value) for name, value in pairs.items()]
+    return [add_section(text, table, site.names, pairs)]
+
+
+def _takes(site: Site, names: Sequence[str]) -> bool:
+    known = site.shape.keys if site.shape else names if isinstance(site.described.type, MapOf) else ()
+    return isinstance(site.node, Table) and all(name in known and name not in site.node.value for name in names)
+
+
+def _drafts(target: Target, site: Site, names: Sequence[str]) -> Pairs:
+    family = target.item.view if target.item and target.item.section == "family" else None
+    drafter, shape = Drafter(target.project, target.document, _of_family(family) if family else {}), site.shape
+    if shape is None:
+        return dict.fromkeys(names, TODO)
+    pairs = drafter.table(shape, sorted(names, key=list(shape.keys).index))
+    if shape is FAMILY and family:
+        ops = [op for table in family.tables("op") if (op := table.get("op"))]
+        if "pipeline" in pairs and ops:
+            del pairs["pipeline"]
+            pairs |= {("pipeline", op): drafter.pipeline(op) for op in ops}
+        if "compute" in pairs and family.has("mma"):
+            pairs["compute"] = "tensor_core"
+    return pairs
+
+
+def _of_family(family: View) -> dict[str, Any]:
+    params = point_params(family)
+    return {"values": dict.fromkeys(params.needed if params else (), TODO)}
+
+
+def _add_to_the_file(target: Target, names: Sequence[str]) -> Fix:
+    document = target.document
+    shape: Shape = document.format.shape
+    drafts = Drafter(target.project, document).table(shape, names)
+    pairs = {name: value for name, value in drafts.items() if not _are_tables(value)}
+    first, newline = document.parts[0], document.lines.newline
+    edits = pairs_into(first.entry.text, root_site(first.checked, document.format), pairs)
+    changes = in_file(document, first, edits)
+    if sections := [TOML.section((name,), value) for name, value in drafts.items() if name not in pairs]:
+        gap = "\n" if document.text.endswith("\n") or not document.text else "\n\n"
+        text = gap + "\n\n".join(sections) + "\n"
+        changes[document.path].append(Edit(len(document.text), len(document.text), text.replace("\n", newline)))
+    return Fix(_title(names), changes, is_preferred=True)
+
+
+def _title(names: Sequence[str]) -> str:
+    return f"Add the missing {'key' if len(names) == 1 else 'keys'} {listed(names, 'and', most=6)}"
+
+
+def _are_tables(value: object) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, dict)

@@ -1,0 +1,59 @@
+"""Writes new TOML. tomlkit spells the keys and values; the layout is that of the registries."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+# A tuple is a dotted key.
+Name = str | tuple[str, ...]
+Pairs = Mapping[Any, Any]  # by Name
+
+
+class Section(dict[Name, Any]):
+    """A table that is written under a header, where that is possible."""
+
+
+class Writer:
+    def name(self, name: str) -> str:
+        import tomlkit
+
+        return tomlkit.key(str(name)).as_string()
+
+    def scalar(self, value: str | float) -> str:
+        return _scalar(str(value) if isinstance(value, str) else value)
+
+    def key(self, name: Name) -> str:
+        return self.name(name) if isinstance(name, str) else ".".join(map(self.name, name))
+
+    def value(self, value: Any) -> str:
+        if isinstance(value, Mapping):
+            return f"{{ {', '.join(self.pair(*pair) for pair in value.items())} }}" if value else "{}"
+        return f"[{', '.join(map(self.value, value))}]" if isinstance(value, list) else self.scalar(value)
+
+    def pair(self, name: Name, value: Any) -> str:
+        return f"{self.key(name)} = {self.value(value)}"
+
+    def section(self, path: tuple[str, ...], value: Pairs | list[Pairs]) -> str:
+        """`[path]` for a table, and a `[[path]]` for each of a list."""
+        if isinstance(value, list):
+            return "\n".join(self._under(f"[[{self.key(path)}]]", path, table) for table in value)
+        return self._under(f"[{self.key(path)}]", path, value)
+
+    def _under(self, header: str, path: tuple[str, ...], table: Pairs) -> str:
+        pairs = [self.pair(name, value) for name, value in table.items() if not is_section(value)]
+        below = [self.section((*path, name), value) for name, value in table.items() if is_section(value)]
+        return "\n".join([header, *pairs, *below])
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _scalar(value: str | float) -> str:
+    import tomlkit
+
+    return tomlkit.item(value).as_string()
+
+
+def is_section(value: object) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, Section)
+
+
+TOML = Writer()
