@@ -1,6 +1,5 @@
 """Instantiates a circuit's blocks, one node after another, into a graph."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,13 +13,12 @@ from circuit_ls.circuit.definitions.source import Located, refusal
 from circuit_ls.circuit.definitions.states import StateTemplate, access_fault
 from circuit_ls.circuit.expressions import MAX_INTEGER, ROWS, Expression, ExpressionError
 from circuit_ls.circuit.graph import Block, Edge, Graph, Node, State
-from circuit_ls.circuit.precision import UNQUANTIZED, Formats, PrecisionSource
-from circuit_ls.circuit.sequence import MisfitError, Placement, block_sequence, holds, not_planned, switched_on
+from circuit_ls.circuit.node_values import binding_of, first_expert, formats_of, is_newer_format, params_of
+from circuit_ls.circuit.precision import UNQUANTIZED, PrecisionSource
+from circuit_ls.circuit.sequence import MisfitError, Placement, block_sequence, holds, not_planned
 from circuit_ls.registry.formats import PLAIN_FORMATS
 from circuit_ls.registry.wording import quote
 
-_LAYER_MODULE = "{L}"
-_DIM_PARAM = re.compile(r"\{([^{}]+)\}")
 _STATIC_SCALE = "fp8/tensor"
 
 
@@ -153,11 +151,11 @@ class _Builder:
     def _add_node(self, node: NodeTemplate, inputs: list[int], states: Mapping[str, int]) -> tuple[int, ...]:
         if node.op not in PLANNED_OPS:
             raise not_planned(f"{node.at.child('op').position}: the op {quote(node.op)}")
-        binding, weight = self._binding(node), None
+        binding, weight = binding_of(node, self.placement), None
         if node.unquantized:
             weight = UNQUANTIZED.weight
         elif node.op in WEIGHT_OPS:
-            weight, activation = self._formats(node, binding)
+            weight, activation = formats_of(node, binding, self.precision)
             inputs[0] = self._in_format(inputs[0], activation, node, binding[0])
         elif node.op != "copy":
             self._require_plain(node, inputs)
@@ -165,7 +163,15 @@ class _Builder:
         outputs = tuple(self._add_edge(f"{prefix}.{output.edge}", output.format, output) for output in node.outputs)
         accesses = tuple((states[name], access) for name, access in node.accesses.items())
         self._append(
-            f"{prefix}.{node.id}", node.id, node.name, inputs, outputs, binding, weight, self._params(node), accesses
+            f"{prefix}.{node.id}",
+            node.id,
+            node.name,
+            inputs,
+            outputs,
+            binding,
+            weight,
+            params_of(node, self.dims),
+            accesses,
         )
         return outputs
 
@@ -212,7 +218,7 @@ class _Builder:
             zeros = [name for name in output.rows.names + output.dim.names if self.dims.get(name) == 0]
             message = f"the dim {quote(zeros[0])} is 0, which leaves the edge at {output.at.position} empty"
             raise MisfitError("dims", message, *zeros)
-        if _is_newer(format):
+        if is_newer_format(format):
             raise not_planned(f"{output.at.position}: the format `{format}`")
         self.edges.append(_OpenEdge(edge_id, format, width, len(self.nodes), output))
         return len(self.edges) - 1
@@ -225,39 +231,6 @@ class _Builder:
             except ExpressionError as error:
                 raise MisfitError("dims", f"{error} (at {at.position})", *expression.names) from None
         return self.sizes[expression.text]
-
-    def _binding(self, node: NodeTemplate) -> tuple[str, ...]:
-        if (module := self.placement.module) is not None:
-            return tuple(path.replace(_LAYER_MODULE, module) for path in node.binding)
-        for path in node.at.items("binding"):
-            if _LAYER_MODULE in path.value:
-                message = f"`{{L}}` is a layer's module, but {quote(self.placement.prefix)} is in no layer"
-                raise refusal(path.problem(codes.BINDING, message))
-        return node.binding
-
-    def _params(self, node: NodeTemplate) -> dict[str, str]:
-        params = dict(node.params)
-        for more in switched_on(node.params_when, self.dims) if node.params_when else ():
-            params |= more
-        for key, value in params.items():
-            if reference := _DIM_PARAM.fullmatch(value):
-                if reference[1] not in self.dims:
-                    message = f"the param {quote(key)} is {quote(value)}, but the model has no such dim"
-                    raise refusal(node.at.child("id").problem(codes.UNKNOWN_DIM, message))
-                params[key] = str(self.dims[reference[1]])
-        return params
-
-    def _formats(self, node: NodeTemplate, binding: tuple[str, ...]) -> Formats:
-        first, *others = (_first_expert(path) for path in binding)
-        formats = self.precision.formats(first)
-        for other in others:
-            if (differing := self.precision.formats(other)) != formats:
-                both = f"{quote(first)} is {formats} and {quote(other)} is {differing}"
-                message = f"{both}, but the node at {node.at.position} multiplies them as one matrix"
-                raise MisfitError("precision", message, first, other)
-        for format in filter(_is_newer, formats):
-            raise MisfitError("precision", str(not_planned(f"the format `{format}`")), first)
-        return formats
 
     def _in_format(self, index: int, wanted: str, reader: NodeTemplate, module: str) -> int:
         """The edge that gives a weight op its input in the wanted format."""
@@ -277,7 +250,7 @@ class _Builder:
         message = f"{quote(module)} reads {wanted}, which cannot be made from the {edge.format} of {quote(edge.id)}"
         if wanted == UNQUANTIZED.activation:
             raise refusal(reader.at.items("in")[0].problem(codes.EDGE_FORMAT, message))
-        raise MisfitError("precision", f"{message} (at {reader.at.position})", _first_expert(module))
+        raise MisfitError("precision", f"{message} (at {reader.at.position})", first_expert(module))
 
     def _quantize(self, index: int, format: str, stem: str, binding: tuple[str, ...]) -> int:
         edge, local = self.edges[index], f"{stem}_quant"
@@ -291,12 +264,3 @@ class _Builder:
             if (format := self.edges[index].format) not in PLAIN_FORMATS:
                 message = f"`{node.op}` has no weight, so it reads only `bf16`, `f32` or `i32`, not `{format}`"
                 raise refusal(node.at.items("in")[position].problem(codes.EDGE_FORMAT, message))
-
-
-def _first_expert(path: str) -> str:
-    """The formats of expert 0 stand for those of all."""
-    return path.replace("*", "0")
-
-
-def _is_newer(format: str) -> bool:
-    return format.startswith("mxfp4")

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from circuit_ls.circuit.catalog import list_models
+from circuit_ls.circuit.checkpoint import locate
 from circuit_ls.circuit.loading import load_model
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.limits import MAX_LAYERS
@@ -68,6 +69,22 @@ def test_the_hugging_face_cache_is_read_without_its_library(hub_cache, monkeypat
     assert load_model(EXAMPLE, "org/name").graph.dims["hidden"] == 4096
     with pytest.raises(UserError, match=re.escape("circuit-ls[hub]")):
         load_model(EXAMPLE, "org/other", allow_network=True)
+
+
+def test_a_sidecar_that_the_cache_lacks_is_fetched_if_allowed(hub_cache, monkeypatch):
+    snapshot = write_config(hub_cache / "models--org--name/snapshots/0f")
+    (hub_cache / "models--org--name/refs").mkdir()
+    (hub_cache / "models--org--name/refs/main").write_text("0f")
+
+    def download(_, name):
+        (snapshot / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "NVFP4"}}')
+        return snapshot / name
+
+    monkeypatch.setattr(locate, "_download", download)
+    heads = [
+        load_model(EXAMPLE, "org/name", allow_network=allowed).settings["lm_head_dtype"] for allowed in (False, True)
+    ]
+    assert heads == ["bf16", "nvfp4"]
 
 
 @pytest.mark.parametrize(("name", "hint"), [("org/none", "--allow-network"), ("example/dense-8", "did you mean")])

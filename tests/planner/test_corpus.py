@@ -4,12 +4,14 @@ import pytest
 
 from circuit_ls.circuit.catalog import list_models
 from circuit_ls.circuit.row_table import parse_row_table
+from circuit_ls.planner import shapes
 from circuit_ls.planner.plan_set import plan_set
 from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import Job, Run
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.vocabulary import DERIVED_SETTINGS
+from circuit_ls.report.plan_text import plan_text
 
 OTHER_RUNS = (Run("verify", 3), Run("draft", 2), Run.of_table(parse_row_table("uncarried: 4x3 2x1!")))
 
@@ -50,3 +52,16 @@ def test_the_checks_know_every_setting_that_is_derived(planner):
         settings = planner.planning(model, "gb10").setup.settings
         assert settings.keys() == DERIVED_SETTINGS.keys()
         assert all(value in DERIVED_SETTINGS[key] for key, value in settings.items())
+
+
+def test_working_once_for_nodes_that_are_alike_changes_nothing(planner, monkeypatch):
+    def outcome(planner, job):
+        planning, result = planner.planning(planner.model(job.model), job.device), planner.result(job)
+        text = plan_text(planning.setup, planning.plans(job.run))
+        return text, result.plan, result.audit, result.step.gaps, result.step.fallbacks
+
+    jobs = [job for job in plan_set(planner, None, ["h100-sxm"]).jobs if job.run.rows == 16][1::2]
+    expected = [outcome(planner, job) for job in jobs]
+    monkeypatch.setattr(shapes, "_traits", lambda node: (id(node),))
+    node_by_node = Planner(planner.project)
+    assert [outcome(node_by_node, job) for job in jobs] == expected
