@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from circuit_ls.report.html.markup import Markup, tag, together
 
-WIDTH, HEIGHT = 420, 290
+WIDTH, HEIGHT = 380, 280
 LEFT, RIGHT, TOP, BOTTOM = 48, WIDTH - 10, 8, HEIGHT - 38
 MOST_TICKS = 7
 # Fonts differ between machines, so this is the width of a wide one.

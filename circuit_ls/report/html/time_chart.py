@@ -10,11 +10,11 @@ from circuit_ls.report.html.legend import GAP_COLOURS, legend
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
 
 _MOST_BARS = 11
-_BAR_PITCH = 23
+_BAR_PITCH = 22
 _BAR_HEIGHT = 15
 _FIRST_BAR = 38
 _BARS_END = plot.WIDTH - 48
-_NAME_CHARACTERS = 28
+_NAME_CHARACTERS = 26
 _WHOLE = "whole step"
 # A share below this prints as 0.0%.
 _LEAST_SHARE = 0.0005

@@ -74,8 +74,8 @@ def place_of(text, root):
 
 
 def test_a_typo_gets_a_diagnostic(helix, example_copy):
-    terminal = helix(example_copy, place_of("sm_count", example_copy))
-    terminal.type_until("rx", "did you mean `sm_count`")
+    terminal = helix(example_copy, place_of("wgmma", example_copy))
+    terminal.type_until("rx", "did you mean `wgmma`")
 
 
 def test_a_device_has_its_hover(helix, example_copy):

@@ -65,6 +65,14 @@ def test_the_documented_runtimepath_line_loads_the_plugin(home, example_copy):
     run_case(HERE / "specs" / "editing.lua", "a_typo_is_underlined_and_clears", example_copy, home)
 
 
+def test_without_a_server_it_says_how_to_install_one(home, example_copy, tmp_path, monkeypatch):
+    shutil.copytree(PLUGIN, home / "data/nvim/site/pack/circuit/start/circuit")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "nvim").symlink_to(needs.program("nvim"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    run_case(HERE / "not_installed.lua", "it_says_how_to_install_the_server", example_copy, home)
+
+
 def test_installing_can_be_repeated_and_replaces_nothing_but_its_link(home):
     link = home / "data/nvim/site/pack/circuit/start/circuit"
     assert [install().returncode, install().returncode, link.resolve()] == [0, 0, PLUGIN]

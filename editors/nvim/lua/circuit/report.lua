@@ -78,6 +78,8 @@ local function browse(root, result, failure)
       return block.cells[1].text
     end, banner("No report", root, result, failure))
     return notify.warn(table.concat(lines, "\n"))
+  elseif type(result.htmlUri) ~= "string" then
+    return notify.warn("the report could not be written to the cache folder")
   end
   local path = vim.uri_to_fname(result.htmlUri)
   local _, no_opener = vim.ui.open(path)

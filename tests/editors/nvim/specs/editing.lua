@@ -28,13 +28,26 @@ end
 
 function M.a_typo_is_underlined_and_clears()
   user.opens(user.DEVICES)
-  user.replaces("sm_count", "sm_cuont")
+  user.replaces('"wgmma"', '"wgmna"')
   user.sees("the underline", function()
-    return vim.list_contains(user.highlighted(0, "DiagnosticUnderlineError"), "sm_cuont")
+    return vim.list_contains(user.highlighted(0, "DiagnosticUnderlineError"), '"wgmna"')
   end)
-  user.replaces("sm_cuont", "sm_count")
+  user.replaces("wgmna", "wgmma")
   user.sees("the underline clear", function()
     return #user.errors() == 0 and #user.highlighted(0, "DiagnosticUnderlineError") == 0
+  end)
+end
+
+function M.circuits_and_the_configuration_are_checked()
+  user.opens("kernels/circuits/blocks/decoder.toml")
+  user.replaces('"rms_norm"', '"rms_nrom"')
+  user.sees("the circuit's error", function()
+    return vim.list_contains(user.highlighted(0, "DiagnosticUnderlineError"), '"rms_nrom"')
+  end)
+  vim.fn.writefile({ "severity = 3" }, "circuit-ls.toml")
+  user.opens("circuit-ls.toml")
+  user.sees("the configuration's error", function()
+    return user.errors()[1]
   end)
 end
 
@@ -47,9 +60,9 @@ end
 
 function M.the_hover_of_a_kernel_shows_its_compute_unit()
   user.opens(user.FUSIONS)
-  user.goes_to('func = "add_rms_norm"', 10)
+  user.goes_to('func = "gemv_bf16"', 10)
   local text = hover()
-  assert(user.has(text, "add_rms_norm") and text:lower():find("cuda.core"), text)
+  assert(user.has(text, "gemv::gemv_bf16") and user.has(text, "cuda_core"), text)
 end
 
 function M.a_closed_registry_rewritten_on_disk_changes_the_diagnostics()

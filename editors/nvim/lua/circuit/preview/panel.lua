@@ -2,6 +2,7 @@
 local changes = require("circuit.preview.changes")
 local config = require("circuit.config")
 local draw = require("circuit.preview.draw")
+local estimates_first = require("circuit.preview.order")
 local jump = require("circuit.preview.jump")
 local layout = require("circuit.preview.layout")
 local markdown = require("circuit.preview.markdown")
@@ -31,7 +32,8 @@ local SIDE_BY_SIDE_COLUMNS = 160
 local WINDOW_OPTIONS = {
   colorcolumn = "",
   foldcolumn = "0",
-  list = false,
+  list = true,
+  listchars = "precedes:<,extends:>",
   number = false,
   relativenumber = false,
   signcolumn = "no",
@@ -175,7 +177,7 @@ end
 function Panel:show(text, mark_changes)
   -- An edit that changes no figure leaves the marks of the last one that did.
   if text ~= self.markdown then
-    local blocks = text and markdown.parse(text) or {}
+    local blocks = text and estimates_first(markdown.parse(text)) or {}
     if mark_changes and self.markdown then
       changes.mark(blocks, self.blocks)
     end
