@@ -20,7 +20,7 @@ from circuit_ls.registry.wording import quote
 
 
 class Figures(NamedTuple):
-    """Of one plan. The audit's are over its route arms too, and None where the class has no policy."""
+    """Of one plan. The audit's include its route arms; they are None for an arm, and where the class has no policy."""
 
     time_us: float | None  # None offline
     materialized_bytes: int
@@ -78,7 +78,7 @@ class Impact(NamedTuple):
         """Plans with the same moves stand together. The largest change comes first, within a group and among them."""
         groups: dict[object, list[PlanChange]] = {}
         for change in sorted(self.changes, key=lambda change: change.size, reverse=True):
-            groups.setdefault((frozenset(change.moves), change.before == change.after), []).append(change)
+            groups.setdefault(frozenset(change.moves) or change.before == change.after, []).append(change)
         return list(groups.values())
 
 
@@ -93,7 +93,12 @@ def require_plannable(before: Planner, after: Planner, revision: str) -> None:
 
 
 def models_of(before: Files, after: Files) -> list[ModelRef]:
-    return list({ref[:2]: ref for ref in (*list_models(after), *list_models(before))}.values())
+    current = list_models(after)
+    try:
+        earlier = list_models(before)
+    except UserError as error:
+        raise RefusedError(f"at the base revision, {error}") from None
+    return list({ref[:2]: ref for ref in (*current, *earlier)}.values())
 
 
 def summed(parts: Iterable[Impact]) -> Impact:
@@ -183,6 +188,6 @@ def _arm(result: RunResult, route: str | None) -> tuple[PlanSummary, Figures]:
     """A route without an arm of its own runs the primary plan."""
     primary = result.plan, result.step.time_us if result.step else None
     plan, time_us = next(((arm.plan, arm.time_us) for arm in result.arms if arm.route.id == route), primary)
-    audit = result.audit
+    audit = None if route else result.audit
     counts = (audit.on_tensor_cores, audit.covered, len(audit.violations)) if audit else (None, None, None)
     return plan, Figures(time_us, plan.materialized_bytes, plan.launches, plan.copies, *counts)

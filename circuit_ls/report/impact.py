@@ -23,7 +23,7 @@ from circuit_ls.report.document import (
 from circuit_ls.report.figures import counted, gigabytes, mark, milliseconds
 from circuit_ls.report.markdown import inline, render_markdown
 
-_MOST_GROUPS, _MOST_ROWS, _MOST_MOVES, _MOST_NAMES = 12, 8, 10, 8
+_MOST_GROUPS, _MOST_ROWS, _MOST_MOVES, _MOST_NAMES = 12, 10, 10, 8
 _ALL_OF_THEM: Inline = ["; ", Code("circuit-ls diff --format json"), " lists all."]
 
 
@@ -33,7 +33,7 @@ def _size(size: float) -> str:
 
 
 def _time(microseconds: float) -> str:
-    return f"{milliseconds(microseconds)} ms"
+    return f"{microseconds:.2g} µs" if 0 < microseconds < 1 else f"{milliseconds(microseconds)} ms"
 
 
 class _Measure(NamedTuple):
@@ -79,6 +79,8 @@ def impact_markdown(impact: Impact, base: str) -> str:
         return inline(["No plan changes against ", Code(base), compared]) + "\n"
     groups = impact.grouped()
     summary = f"{len({change.job for change in impact.changes})} of {counted(impact.compared, 'plan')} changed"
+    if impact.turnover:
+        summary += f", and {len(impact.turnover)} more can be planned on one side only"
     fit = f"changed for {counted(len(impact.fits), 'pair')} of model and device" if impact.fits else "is unchanged"
     lead: list[Block] = [paragraph(f"{summary}{left_out}. Memory fit {fit}.")]
     if len(groups) > _MOST_GROUPS:
@@ -116,6 +118,8 @@ def _headline(moves: list[Move], first: PlanChange) -> str:
     before, after = (
         list(dict.fromkeys(runner.rule or "no rule" for move in moves for runner in move[side])) for side in (0, 1)
     )
+    if before == after:
+        return f"{_names(before, 3)}: other {'launches' if all(old == new for old, new in moves) else 'kernels'}"
     return _arrow(*(_names(rules, 3) or "nothing" for rules in (before, after)))
 
 
@@ -176,11 +180,16 @@ def _fits(fits: Sequence[FitChange]) -> Section:
 
 
 def _turnover(turnover: Iterable[Turnover]) -> Section:
-    alike: dict[tuple[bool, str | None], list[Turnover]] = {}
+    """Models that gain or lose plans on the same devices, for the same reason, share an item."""
+    by_model: dict[tuple[bool, str | None, str], list[Turnover]] = {}
     for each in sorted(turnover, key=lambda each: (each.is_gained, each.reason is None)):
-        alike.setdefault((each.is_gained, each.reason), []).append(each)
+        by_model.setdefault((each.is_gained, each.reason, each.model), []).append(each)
+    alike: dict[tuple[bool, str | None, frozenset[str | None]], list[Turnover]] = {}
+    for (is_gained, reason, _), members in by_model.items():
+        devices = frozenset(each.job.device for each in members if each.job)
+        alike.setdefault((is_gained, reason, devices), []).extend(members)
     items: list[Inline] = []
-    for (is_gained, reason), members in alike.items():
+    for (is_gained, reason, _), members in alike.items():
         label = ("Planned again" if is_gained else "Cannot be planned") if reason else "New" if is_gained else "Gone"
         jobs = [each.job for each in members if each.job]
         text = f"{label}: {_names(each.model for each in members)}"

@@ -20,21 +20,21 @@ def run_all(tasks: Sequence[Task[Result]], on_done: Callable[[], None]) -> list[
 async def _run_all(tasks: Sequence[Task[Result]], on_done: Callable[[], None]) -> list[Result]:
     waiting = iter(enumerate(tasks))
     results: dict[int, Result] = {}
+    workers = [Worker() for _ in range(min(len(tasks), _cores(), _MOST_WORKERS))]
 
     async def drain(worker: Worker) -> None:
-        try:
-            for index, task in waiting:
-                results[index] = await worker.run(task)
-                on_done()
-        finally:
-            await worker.close()
+        for index, task in waiting:
+            results[index] = await worker.run(task)
+            on_done()
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(len(tasks), _cores(), _MOST_WORKERS)):
-                group.create_task(drain(Worker()))
+            for worker in workers:
+                group.create_task(drain(worker))
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+    finally:
+        await asyncio.gather(*(worker.close() for worker in workers))
     return [results[index] for index in range(len(tasks))]
 
 

@@ -4,7 +4,6 @@ import gc
 import os
 import pickle
 import queue
-import signal
 import threading
 import traceback
 from collections.abc import Callable
@@ -64,8 +63,6 @@ class _Channel:
 
 
 def serve(niceness: int) -> None:
-    # Ctrl-C reaches the whole process group, and the owner answers for it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(niceness)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import os
 import pickle
+import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
@@ -23,7 +25,14 @@ _ATTEMPTS = 3
 # A cancelled task stops between two plans. One that does not is killed, which loses the worker's caches.
 _GRACE_SECONDS = 2.0
 _PACKAGE = Path(circuit_ls.__file__).resolve().parent
-_START = "import sys; sys.path[:] = sys.argv[2:]; from circuit_ls.workers.process import serve; serve(int(sys.argv[1]))"
+# Ctrl-C reaches the whole process group, and the owner answers for it.
+_START = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path[:] = sys.argv[2:]
+from circuit_ls.workers.process import serve
+serve(int(sys.argv[1]))
+"""
 
 
 class Worker:
@@ -51,17 +60,23 @@ class Worker:
         raise UserError(f"the planning process died {_ATTEMPTS} times in a row; the machine may be out of memory")
 
     def kill(self) -> None:
-        if self._process:
-            with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
+        # `Process.kill` may reap a process that has just died, which asyncio then logs as a fault.
+        if self._process and self._process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     async def close(self) -> None:
         self.kill()
         if self._unanswered:
             await asyncio.wait([self._unanswered])
-        if self._process:
-            await self._process.communicate()
-            self._process = None
+        await self._bury()
+
+    async def _bury(self) -> None:
+        self.kill()
+        process, self._process = self._process, None
+        if process and process.stdin:
+            process.stdin.close()
+            await process.communicate()
 
     async def _attempt(self, task: Task[Any], on_news: Listener) -> Reply | None:
         """The exchange outlives a cancelled call, so that the stream is never left in the middle of a frame."""
@@ -87,8 +102,7 @@ class Worker:
                 if not unwanted.is_set():
                     _tell(on_news, reply.value)
         except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-            self.kill()
-            self._process = None
+            await self._bury()
             return None
         except OSError as error:
             return Reply("failed", UserError(f"the planning process cannot be started: {error}"))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from circuit_ls.ide.diagnostics import is_checked
 from circuit_ls.project.files import CachedFiles
 from circuit_ls.project.snapshot import Project
-from circuit_ls.registry.document import CheckedEntry
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.syntax.parser import parse
 
 

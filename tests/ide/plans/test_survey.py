@@ -1,0 +1,127 @@
+"""What a survey says of the example project and of the real one."""
+
+import re
+
+import pytest
+
+from circuit_ls.ide.plans.anchors import Anchor, placed
+from circuit_ls.ide.plans.codes import PLAN_CODES
+from circuit_ls.ide.plans.survey import survey
+from circuit_ls.planner.cache import PlanCache
+from circuit_ls.planner.plan_set import plan_set
+from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.why import explain, is_planned
+from tests.checking import replaced, text_of, with_texts
+from tests.history import with_edit
+from tests.needs import REPOSITORY
+
+FUSIONS = "kernels/hopper/common/FUSIONS.toml"
+FAMILIES = "kernels/hopper/common/KERNEL_FAMILIES.toml"
+HARDWARE = "kernels/hopper/HARDWARE.toml"
+DEVICES = "kernels/DEVICES.toml"
+REAL_FUSIONS = "kernels/gb10/common/FUSIONS.toml"
+
+
+@pytest.fixture(scope="module")
+def cache():
+    return PlanCache()
+
+
+def surveyed(texts, cache, root=REPOSITORY):
+    planner = Planner(with_texts(texts, root), cache)
+    return planner, {layer.name: layer for layer in survey(planner, planner.choose, lambda: None)}
+
+
+def edited(path, entry, old, new, root=REPOSITORY):
+    return {path: with_edit(text_of(path, root), entry, old, new)}
+
+
+def findings(texts, cache):
+    planner, layers = surveyed(texts, cache)
+    found = placed(planner.project, layers["all"].findings)
+    return [
+        (each.code, planner.project.files.read(each.place.path)[slice(*each.place[1:])], each.message) for each in found
+    ]
+
+
+def test_the_chosen_model_comes_first_and_the_example_is_clean(cache):
+    _, layers = surveyed({}, cache)
+    assert list(layers) == ["chosen", "devices", "all"]
+    assert layers["all"].findings == ()
+
+
+@pytest.mark.parametrize("code", PLAN_CODES.values(), ids=PLAN_CODES)
+def test_the_bad_example_gives_its_code_once_and_no_other(code, cache):
+    path = FUSIONS if code.file == "FUSIONS.toml" else HARDWARE
+    assert [each[0] for each in findings(replaced(path, code.good, code.bad, REPOSITORY), cache)] == [code.name]
+
+
+def test_a_violation_names_the_model_device_and_run(cache):
+    texts = edited(FUSIONS, "head_gemm", 'module = "gemm", func = "gemm_bf16"', 'module = "gemv", func = "gemv_bf16"')
+    ((_, token, message),) = findings(texts, cache)
+    assert token == '"head_gemm"'
+    assert re.search(r"example/dense-8b-speculative on h100-sxm, multi_seq n=128, and \d+ more plans", message)
+
+
+def test_an_exemption_for_prefill_alone_is_never_called_unused(cache):
+    code = PLAN_CODES["plan-unused-exemption"]
+    assert findings(replaced(HARDWARE, code.good, code.bad.replace("decode", "prefill"), REPOSITORY), cache) == []
+
+
+def test_a_device_that_gives_no_number_is_one_finding_and_leaves_the_rest(cache):
+    texts = edited(DEVICES, "gb10", "= 273", "= 1e-40")
+    assert [each[:2] for each in findings(texts, cache)] == [("plan-failed", '"gb10"')]
+    _, layers = surveyed(texts, cache)
+    assert "cannot be planned" in layers["devices"].titles[Anchor(DEVICES, "device", "gb10")]
+    assert layers["all"].titles[Anchor(FUSIONS, "rule", "argmax")].endswith("(9 plans cannot be planned)")
+
+
+def test_titles_tell_prefill_rules_levers_and_replaced_definitions(cache):
+    modes = '["decode", "multi_seq", "verify", "verify_batch", "draft"]'
+    _, layers = surveyed(edited(FUSIONS, "qk_norm", modes, '["prefill"]'), cache)
+    titles = {anchor.name: title for anchor, title in layers["all"].titles.items() if anchor.path == FUSIONS}
+    assert titles["qk_norm"] == "not planned: it serves only prefill"
+    assert titles["silu_mul_fast"].startswith("no plan uses it: it needs the lever fast_silu")
+    own = [
+        int(title.split(", ")[1].split()[0]) for key, title in layers["all"].titles.items() if key.name == "head_gemm"
+    ]
+    assert titles["head_gemm"].startswith(f"chosen in {sum(own)} of")
+
+
+def test_a_family_has_the_share_that_the_report_gives_it(cache):
+    planner, layers = surveyed({}, cache)
+    _, step = planner.report(*planner.choose()).steps[0]
+    family = step.gaps[0].family
+    share = sum(row.share for row in step.gaps if row.family == family)
+    title = layers["chosen"].titles[Anchor(FAMILIES, "family", family)]
+    assert title.startswith(f"{100 * share:.1f}% of the step")
+    assert "measured" in title.partition(" · ")[2]
+
+
+def test_for_every_real_rule_the_lens_and_why_agree_with_the_plans(corpus, cache):
+    planner, layers = surveyed({}, cache, corpus)
+    jobs = plan_set(planner).jobs
+    results = [planner.result(job) for job in jobs]
+    used = [set(result.plan.rules).union(*(arm.plan.rules for arm in result.arms)) for result in results]
+    assert len(layers["all"].titles) > 170
+    for anchor, title in layers["all"].titles.items():
+        count, rule = sum(anchor.name in rules for rules in used), max(planner.rules_named(anchor.name), key=is_planned)
+        why = explain(rule, [(job, planner.verdict(job, rule.id)) for job in jobs]).summary
+        expected = f"chosen in {count} of {len(jobs)} plans" if count else "no plan uses it: "
+        assert title.startswith(expected if is_planned(rule) else "not planned"), anchor
+        assert why.startswith(expected if is_planned(rule) else "not planned"), anchor
+    for rule, groups in results[0].plan.rules.items():
+        chosen = [title for anchor, title in layers["chosen"].titles.items() if anchor[1:] == ("rule", rule)]
+        assert all(title.startswith(f"{groups} group") for title in chosen)
+
+
+def test_a_real_edit_fuses_only_the_plans_that_it_can_reach(corpus, cache):
+    def fusings(entry, old, new):
+        before = cache.fusings
+        surveyed(edited(REAL_FUSIONS, entry, old, new, corpus), cache, corpus)
+        return cache.fusings - before
+
+    surveyed({}, cache, corpus)
+    assert fusings("cross_layer_add_norm", "repeat", "# a remark\nrepeat") == 0
+    assert fusings("cross_layer_add_norm", 'cite = "', 'cite = "also ') == 0
+    assert 0 < fusings("ffn_residual_add_per_row_gdn_k2k3", "priority = ", "priority = 1") < 10
