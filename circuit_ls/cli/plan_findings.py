@@ -27,4 +27,7 @@ def plan_findings(project: Project) -> list[Finding]:
         for job in jobs:
             inspections.append(inspect(planner, job))
             advance()
-    return list(placed(project, findings_of(project, inspections)))
+    for each in inspections:
+        if each.fault and not (each.faulty_rule or each.job.device):  # so there is no entry to put a finding on
+            tell(f"{each.job} is not checked: {each.fault}")
+    return placed(project, findings_of(project, inspections))

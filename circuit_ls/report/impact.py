@@ -10,7 +10,6 @@ from circuit_ls.report.document import (
     Block,
     Bullets,
     Code,
-    Document,
     Inline,
     Paragraph,
     Ref,
@@ -21,7 +20,7 @@ from circuit_ls.report.document import (
     table,
 )
 from circuit_ls.report.figures import counted, gigabytes, mark, milliseconds
-from circuit_ls.report.markdown import inline, render_markdown
+from circuit_ls.report.markdown import inline, render_blocks
 
 _MOST_GROUPS, _MOST_ROWS, _MOST_MOVES, _MOST_NAMES = 12, 10, 10, 8
 _ALL_OF_THEM: Inline = ["; ", Code("circuit-ls diff --format json"), " lists all."]
@@ -88,7 +87,11 @@ def impact_markdown(impact: Impact, base: str) -> str:
     sections = [_turnover(impact.turnover)] if impact.turnover else []
     sections += [_group(number, group) for number, group in enumerate(groups[:_MOST_GROUPS], 1)]
     sections += [_fits(impact.fits)] if impact.fits else []
-    return render_markdown(Document(["Plan changes against ", Code(base)], lead, sections))
+    # Lower than a report's headings, since this goes inside another text.
+    parts = [f"## {inline(['Plan changes against ', Code(base)])}", render_blocks(lead)]
+    for section in sections:
+        parts += [f"### {inline([section.title])}", render_blocks(section.blocks)]
+    return "\n\n".join(parts) + "\n"
 
 
 def sites_moved(group: Sequence[PlanChange]) -> dict[Move, list[str]]:

@@ -22,8 +22,6 @@ Result = TypeVar("Result")
 Listener = Callable[[Any], None]
 
 _ATTEMPTS = 3
-# A cancelled task stops between two plans. One that does not is killed, which loses the worker's caches.
-_GRACE_SECONDS = 2.0
 _PACKAGE = Path(circuit_ls.__file__).resolve().parent
 # Ctrl-C reaches the whole process group, and the owner answers for it.
 _START = """
@@ -36,10 +34,14 @@ serve(int(sys.argv[1]))
 
 
 class Worker:
-    """Runs tasks one at a time, in order. The process starts when it is needed, and again if it has died."""
+    """Runs tasks one at a time, in order. The process starts when it is needed, and again if it has died.
 
-    def __init__(self, niceness: int = 0) -> None:
+    A cancelled task stops between two plans. One that takes over `grace` seconds to is killed, which loses the caches.
+    """
+
+    def __init__(self, niceness: int = 0, grace: float = 2.0) -> None:
         self._niceness = niceness
+        self._grace = grace
         self._process: Process | None = None
         self._turn = asyncio.Lock()
         self._numbers = itertools.count()
@@ -87,7 +89,7 @@ class Worker:
         except asyncio.CancelledError:
             unwanted.set()
             self._send(Order(order.number, None))
-            overdue = asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.kill)
+            overdue = asyncio.get_running_loop().call_later(self._grace, self.kill)
             exchange.add_done_callback(lambda _: overdue.cancel())
             raise
 

@@ -57,7 +57,7 @@ def test_changes_are_ranked_by_time_then_bytes_then_launches(root):
     edit_entry(root / FUSIONS, "concat_copy", '"once"', '"once"\ncopies = "once"')
     edit_entry(root / FUSIONS, "silu_down_fused", "priority = 50", "priority = 1")
     edit_entry(root / FUSIONS, "head_gemm", '"once"', '"per_row"')
-    titles = [line for line in diff(root).splitlines() if line.startswith("## ")]
+    titles = [line for line in diff(root).splitlines() if line.startswith("### ")]
     assert [title.split()[2] for title in titles] == ["head_gemm:", "silu_down_fused", "Same"]
 
 
@@ -66,7 +66,7 @@ def test_another_kernel_shows_with_its_tensor_core_coverage(root):
         root / FUSIONS, "head_gemm", 'module = "gemm", func = "gemm_bf16"', 'module = "gemv", func = "gemv_bf16"'
     )
     text = diff(root)
-    assert text.count("\n## ") == 1
+    assert text.count("\n### ") == 1
     assert "`head_gemm` (`gemm::gemm_bf16`) → `head_gemm` (`gemv::gemv_bf16`)" in text
     assert "| 0 → 1 (+1) | 225 of 225 → 224 of 225 |" in text
 

@@ -1,6 +1,6 @@
 """Names entries in a way that outlives edits, since plans are always a little behind the text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from circuit_ls.ide.plans.codes import PLAN_CODES
@@ -48,31 +48,37 @@ def exemption_anchors(project: Project, class_name: str) -> dict[Anchor, Exempti
     return anchors
 
 
-def place_of(project: Project, anchor: Anchor) -> Place | None:
-    """The entry's id, or an exemption's header. None once the entry is gone."""
-    document = project.document(anchor.path)
-    if document is None:
-        return None
-    if anchor.section != _POLICY:
-        return document.definition(_SYMBOLS[anchor.section], anchor.name)
-    anchors, policy = list(exemption_anchors(project, class_of(anchor.path) or "")), document.table(_POLICY)
-    if policy is None or anchor not in anchors:
-        return None
-    return policy[0].place(policy[1].tables("exempt")[anchors.index(anchor)].table.header)
+def placed(project: Project, findings: Sequence[PlanFinding]) -> list[Finding]:
+    """Leaves out those whose entry is gone."""
+    places = _places(project, (each.anchor for each in findings))
+    return [
+        finding(PLAN_CODES[code], places[anchor], message) for code, anchor, message in findings if anchor in places
+    ]
 
 
-def placed(project: Project, findings: Iterable[PlanFinding]) -> Iterator[Finding]:
-    for code, anchor, message in findings:
-        if place := place_of(project, anchor):
-            yield finding(PLAN_CODES[code], place, message)
+def _places(project: Project, anchors: Iterable[Anchor]) -> dict[Anchor, Place]:
+    """An entry's id, or an exemption's header. This runs on every edit, so each file is searched once."""
+    names: dict[tuple[str, str], set[str]] = {}
+    for path, section, name in anchors:
+        names.setdefault((path, section), set()).add(name)
+    places: dict[Anchor, Place] = {}
+    for (path, section), wanted in names.items():
+        document = project.document(path)
+        if document and section != _POLICY:
+            for part, symbol in document.defined(_SYMBOLS[section], wanted):
+                places.setdefault(Anchor(path, section, symbol.name), part.place(symbol.token))
+        elif document and (policy := document.table(_POLICY)):
+            exemptions = zip(exemption_anchors(project, class_of(path) or ""), policy[1].tables("exempt"), strict=False)
+            places |= {anchor: policy[0].place(view.table.header) for anchor, view in exemptions}
+    return places
 
 
 def locate(project: Project, kind: str, name: str, device: str | None) -> Place | None:
     """A device, or the family, rule or route of that id as the device's class sees it. With no device, any class."""
     if kind == "device":
-        return place_of(project, device_anchor(name))
+        return _places(project, [device_anchor(name)]).get(device_anchor(name))
     classes = [each.class_name for each in project.devices if each.id == device] or project.classes
     sections = ("family",) if kind == "family" else ("rule", "runtime")
     anchors = (in_force(project, each, section).get(name) for each in classes for section in sections)
     anchor = next(filter(None, anchors), None)
-    return place_of(project, anchor) if anchor else None
+    return _places(project, [anchor]).get(anchor) if anchor else None

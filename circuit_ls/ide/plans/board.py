@@ -73,12 +73,13 @@ class Board:
     def note(self, anchor: Anchor, inputs: object) -> str | None:
         note = (self._layer("all").notes or {}).get(anchor)
         if note is None or "all" in self._fresh(inputs):
-            return note and f"**Plans**\n\n{note}"
-        return f"**Plans** {_staleness(self._reason(inputs))}\n\n{note}"
+            return note and f"**Plans** {note}"
+        return f"**Plans** {_staleness(self._reason(inputs))} {note}"
 
     def _title(self, anchor: Anchor, names: tuple[LayerName, ...], fresh: set[LayerName], reason: str | None) -> str:
         parts = [layer.titles.get(anchor, layer.otherwise) for layer in map(self._layer, names)]
         if not fresh.issuperset(names):
+            parts += [reason] if reason and parts[0] else []
             waiting = f"not planned: {reason}" if reason else "planning…"
             parts[0] = f"{_staleness(reason)} {parts[0]}" if parts[0] else waiting
         elif anchor in self._layer("all").unused:
@@ -96,4 +97,4 @@ class Board:
 
 
 def _staleness(reason: str | None) -> str:
-    return f"(outdated: {reason})" if reason else "(updating…)"
+    return "(outdated)" if reason else "(updating…)"

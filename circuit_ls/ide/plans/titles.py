@@ -60,10 +60,10 @@ def _device_title(planner: Planner, model: Model, device: str) -> str:
     except UserError as error:
         return f"{_short(model)} cannot be planned: {brief(cause_of(error))}"
     rates = " / ".join(f"{step.tokens_per_second:.0f}" for _, step in report.steps)
-    sizes = " / ".join(f"C{result.run.rows}" for result in report.runs)
+    sizes = "C" + "/".join(str(result.run.rows) for result in report.runs)
     most, context = report.memory.most_sequences(), f"{FIT_CONTEXTS[0] // 1024}k"
     fit = f"fits C{most} at {context}" if most else f"does not fit, needs TP={report.memory.devices_needed(1)}"
-    return f"{_short(model)}: {rates} tok/s at {sizes}{mark(report.inputs.measured)} · {fit}"
+    return f"{rates} tok/s at {sizes} · {fit} · {_short(model)}{mark(report.inputs.measured)}"
 
 
 def _rule_title(report: Report, rule: str, by_run: dict[Run, Verdict], where: str) -> str:
@@ -75,7 +75,7 @@ def _rule_title(report: Report, rule: str, by_run: dict[Run, Verdict], where: st
     run, verdict = max(by_run.items(), key=lambda pair: PROGRESS[pair[1].outcome])
     if verdict.outcome is Outcome.CHOSEN:
         return f"{counted(verdict.groups, 'group')} {brief(verdict.reason)} for {where}, {run}"
-    return f"not in the report of {where}: {brief(verdict.reason)}"
+    return f"not chosen here: {brief(verdict.reason)} ({where})"
 
 
 def _family_shares(report: Report, family: str, where: str) -> Iterator[str]:
@@ -96,5 +96,5 @@ def _family_shares(report: Report, family: str, where: str) -> Iterator[str]:
                     if measured
                     else "kernels not measured at this point"
                 )
-            share = f"{_share(sum(row.share for row in rows))} of the step{mark(report.inputs.measured)}"
-            yield f"{share} for {where}, {result.run} · {standing}"
+            share = f"{_share(sum(row.share for row in rows))} of the step"
+            yield f"{share} · {standing} · {where}, {result.run}{mark(report.inputs.measured)}"

@@ -18,7 +18,7 @@ class Desk:
     def __init__(self, server: Server) -> None:
         self.selections = WeakKeyDictionary[Checkout, Target]()
         self._server = server
-        self._quick, self._thorough = Worker(niceness=5), Worker(niceness=10)
+        self._quick, self._thorough = Worker(niceness=5), Worker(niceness=10, grace=10.0)
         server.on_exit += [self._quick.kill, self._thorough.kill]
 
     def subject(self, checkout: Checkout) -> Subject:

@@ -1,7 +1,6 @@
 """Keeps each project's plans current in the background."""
 
 import asyncio
-from collections.abc import Iterator
 
 from circuit_ls.errors import UserError
 from circuit_ls.ide.plans.anchors import placed
@@ -75,9 +74,9 @@ class Surveyor:
             except UserError as error:
                 show(Obstacle(str(error)))
 
-    def _findings(self, checkout: Checkout, path: str) -> Iterator[Finding]:
+    def _findings(self, checkout: Checkout, path: str) -> list[Finding]:
         findings = self.boards[checkout].findings if checkout in self.boards else ()
-        return placed(checkout.project, (each for each in findings if each.anchor.path == path))
+        return placed(checkout.project, [each for each in findings if each.anchor.path == path])
 
     def _forget(self, checkout: Checkout) -> None:
         if survey := self._surveys.pop(checkout, None):

@@ -95,7 +95,7 @@ def test_a_family_has_the_share_that_the_report_gives_it(cache):
     share = sum(row.share for row in step.gaps if row.family == family)
     title = layers["chosen"].titles[Anchor(FAMILIES, "family", family)]
     assert title.startswith(f"{100 * share:.1f}% of the step")
-    assert "measured" in title.partition(" · ")[2]
+    assert "measured" in title.split(" · ")[1]
 
 
 def test_for_every_real_rule_the_lens_and_why_agree_with_the_plans(corpus, cache):

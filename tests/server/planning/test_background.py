@@ -62,7 +62,7 @@ def test_comments_and_citations_start_no_work_and_no_messages(session, fusions, 
 def test_errors_mark_the_counts_as_outdated_until_they_are_mended(session, fusions):
     before = titles(session, fusions)
     edit(session, fusions, "argmax", '"once"', '"onse"')
-    assert fresh_titles(session, fusions)["rms_norm"] == f"(outdated: the registries have errors) {before['rms_norm']}"
+    assert fresh_titles(session, fusions)["rms_norm"] == f"(outdated) {before['rms_norm']} · the registries have errors"
     session.replace(fusions, '"onse"', '"once"')
     assert titles(session, fusions) == before
 
@@ -73,7 +73,7 @@ def test_a_device_lens_is_of_the_selected_model_and_opens_its_report(session, ex
     title, lens = fresh_titles(session, devices)["b200"], lenses(session, devices)["b200"]
     report = session.command(lens["command"], *lens["arguments"])
     assert (report["checkpoint"], report["hardware"]) == ("example/dense-70b-fp8", "b200")
-    assert re.fullmatch(r"dense-70b-fp8: \d+ / \d+ / \d+ tok/s .*unmeasured\) · fits C\d+ at 4k", title)
+    assert re.fullmatch(r"\d+ / \d+ / \d+ tok/s at C1/16/128 · fits C\d+ at 4k · dense-70b-fp8 .*unmeasured\)", title)
 
 
 def test_a_plan_finding_stays_on_its_rule_and_is_sent_once(session, fusions):
