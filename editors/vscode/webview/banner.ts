@@ -12,9 +12,9 @@ export class Banner {
     const cause = problems.length > 0 ? `The registries have ${counted(problems.length, "error")}.` : "Planning failed.";
     const effect = hasReport ? "This is the last good report." : "There is no report yet.";
     const items = problems.map(({ place, message }, index) =>
-      element("li", button(place, () => this.send({ type: "problem", index })), " ", message),
+      element("li", button(place, () => this.send({ type: "problem", index })), " ", ...withCode(message)),
     );
-    const details = items.length > 0 ? element("ul", ...items) : element("p", reason);
+    const details = items.length > 0 ? element("ul", ...items) : element("p", ...withCode(reason));
     this.show("failure", element("strong", `${cause} ${effect}`), details);
   }
 
@@ -32,4 +32,9 @@ export class Banner {
     this.holder.replaceChildren(...content);
     this.holder.hidden = false;
   }
+}
+
+/** In the server's messages, pairs of backticks mark code. */
+function withCode(message: string): (Node | string)[] {
+  return message.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? element("code", part) : part));
 }

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -28,18 +29,18 @@ SETTINGS = {
     "git.enabled": False,
     "security.workspace.trust.startupPrompt": "never",
     "workbench.editor.enablePreview": False,
+    "workbench.editor.revealIfOpen": True,
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
 }
 
 
-def packaged_extension():
+def require_package():
     package = EXTENSION / "circuit-ls.vsix"
-    sources = [EXTENSION / "package.json", *EXTENSION.glob("src/*"), *EXTENSION.glob("webview/*")]
+    sources = [*EXTENSION.glob("package*.json"), *EXTENSION.glob("src/*"), *EXTENSION.glob("webview/*")]
     if not package.exists() or package.stat().st_mtime < max(source.stat().st_mtime for source in sources):
         needs.missing("an up-to-date circuit-ls.vsix (run `make vsix`)")
-    return package
 
 
 def wait_until(condition, what):
@@ -63,6 +64,9 @@ class CodeServer:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "VSCODE_"))}
         inherited.pop("PORT", None)
         self._environment = {**inherited, "HOME": str(home), "PATH": path, "EXTENSIONS_GALLERY": "{}"}
+        # The editor asks a login shell for its PATH, which /etc/profile may reset.
+        self._environment["SHELL"] = "/bin/sh"
+        (home / ".profile").write_text(f"PATH={shlex.quote(path)}\n")
         self.configure({})
 
     def configure(self, settings):
@@ -70,9 +74,15 @@ class CodeServer:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(SETTINGS | settings))
 
-    def install(self, package):
-        command = [*self._command, "--install-extension", package]
-        subprocess.run(command, env=self._environment, check=True, timeout=PATIENCE_SECONDS)
+    def install(self, server_program):
+        """Runs the documented script. It finds a server on its own PATH, and so installs only the extension."""
+        require_package()
+        code = self.home / "code"
+        code.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, self._command))} "$@"\n')
+        code.chmod(0o755)
+        path = f"{server_program.parent}{os.pathsep}{self._environment['PATH']}"
+        environment = {**self._environment, "CODE": str(code), "PATH": path}
+        subprocess.run([EXTENSION / "install"], env=environment, check=True, timeout=PATIENCE_SECONDS)
 
     @contextmanager
     def running(self, *flags):

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests import needs
-from tests.editors.vscode.code_server import CodeServer, packaged_extension
+from tests.editors.vscode.code_server import CodeServer
 from tests.report.html.browser import chromium
 
 
@@ -23,8 +23,8 @@ def server_program(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
+def installed(tmp_path_factory, server_program):
     """A code-server that has the extension and is not running yet."""
     editor = CodeServer(tmp_path_factory.mktemp("home"))
-    editor.install(packaged_extension())
+    editor.install(server_program)
     return editor

@@ -10,7 +10,7 @@ from tests import needs
 from tests.editors.vscode.code_server import wait_until
 from tests.editors.vscode.window import open_window, place_of
 
-pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(600)]
+pytestmark = pytest.mark.timeout(600)
 
 MODEL = "example/dense-8b-speculative"
 DEVICES = "kernels/DEVICES.toml"
@@ -24,6 +24,7 @@ HOSTILE = "<img src=x> [go](command:workbench.action.closeWindow) | `"
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("window") / "example"
     needs.writable_copy(needs.REPOSITORY / "kernels", root / "kernels")
+    (root / "circuit-ls.toml").write_text("severity = {}\n")
     git = [needs.program("git"), "-C", root, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Example"]):
         subprocess.run([*git, *arguments], check=True)
@@ -72,24 +73,29 @@ def test_a_typo_is_underlined_and_clears(window, root):
     window.go_to(root / RULES, 'once"')
     window.type_over("once", "onse")
     assert window.underlined_text() == '"onse"'
-    expect(window.hover()).to_contain_text("once")
+    window.hover_with("did you mean `once`")
     window.keyboard.press("Escape")
     window.type_over("onse", "once")
     expect(window.errors).to_have_count(0)
 
 
+def test_circuits_and_the_configuration_are_checked(window, root):
+    window.go_to(root / "kernels/circuits/blocks/decoder.toml", 'rms_norm"')
+    window.type_over("rms_norm", "rms_nrom")
+    assert window.underlined_text() == '"rms_nrom"'
+    window.go_to(root / "circuit-ls.toml", "{}")
+    window.type_over("{}", "true")
+    assert window.underlined_text() == "true"
+
+
 def test_the_roofline_hover(window, root):
     window.go_to(root / DEVICES, "100-sxm")
-    hover = window.hover()
-    expect(hover).to_contain_text("3350 GB/s")
-    expect(hover).to_contain_text("FLOP/byte")
+    expect(window.hover_with("3350 GB/s")).to_contain_text("FLOP/byte")
 
 
 def test_the_compute_unit_hover(window, root):
     window.go_to(root / RULES, "inear_gemm")
-    hover = window.hover()
-    expect(hover).to_contain_text("tensor_core")
-    expect(hover).to_contain_text("wgmma")
+    expect(window.hover_with("tensor_core")).to_contain_text("mma.sync.m16n8k16.bf16")
 
 
 def test_a_closed_registry_rewritten_on_disk_changes_the_diagnostics(window, root):
@@ -98,7 +104,7 @@ def test_a_closed_registry_rewritten_on_disk_changes_the_diagnostics(window, roo
     try:
         (root / FAMILIES).write_text(families.replace("sample::argmax_rows", "sample::argmax_all"))
         expect(window.errors.or_(window.warnings).first).to_be_visible()
-        expect(window.hover()).to_contain_text("sample::argmax_all")
+        window.hover_with("no family lists the kernel")
     finally:
         (root / FAMILIES).write_text(families)
     expect(window.errors.or_(window.warnings)).to_have_count(0)
@@ -133,8 +139,9 @@ def test_the_preview_keeps_its_place_and_its_last_good_report(window, root):
     window.open_report()
     before = window.figure(STEP_TIME).inner_text()
     window.preview.locator(".tabs").get_by_text("decode C=128").click()
+    window.preview.get_by_role("link", name="Memory fit").click()
     section = window.preview.locator("#memory")
-    section.evaluate("section => section.scrollIntoView()")
+    expect(section).to_be_in_viewport()
     top = section.bounding_box()["y"]
 
     window.go_to(root / DEVICES, "3350")
@@ -188,9 +195,7 @@ def test_text_from_a_registry_stays_text(window, root):
     expect(window.preview.locator("h1")).to_contain_text(HOSTILE)
     expect(window.preview.locator("img, a[href^=command]")).to_have_count(0)
     window.go_to(root / DEVICES, "100-sxm")
-    hover = window.hover()
-    expect(hover).to_contain_text(HOSTILE)
-    expect(hover.locator("img, a[data-href^=command]")).to_have_count(0)
+    expect(window.hover_with(HOSTILE).locator("img, a[data-href^=command]")).to_have_count(0)
 
 
 @pytest.mark.usefixtures("other_target")
@@ -214,9 +219,18 @@ def test_the_choice_outlives_the_server_and_the_window(window):
 @pytest.mark.usefixtures("other_target")
 def test_a_device_lens_opens_its_report_in_the_panel(window, root):
     window.go_to(root / DEVICES, "141")
-    window.page.locator(".codelens-decoration a:visible").filter(has_text="tok/s").last.click()
+    window.lenses.filter(has_text="tok/s").last.click()
     expect(window.preview.locator("h1")).to_contain_text("h200-sxm")
     expect(window.target).to_contain_text("on h200-sxm")
+
+
+def test_a_rule_s_lens_follows_an_unsaved_edit(window, root):
+    window.go_to(root / RULES, "50\ncite")
+    unused = window.lenses.filter(has_text="no plan uses it")
+    expect(window.lenses.first).to_contain_text("plans")
+    expect(unused).to_have_count(0)
+    window.type_over("50", "0")
+    expect(unused).to_have_count(1)
 
 
 def test_impact_names_the_rule_of_an_unsaved_edit(window, root):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests import needs
 from tests.editors.vscode.window import open_window
 
-pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(600)]
+pytestmark = pytest.mark.timeout(600)
 
 DEVICES = "kernels/DEVICES.toml"
 

@@ -4,11 +4,13 @@ import re
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from tests.editors.vscode.code_server import PATIENCE_SECONDS, wait_until
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+ATTEMPT_MS = 5000
 
 
 @contextmanager
@@ -31,6 +33,7 @@ class Window:
         self.keyboard = page.keyboard
         self.errors = page.locator(".monaco-editor .squiggly-error")
         self.warnings = page.locator(".monaco-editor .squiggly-warning")
+        self.lenses = page.locator(".codelens-decoration a:visible")
         self.notifications = page.locator(".notifications-toasts")
         self.target = page.locator('[id="circuit-ls.circuit-ls.circuit.target"]')
         self.active_tab = page.locator(".editor-group-container.active .tab.active")
@@ -40,18 +43,12 @@ class Window:
         self._picker = page.locator(".quick-input-widget")
 
     def run(self, command):
-        self._ask(f">{command}")
-        self.pick(command)
-
-    def pick(self, label):
-        name = self.page.locator(".label-name").filter(has_text=re.compile(f"^{re.escape(label)}$"))
-        self._picker.locator(".monaco-list-row").filter(has=name).first.click()
+        self._ask(f">{command}", command)
 
     def go_to(self, file, text):
         """Puts the cursor before the first `text` of the file as it is on disk."""
         line, column = place_of(file, text)
-        self._ask(f"{file}:{line}:{column}")
-        self.pick(file.name)
+        self._ask(f"{file}:{line}:{column}", file.name)
         expect(self.active_tab).to_contain_text(file.name)
         expect(self.position).to_have_text(f"Ln {line}, Col {column}")
 
@@ -63,9 +60,17 @@ class Window:
         for _ in new:
             self.keyboard.press("ArrowLeft")
 
-    def hover(self):
-        self.run("Show or Focus Hover")
-        return self.page.locator(".monaco-editor .monaco-hover:visible")
+    def hover_with(self, text):
+        """Asks again until the hover holds `text`: one that is showing is never brought up to date."""
+        hover = self.page.locator(".monaco-editor .monaco-hover:visible").filter(has_text=text)
+
+        def show():
+            self.keyboard.press("Escape")
+            self.run("Show or Focus Hover")
+            hover.wait_for(timeout=ATTEMPT_MS)
+
+        _persist(show, f"a hover with {text}")
+        return hover
 
     def underlined_text(self):
         """The text above the only error's squiggle."""
@@ -81,8 +86,8 @@ class Window:
 
     def choose(self, model, device):
         self.target.click()
-        self.pick(model)
-        self.pick(device)
+        self._row(model).click()
+        self._row(device).click()
         expect(self.target).to_contain_text(f"{model.rpartition('/')[2]} on {device}")
 
     def discard_everything(self):
@@ -93,10 +98,34 @@ class Window:
             self.run("View: Revert and Close Editor")
             expect(tabs).to_have_count(count - 1)
 
-    def _ask(self, text):
-        # A click, because a key would go to the preview when that has the focus.
-        self.page.locator(".command-center-center").click()
-        self._picker.locator("input[type=text]").fill(text)
+    def _ask(self, text, label):
+        """Asks again if need be: the list closes when anything takes the focus, and lacks commands that come late."""
+
+        def ask():
+            if self._picker.is_visible():
+                self.keyboard.press("Escape")
+            # A click, because a key would go to the preview when that has the focus.
+            self.page.locator(".command-center-center").click(timeout=ATTEMPT_MS)
+            self._picker.locator("input[type=text]").fill(text, timeout=ATTEMPT_MS)
+            self._row(label).wait_for(timeout=ATTEMPT_MS)
+
+        _persist(ask, f"{label} in the list")
+        self._row(label).click()
+
+    def _row(self, label):
+        name = self.page.locator(".label-name").filter(has_text=re.compile(f"^{re.escape(label)}$"))
+        return self._picker.locator(".monaco-list-row").filter(has=name).first
+
+
+def _persist(attempt, what):
+    def succeeds():
+        try:
+            attempt()
+        except PlaywrightTimeoutError:
+            return False
+        return True
+
+    wait_until(succeeds, what)
 
 
 def place_of(file, text):
