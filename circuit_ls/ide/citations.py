@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from circuit_ls.ide.described import root_site, word_type
 from circuit_ls.ide.spot import Spot
-from circuit_ls.project.files import is_file, normalize
+from circuit_ls.project.files import Files, is_file, normalize
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.citations import Citation, Citations, LineCitation, citations_in, line_citation
 from circuit_ls.registry.document import Format
@@ -81,18 +81,16 @@ def links_in(project: Project, path: str) -> Iterator[Link]:
     document = project.document(path)
     if document is None:
         return
-    for part in document.parts:
-        for citation in part.checked.derive(_citations, document.format):
-            target = normalize(citation.path)
-            if target and is_file(project.files, target):
+    files = project.reader(("linked", path))
+    for part, link in document.collect(_links, project.steady(("links", path), (document.format, files))):
+        yield link._replace(span=Span(*part.entry.in_file(*link.span)))
+
+
+def _links(entry: CheckedEntry, context: tuple[Format, Files]) -> Iterator[Link]:
+    (format_, files), checker = context, entry.root.checker
+    for site in (site for site in root_site(entry, format_).walk() if site.node.kind == "string"):
+        start, end = checker.inside(site.node)
+        for citation in cited_in(checker.text[start:end], word_type(site.described.type)):
+            if (target := normalize(citation.path)) and is_file(files, target):
                 line = citation.ranges[0][0] if citation.ranges else None
-                yield Link(Span(*part.entry.in_file(citation.start, citation.end)), target, line)
-
-
-def _citations(entry: CheckedEntry, format_: Format) -> Iterator[Citation]:
-    checker = entry.root.checker
-    for site in root_site(entry, format_).walk():
-        if site.node.kind == "string":
-            start, end = checker.inside(site.node)
-            for citation in cited_in(checker.text[start:end], word_type(site.described.type)):
-                yield citation._replace(start=start + citation.start, end=start + citation.end)
+                yield Link(Span(start + citation.start, start + citation.end), target, line)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from circuit_ls.ide.owners import Owners, owners_for
 from circuit_ls.ide.rates import device_rates, ridge_text, roofline_rates
+from circuit_ls.ide.spot import Spot
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.entry import Item
 from circuit_ls.syntax.nodes import Node, Span
@@ -20,11 +21,11 @@ def hints_in(project: Project, path: str, span: Span) -> list[Hint]:
     if document is None:
         return []
     owners = owners_for(project, document)
-    near = (
-        part
-        for part in document.parts
-        if part.entry.starts[0] <= span.end and span.start <= part.entry.starts[-1] + len(part.entry.pieces[-1])
-    )
+    near, at = set(), span.start
+    while at < min(span.end + 1, len(document.text)):
+        spot = Spot(project, document, at)
+        near.add(spot.part)
+        at = spot.block.end
     hints = (
         Hint(part.place(node).end, label)
         for part in near

@@ -22,8 +22,8 @@ def layers(project: Project, path: str, kind: SymbolKind) -> tuple[Document, ...
 
 def inherited(project: Project, path: str, kind: SymbolKind, name: str) -> Mention | None:
     for document in reversed(layers(project, path, kind)):
-        if found := document.definitions.get(kind, {}).get(name):
-            return Mention(*found)
+        if found := document.defined(kind, [name]):
+            return Mention(*found[0])
         if kind == "rule" and any(item.value == name for item in removals(document)):
             break
     return None

@@ -78,22 +78,28 @@ class Owners:
 
     def __init__(self, manifests: Sequence[Document]) -> None:
         self.manifests = manifests
-        self.listed: dict[tuple[SymbolKind, str], Owner] = {}
-        for document in manifests:
-            replaced = {item.id for _, item in document.items("family")} - {None} if self.listed else ()
-            self.listed = {name: owner for name, owner in self.listed.items() if owner.id not in replaced}
-            for part in document.parts:
-                for symbol in part.checked.definitions:
-                    if symbol.item and symbol.kind in ("kernel", "emitter") and symbol[:2] not in self.listed:
-                        self.listed[symbol[:2]] = Owner(
-                            Mention(part, symbol), View(symbol.item, part.checked.root.checker)
-                        )
+        self._known: dict[tuple[SymbolKind, str], Owner | None] = {}
 
     def of(self, kind: SymbolKind, name: str) -> Owner | None:
-        return self.listed.get((kind, name))
+        if (kind, name) not in self._known:
+            self._find(kind, [name])
+        return self._known[kind, name]
 
     def of_kind(self, kind: SymbolKind) -> dict[str, Owner]:
-        return {name: owner for (each, name), owner in self.listed.items() if each == kind}
+        """All of them in one pass, which also makes `of` quick."""
+        names = [name for manifest in self.manifests for name in manifest.names(kind)]
+        self._find(kind, [name for name in names if (kind, name) not in self._known])
+        return {name: owner for name in names if (owner := self._known[kind, name])}
+
+    def _find(self, kind: SymbolKind, names: Sequence[str]) -> None:
+        """The first listing in a family that no nearer file replaces."""
+        self._known.update(((kind, name), None) for name in names)
+        for index, manifest in enumerate(self.manifests):
+            replaced = {name for nearer in self.manifests[index + 1 :] for name in nearer.names("family")}
+            for part, symbol in manifest.defined(kind, names):
+                owner = symbol.item and Owner(Mention(part, symbol), View(symbol.item, part.checked.root.checker))
+                if owner and owner.id not in replaced and self._known[kind, symbol.name] is None:
+                    self._known[kind, symbol.name] = owner
 
     def group_unit(self, rule: View) -> Unit | None:
         """The highest unit among a rule's kernels. None unless that is certain."""

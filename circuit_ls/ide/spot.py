@@ -38,9 +38,10 @@ class Spot:
         self.document = document
         self.offset = offset
         self.class_name = class_of(document.path)
-        self.part = (document.part_at(min(offset, len(document.text) - 1)) or (document.parts[0], 0))[0]
+        self.part = (document.part_at(min(offset, len(document.text) - 1)) or (document.part(0), 0))[0]
         entry = self.part.entry
         index = bisect_right(entry.starts, offset) - 1
+        self.is_adrift = entry.readable_pieces is not None and index >= entry.readable_pieces
         self.block = Span(entry.starts[index], entry.starts[index] + len(entry.pieces[index]))
         self.inside = sum(map(len, entry.pieces[:index])) + offset - self.block.start  # the offset in the entry
 
@@ -68,6 +69,9 @@ class Spot:
     @cached_property
     def item(self) -> Item | None:
         """The rule, family or other top-level table that the position is in."""
+        if self.is_adrift:
+            # Under a faulty header, the entry above would pass for this one.
+            return None
         section = self.cursor.token and self.cursor.token.path[0]
         items = (item for item in reversed(self.part.checked.items) if section in (None, "", item.section))
         return next((item for item in items if item.view.table.start <= self.inside), None)

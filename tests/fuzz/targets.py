@@ -15,10 +15,13 @@ from circuit_ls.syntax.blocks import split
 from circuit_ls.syntax.lines import LineIndex
 from circuit_ls.syntax.parser import parse
 from tests.checking import DEVICES, FAMILIES, FUSIONS, HARDWARE, text_of, with_texts
+from tests.ide.asking import ask_everything
+from tests.syntax.cursors import check_against_the_parser, check_any_text
 from tests.syntax.reading import read_by_entries
 
 _REGISTRIES = (DEVICES, HARDWARE, FUSIONS, FAMILIES)
 _ENTRIES = [entry for path in _REGISTRIES for entry in re.split(r"\n(?=\[+\w+\])", text_of(path))]
+_WITH_CURSORS = [f"{entry[: len(entry) // 2]}\0{entry[len(entry) // 2 :]}" for entry in _ENTRIES]
 
 
 class _Raise(logging.Handler):
@@ -85,12 +88,28 @@ def citations(text):
         assert all(first <= last <= citation.last_line for first, last in citation.ranges)
 
 
+def cursor(text):
+    """The cursor is at the first NUL, else at the end."""
+    before, _, after = text.partition("\0")
+    check_any_text(before + after, len(before))
+    check_against_the_parser(before + after)
+
+
+def features(text):
+    """Every editing feature, with the cursor placed as above."""
+    before, _, after = text.partition("\0")
+    for path in _REGISTRIES:
+        ask_everything(with_texts({path: before + after}), path, [len(before)])
+
+
 TARGETS = {
     "splitter": (
         splitter,
         [f"{entry}\n{after}\0[[rule]]" for entry, after in pairwise(_ENTRIES)],
     ),
     "registries": (registries, _ENTRIES),
+    "cursor": (cursor, _WITH_CURSORS),
+    "features": (features, _WITH_CURSORS),
     "formats": (number_formats, ["fp8/block128x+064", "nvfp4/g16->e4m3", "bf16*bf16", "chunk064"]),
     "sizes": (size_expressions, ["n*hidden*4 + k/16/sm_count", "2*q_heads+1"]),
     "row-tables": (row_tables, ["uncarried: 4x3 2x1!", "2x2"]),

@@ -46,6 +46,8 @@ def fixed(texts, title):
         (FUSIONS, '"vector"', '"vectr"', "Change to `vector`", None),
         (FUSIONS, '"step", times', '"stap", times', "Change to `step`", None),
         (FUSIONS, "[[runtime]]", "[[runtme]]", "Change to `runtime`", None),
+        (DEVICES, "[device.peak_tflops]", "[deice.peak_tflops]", "Change to `device`", None),
+        (FAMILIES, 'pipeline."rms_norm f', 'pipelne."rms_norm f', "Change to `pipeline`", None),
         (DEVICES, "sm_count", "sm_cuont", "Change to `sm_count`", None),
         (FAMILIES, "norm.rs:3", "norm.rs:1", "Move the citation to line 3", None),
         (FUSIONS, "[1, 128]", "[ 1_28,\n  1 ]", "Swap to `[1, 1_28]`", "[ 1,\n  1_28 ]"),
@@ -94,6 +96,10 @@ def test_a_fix_changes_only_what_it_must(path, old, broken, title, mended, newli
 def test_a_top_level_key_goes_below_the_opening_comment():
     texts = replaced(FUSIONS, "schema = 1\n\n", "\ufeff# Licence\n\n# The first rule\n")
     assert fixed(texts, "`schema`")[FUSIONS].startswith("\ufeff# Licence\n\nschema = 1\n# The first rule\n[[rule]]")
+
+
+def test_the_files_keys_and_those_of_a_table_on_line_1_are_told_apart():
+    assert check_each_fix({HARDWARE: "[hardware]\n"}) == 2
 
 
 def test_a_fix_that_would_define_a_key_twice_is_not_offered():

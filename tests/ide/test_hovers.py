@@ -68,6 +68,13 @@ def test_a_syntax_error_elsewhere_in_the_device_leaves_its_figures():
     assert "| fp8 | 200 | 200.0 |" in hover(DEVICES, '"sm‸all"', texts=replaced(DEVICES, '"HBM"', '"HBM'))
 
 
+def test_under_a_faulty_header_the_device_above_is_not_shown():
+    text = hover(
+        DEVICES, "gbps = 2‸000", texts=replaced(DEVICES, '[[device]]\nid = "large"', '[[device]\nid = "large"')
+    )
+    assert text.startswith("**Key** `memory_bandwidth_gbps`")
+
+
 def test_measured_figures_are_told_from_the_datasheets():
     texts = replaced(DEVICES, "max_cluster", 'measured = "the lab"\nmax_cluster')
     device = hover(DEVICES, '"sm‸all"', texts=texts)
@@ -204,4 +211,4 @@ def test_registry_text_stays_text(hostile):
 def test_a_hover_builds_no_index_of_its_file():
     spot = at(FUSIONS, '"que‸ry2"', '"query"')
     assert hover_at(spot).rule_id == "query2"
-    assert not {"definitions", "lines"} & set(vars(spot.document))
+    assert not {"parts", "definitions", "lines"} & set(vars(spot.document))

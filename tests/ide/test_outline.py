@@ -1,5 +1,8 @@
+import pytest
+
+from circuit_ls.ide.folds import folds_of
 from circuit_ls.ide.hints import hints_in
-from circuit_ls.ide.outline import folds_of, outline_of, symbols_in
+from circuit_ls.ide.outline import outline_of, symbols_in
 from circuit_ls.syntax.editing import Edit, apply
 from circuit_ls.syntax.nodes import Span
 from tests.checking import CHILD_FUSIONS, DEVICES, FAMILIES, FUSIONS, HARDWARE, pristine, replaced, text_of, with_texts
@@ -38,6 +41,15 @@ def test_entries_are_listed_by_id_with_a_detail():
 
 def test_an_entry_without_a_usable_id_still_has_a_name():
     assert list(details(FUSIONS, {FUSIONS: '[[rule]]\nid = ""\n[[rule]]\nid = "a'})) == ["rule"]
+
+
+@pytest.mark.parametrize(
+    ("path", "header"),
+    [(FUSIONS, "[[tensor_core_policy.exempt]]"), (FUSIONS, "[rule]"), (HARDWARE, "[[rule]]"), (FUSIONS, '[" "]')],
+)
+def test_a_table_out_of_place_is_listed_without_reading_its_values(path, header):
+    [(name, detail)] = details(path, {path: f"{header}\nrows = [1128]\nmodes = [1]"}).items()
+    assert name.strip() and not detail
 
 
 def test_exemptions_are_under_the_policy():

@@ -81,7 +81,9 @@ def _present(request: Request) -> set[str]:
     spot, table = request.spot, request.token.path[:-1]
     present = spot.cursor.keys_of(table)
     if not table:
-        return present | {key for part in spot.document.parts[1:] for key in part.checked.root.table.value}
+        return present | {
+            key for key in spot.document.format.shape.keys if spot.document.part_with(key) not in (None, spot.part)
+        }
     # Sub-tables stand under headers of their own, beyond the block that the cursor has read.
     node: Node | None = spot.part.checked.root.table
     for step in table:

@@ -47,7 +47,7 @@ def _names(request: Request, kind: SymbolKind) -> Iterable[Candidate]:
             names = dict.fromkeys(name for name in project.classes if not (is_parent and name == spot.class_name))
             return [Candidate(name, "name", kind, cards.class_card(project, name) or "A class.") for name in names]
         case "source":
-            names = dict.fromkeys(reversed(spot.document.definitions.get(kind, {})))
+            names = dict.fromkeys(spot.document.names(kind))
             return [
                 Candidate(name, "name", kind, cards.source_card(spot.document, name) or "A source.") for name in names
             ]
@@ -88,7 +88,8 @@ def _listed(spot: Spot, kind: SymbolKind, names: Iterable[str]) -> list[Candidat
 def _unlisted(spot: Spot, kind: SymbolKind) -> list[Candidate]:
     """Where a name is defined: what rules name and no family lists, or an inherited rule to override."""
     if kind == "rule":
-        return [each for each in _inherited_rules(spot) if not spot.document.definition(kind, each.name)]
+        own = set(spot.document.names(kind))
+        return [each for each in _inherited_rules(spot) if each.name not in own]
     if kind not in ("kernel", "emitter"):
         return []
     owners = owners_for(spot.project, spot.document)
@@ -109,8 +110,7 @@ def _inherited_rules(spot: Spot) -> list[Candidate]:
 
 
 def defined(spot: Spot, kind: SymbolKind) -> list[Candidate]:
-    found = (Mention(part, symbol) for part in spot.document.parts for symbol in part.checked.definitions)
-    return [_defined(spot, each, kind) for each in found if each.symbol.kind == kind]
+    return [_defined(spot, Mention(*found), kind) for found in spot.document.defined(kind, spot.document.names(kind))]
 
 
 def workspaces(request: Request) -> list[Candidate]:

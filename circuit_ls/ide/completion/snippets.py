@@ -18,7 +18,10 @@ class Quoted(str):
 
 
 class SnippetWriter(Writer):
-    """With `is_open_ended`, text and words of a long vocabulary are left empty, for completion to fill."""
+    """With `is_open_ended`, text is left empty for completion to fill, and a short vocabulary is a choice.
+
+    A whole entry has no choices, since Neovim leaves those empty unless each is visited.
+    """
 
     def __init__(self, is_open_ended: bool) -> None:
         self.is_open_ended = is_open_ended
@@ -29,11 +32,11 @@ class SnippetWriter(Writer):
 
     def scalar(self, value: str | float) -> str:
         stop, written = self._stop(value), escaped(super().scalar(value))
-        if isinstance(value, bool):
+        if self.is_open_ended and isinstance(value, bool):
             return f"${{{stop}|true,false|}}"
         if not isinstance(value, str) or isinstance(value, Quoted):
             return f"${{{stop}:{written}}}"
-        if isinstance(value, Pick) and len(value.words) <= _MOST_CHOICES:
+        if self.is_open_ended and isinstance(value, Pick) and len(value.words) <= _MOST_CHOICES:
             return f'"${{{stop}|{",".join(dict.fromkeys((value, *value.words)))}|}}"'
         is_empty = self.is_open_ended and (value in (TODO, "module::func") or isinstance(value, Pick))
         return f'"${stop}"' if is_empty else f'"${{{stop}:{written[1:-1]}}}"'

@@ -6,11 +6,14 @@ from circuit_ls.ide.fixes import elsewhere, missing, tokens
 from circuit_ls.ide.fixes.target import Fix, Target
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.document import Document, Format
+from circuit_ls.registry.entry import CheckedEntry
 from circuit_ls.registry.findings import (
     CODES,
     AddExemption,
     AddKeys,
+    Code,
     DropKey,
+    Fault,
     Finding,
     ListKernel,
     Remedy,
@@ -69,7 +72,7 @@ def _fixes(target: Target, finding: Finding, remedy: Remedy, beside: Sequence[Fi
         case AddKeys():
             asked = (other for each in beside for other in each.remedies if isinstance(other, AddKeys))
             return missing.add_keys(
-                target, finding.place, list(dict.fromkeys(name for each in asked for name in each.names))
+                target, finding.place, remedy, list(dict.fromkeys(name for each in asked for name in each.names))
             )
         case ListKernel():
             return elsewhere.list_kernel(target, remedy)
@@ -89,4 +92,8 @@ def _keeps_the_syntax(project: Project, fix: Fix) -> bool:
 
 
 def _syntax_faults(document: Document) -> int:
-    return sum(fault.code is TOML_SYNTAX for part in document.parts for fault in part.checked.faults)
+    return len(document.gather(_faults_with, TOML_SYNTAX))
+
+
+def _faults_with(entry: CheckedEntry, code: Code) -> Iterator[Fault]:
+    return (fault for fault in entry.faults if fault.code is code)

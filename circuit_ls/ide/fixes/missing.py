@@ -11,7 +11,7 @@ from circuit_ls.registry.checking import View
 from circuit_ls.registry.families.family import FAMILY
 from circuit_ls.registry.families.params import point_params
 from circuit_ls.registry.file_checks import first_line
-from circuit_ls.registry.findings import Place
+from circuit_ls.registry.findings import AddKeys, Place
 from circuit_ls.registry.schema import MapOf
 from circuit_ls.registry.shapes import Shape
 from circuit_ls.registry.wording import listed
@@ -20,15 +20,18 @@ from circuit_ls.syntax.nodes import Table
 from circuit_ls.syntax.writing import TOML, Pairs
 
 
-def add_keys(target: Target, place: Place, names: Sequence[str]) -> Iterator[Fix]:
+def add_keys(target: Target, place: Place, remedy: AddKeys, asked: Sequence[str]) -> Iterator[Fix]:
+    """`asked` holds the keys of every finding at this place, which on line 1 may be the file's and a table's."""
     document = target.document
-    top = [name for name in names if name in document.format.shape.keys and document.lacks(name)]
-    if top and place == first_line(document):
+    top = [name for name in asked if name in document.format.shape.keys and document.lacks(name)]
+    top = top if place == first_line(document) else []
+    if remedy.names[0] in top:
         yield _add_to_the_file(target, top)
-        names = [name for name in names if name not in top]
+        return
+    names = [name for name in asked if name not in top]
     values = target.values_at(target.inside)
     tables = (site for value in values for site in (value, value.parent) if site and _takes(site, names))
-    if names and (site := next(tables, None)):
+    if site := next(tables, None):
         yield target.fix(_title(names), pairs_into(target.text, site, _drafts(target, site, names)), is_preferred=True)
 
 
@@ -73,7 +76,7 @@ def _add_to_the_file(target: Target, names: Sequence[str]) -> Fix:
     shape: Shape = document.format.shape
     drafts = Drafter(target.project, document).table(shape, names)
     pairs = {name: value for name, value in drafts.items() if not _are_tables(value)}
-    first, newline = document.parts[0], document.lines.newline
+    first, newline = document.part(0), document.lines.newline
     edits = pairs_into(first.entry.text, root_site(first.checked, document.format), pairs)
     changes = in_file(document, first, edits)
     if sections := [TOML.section((name,), value) for name, value in drafts.items() if name not in pairs]:

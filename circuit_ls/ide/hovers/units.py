@@ -123,6 +123,6 @@ def _point(point: View) -> Inline:
 def _why_unlisted(owners: Owners) -> str:
     if not owners.manifests:
         return "Its unit is unknown: no KERNEL_FAMILIES.toml goes with this file."
-    if any(part.checked.is_faulty for document in owners.manifests for part in document.parts):
+    if any(manifest.loose_words for manifest in owners.manifests):
         return "Its unit is unknown: no family lists it, unless an error in KERNEL_FAMILIES.toml hides that."
     return "Its unit is unknown: no family lists it."

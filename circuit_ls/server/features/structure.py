@@ -4,8 +4,9 @@ from itertools import islice
 
 from lsprotocol import types
 
+from circuit_ls.ide.folds import folds_of
 from circuit_ls.ide.hints import hints_in
-from circuit_ls.ide.outline import Heading, folds_of, outline_of, symbols_in
+from circuit_ls.ide.outline import Heading, outline_of, symbols_in
 from circuit_ls.server.core import Server
 from circuit_ls.server.features.common import client_can
 from circuit_ls.server.open_file import OpenFile
@@ -57,10 +58,10 @@ def folds(server: Server, params: types.FoldingRangeParams) -> list[types.Foldin
         return None
     shows_labels, line_of = client_can(server, "folding_range.folding_range.collapsed_text"), file.lines().line_of
     ranges = []
-    for span, label, label_at in folds_of(file.project, file.path):
+    for span, label, has_label_below in folds_of(file.project, file.path):
         first, last = map(line_of, span)
         # An editor that cannot label a fold keeps its first line in sight, so that line is the id's.
-        if label_at is not None and not shows_labels and line_of(label_at) == first + 1:
+        if has_label_below and not shows_labels:
             first += 1
         if first < last:
             ranges.append(types.FoldingRange(first, last, collapsed_text=label))
