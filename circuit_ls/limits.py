@@ -1,8 +1,11 @@
 """Sizes past which input is refused. Each is far above real use; docs/limits.md lists them."""
 
-MAX_FILE_BYTES = 8 * 2**20
+MAX_FILE_BYTES = 4 * 2**20
 MAX_NESTING = 64
 MAX_FINDINGS_PER_FILE = 2000
+MAX_FAULTS_PER_FILE = 20_000
 MAX_LAYERS = 4096
 MAX_ROWS = 2**20
 MAX_NODES = 2**18
+# Within these, no product or quotient of the cost model leaves the range of a float.
+SMALLEST_FIGURE, LARGEST_FIGURE = 1e-30, 1e30

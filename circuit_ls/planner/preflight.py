@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from circuit_ls.circuit.model import Model
 from circuit_ls.circuit.settings import NoDefaultError, on_class
 from circuit_ls.errors import RefusedError
+from circuit_ls.limits import LARGEST_FIGURE, SMALLEST_FIGURE
 from circuit_ls.planner.errors import BlockedError
 from circuit_ls.project.findings import blocking
 from circuit_ls.project.layout import DEVICES_PATH, families_path, hardware_path
 from circuit_ls.project.roofline import Basis, basis_of
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
+from circuit_ls.registry.devices import is_usable
 from circuit_ls.registry.document import Part
 from circuit_ls.registry.findings import Place
 from circuit_ls.registry.model import Device, HardwareClass, Roofline
 
 _MOST_LISTED = 20
-# Within these, no product or quotient of the cost model leaves the range of a float.
-_SMALLEST_FIGURE, _LARGEST_FIGURE = 1e-30, 1e30
 _DEVICE_FIGURES = ("memory_bandwidth_gbps", "memory_gb_datasheet", "memory_gib_visible", "usable_fraction")
 _OPTIONAL_PEAKS = ("fp8", "fp4_nvfp4")
 
@@ -50,10 +50,10 @@ def checked_basis(project: Project, device: Device) -> Basis:
         node = table.table.value.get(key)
         if node is None or (node.value == 0 and key in _OPTIONAL_PEAKS):
             continue
-        if not _SMALLEST_FIGURE <= node.value <= _LARGEST_FIGURE:
+        if not is_usable(node.value):
             raise RefusedError(
                 f"{position(project, part.place(node))}: `{key}` is {node.value}, which gives no estimate for the "
-                f"device `{device.id}`; it must be above 0, between {_SMALLEST_FIGURE:g} and {_LARGEST_FIGURE:g}"
+                f"device `{device.id}`; it must be above 0, between {SMALLEST_FIGURE:g} and {LARGEST_FIGURE:g}"
             )
     return basis
 

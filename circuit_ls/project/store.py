@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from circuit_ls.project.config import CONFIG
 from circuit_ls.project.files import CachedFiles, Files, UnreadableFileError, normalize
 from circuit_ls.project.layout import CONFIG_PATH, POLICIES_PATH
+from circuit_ls.registry.checking import TooManyFaultsError
 from circuit_ls.registry.devices import DEVICES
 from circuit_ls.registry.document import Document, Format
 from circuit_ls.registry.families.file import FAMILIES
@@ -16,6 +17,7 @@ from circuit_ls.registry.hardware import HARDWARE
 from circuit_ls.registry.policies import POLICIES
 
 T = TypeVar("T")
+_Answer = Document | UnreadableFileError | None
 REGISTRIES = {each.file_name: each for each in (DEVICES, FUSIONS, FAMILIES, HARDWARE)}
 _OTHER_FORMATS = {CONFIG_PATH: CONFIG, POLICIES_PATH: POLICIES}
 # Half-typed paths pile up in a long session.
@@ -32,30 +34,40 @@ class Store:
     def __init__(self, files: Files, previous: Store | None = None) -> None:
         self.files = CachedFiles(files)
         self._memo: dict[Hashable, tuple[object, Any]] = previous._memo if previous else {}
-        self._documents: dict[str, Document | None] = {}
+        self._answers: dict[str, _Answer] = {}
 
     def exists(self, path: str) -> bool:
         """A file that cannot be read exists."""
         return self.files.answer(path) is not None
 
     def unreadable(self, path: str) -> UnreadableFileError | None:
-        answer = self.files.answer(path)
+        answer = self._answer(path)
         return answer if isinstance(answer, UnreadableFileError) else None
 
     def document(self, path: str) -> Document | None:
         """None if the file is absent, unreadable, or of no format that is described."""
-        if path not in self._documents:
-            self._documents[path] = self._read(normalize(path) or "")
-        return self._documents[path]
+        answer = self._answer(path)
+        return answer if isinstance(answer, Document) else None
 
-    def _read(self, path: str) -> Document | None:
-        format_ = format_of(path)
-        text = self.files.answer(path) if format_ else None
+    def _answer(self, path: str) -> _Answer:
+        if path not in self._answers:
+            self._answers[path] = self._read(normalize(path) or "")
+        return self._answers[path]
+
+    def _read(self, path: str) -> _Answer:
+        format_, text = format_of(path), self.files.answer(path)
         if format_ is None or not isinstance(text, str):
             self._memo.pop(path, None)
-            return None
+            return None if isinstance(text, str) else text
         earlier = self._memo.get(path, (None, None))[1]
-        return self.remember(path, text, lambda: Document(path, text, format_, earlier))
+
+        def parse() -> _Answer:
+            try:
+                return Document(path, text, format_, earlier if isinstance(earlier, Document) else None)
+            except TooManyFaultsError as error:
+                return UnreadableFileError(path, str(error))
+
+        return self.remember(path, text, parse)
 
     def remember(self, key: Hashable, inputs: object, compute: Callable[[], T]) -> T:
         known = self._memo.get(key)

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+from circuit_ls.errors import UserError
+from circuit_ls.limits import MAX_FAULTS_PER_FILE
 from circuit_ls.registry.findings import Code, DropKey, Fault, Remedy, Respell
 from circuit_ls.registry.symbols import Symbol, SymbolKind
 from circuit_ls.registry.wording import did_you_mean
 from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Table
 
 Token = Node | KeyToken | Span
+
+
+class TooManyFaultsError(UserError):
+    def __init__(self) -> None:
+        super().__init__(f"the file has more faults than the limit of {MAX_FAULTS_PER_FILE}, and is not read further")
 
 
 def span_of(token: Token) -> Span:
@@ -44,6 +51,8 @@ class Checker:
         fatal: bool = False,
     ) -> None:
         """An error on a value also switches off the checks that depend on that value."""
+        if len(self.faults) >= MAX_FAULTS_PER_FILE:
+            raise TooManyFaultsError
         related = other and (span_of(other[0]), other[1])
         self.faults.append(Fault(code, span_of(at), message, remedies, related, fatal or code.fatal))
         if code.severity == "error":

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
+from circuit_ls.limits import LARGEST_FIGURE, SMALLEST_FIGURE
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.document import Format
 from circuit_ls.registry.file_checks import declared, unique
@@ -78,8 +79,14 @@ RIDGE_MISMATCH = _code(
     severity="warning",
 )
 
-_POSITIVE = Number(UNUSABLE_FIGURE, lambda value: 0 < value < math.inf, "finite and above 0 to give an estimate")
-_PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda value: 0 <= value < math.inf, "finite, or 0 for no such path")
+
+def is_usable(figure: float) -> bool:
+    return SMALLEST_FIGURE <= figure <= LARGEST_FIGURE
+
+
+_USABLE = f"above 0, from {SMALLEST_FIGURE:g} to {LARGEST_FIGURE:g}"
+_POSITIVE = Number(UNUSABLE_FIGURE, is_usable, f"{_USABLE}, to give an estimate")
+_PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda peak: peak == 0 or is_usable(peak), f"0 for no such path, or {_USABLE}")
 _RIDGE_TOLERANCE = 0.01
 
 GUARD = Shape(
@@ -199,7 +206,7 @@ def _ridges_follow_from_peaks(device: View) -> None:
 
 
 def _positive(node: Node | None) -> float | None:
-    return node.value if node and node.kind in NUM.kinds and 0 < node.value < math.inf else None
+    return node.value if node and node.kind in NUM.kinds and is_usable(node.value) else None
 
 
 def _device(data: dict[str, Any]) -> Device:

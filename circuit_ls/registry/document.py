@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import chain, compress, count
 from typing import Any, NamedTuple, TypeVar
 
-from circuit_ls.registry.checking import Token, View
+from circuit_ls.limits import MAX_FAULTS_PER_FILE
+from circuit_ls.registry.checking import Token, TooManyFaultsError, View
 from circuit_ls.registry.entry import Builders, CheckedEntry, Item
 from circuit_ls.registry.findings import Fault, Finding, Place, Related
 from circuit_ls.registry.shapes import Shape
@@ -74,22 +75,30 @@ class Document:
         self._entries: Entries = Entries(text, format_.is_misspelt, previous._entries if previous else None)
         self._columns: dict[Hashable, _Column] = previous._columns if previous else {}
         self._parts: dict[int, Part] = {}
+        self._fault_count: int = 0
         self._checked: list[CheckedEntry] = self._check(previous)
 
     def _check(self, previous: Document | None) -> list[CheckedEntry]:
         _, shape, builders, _ = self.format
         if previous and self._entries.edited is not None:
-            checked = previous._checked.copy()
-            for index in self._entries.edited:
-                checked[index] = CheckedEntry(self._entries.at(index), shape, builders)
+            checked, edited = previous._checked.copy(), self._entries.edited
+            self._fault_count = previous._fault_count - sum(len(checked[index].faults) for index in edited)
+            for index in edited:
+                checked[index] = self._counted(CheckedEntry(self._entries.at(index), shape, builders))
             return checked
         known = {each.key: each for each in previous._checked} if previous else {}
         checked = []
         for entry in self._entries:
             if (key := entry.key) not in known:
                 known[key] = CheckedEntry(entry, shape, builders)
-            checked.append(known[key])
+            checked.append(self._counted(known[key]))
         return checked
+
+    def _counted(self, entry: CheckedEntry) -> CheckedEntry:
+        self._fault_count += len(entry.faults)
+        if self._fault_count > MAX_FAULTS_PER_FILE:
+            raise TooManyFaultsError
+        return entry
 
     def part(self, index: int) -> Part:
         """Part 0 holds the pairs before any header."""
@@ -216,15 +225,6 @@ class Document:
 
     def uses(self, kind: SymbolKind) -> list[tuple[Part, Symbol]]:
         return self._placed(self._select(_uses, kind))
-
-    @cached_property
-    def definitions(self) -> dict[SymbolKind, dict[str, tuple[Part, Symbol]]]:
-        """The first definition of each name."""
-        index: dict[SymbolKind, dict[str, tuple[Part, Symbol]]] = {}
-        for part in reversed(self.parts):
-            for symbol in reversed(part.checked.definitions):
-                index.setdefault(symbol.kind, {})[symbol.name] = (part, symbol)
-        return index
 
 
 def _items(entry: CheckedEntry, section: str) -> Iterator[Item]:

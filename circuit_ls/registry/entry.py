@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from circuit_ls.registry.checking import Checker, View
 from circuit_ls.registry.shapes import Shape
@@ -15,8 +15,6 @@ from circuit_ls.syntax.entries import Entry
 from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.scalars import line_end
 
-C = TypeVar("C")
-T = TypeVar("T")
 Builders = Mapping[str, Callable[[dict[str, Any]], Any]]
 _WORD = re.compile(r"[\w:.-]+")
 
@@ -59,15 +57,6 @@ class CheckedEntry:
             ]
         self.definitions = [symbol for symbol in self.symbols if symbol.defines]
         self.is_faulty = bool(checker.error_count)
-        self._derived: dict[object, tuple[object, Any]] = {}
-
-    def derive(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> tuple[T, ...]:
-        """What `work` finds here. It runs again only when it is given another context object."""
-        known = self._derived.get(work)
-        if known is None or known[0] is not context:
-            known = self._derived[work] = (context, tuple(work(self, context)))
-        results: tuple[T, ...] = known[1]
-        return results
 
     def views(self, section: str) -> list[View]:
         return [item.view for item in self.items if item.section == section]

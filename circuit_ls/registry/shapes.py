@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from circuit_ls.registry.checking import Checker, View
+from circuit_ls.registry.checking import Checker, TooManyFaultsError, View
 from circuit_ls.registry.findings import AddKeys, Code, DropKey, Respell
 from circuit_ls.registry.schema import ANYTHING, Type
 from circuit_ls.registry.shared_codes import KEY_NEAR_MISS, MISSING_KEY, UNKNOWN_KEY
@@ -83,6 +83,8 @@ class Shape(Type):
         for check in self.checks:
             try:
                 check(view)
+            except TooManyFaultsError:
+                raise
             except Exception:
                 logging.getLogger(__name__).exception("a check of %s failed and was skipped", self.noun)
 
@@ -95,7 +97,7 @@ class Shape(Type):
             checker.misspelt.add((table, meant))
             return
         twin, value = closest(name, self.keys), table.value[name]
-        if twin and isinstance(value, Array) and value.of_headers:
+        if twin and _can_be_added_to(value) and _can_be_added_to(table.value[twin]):
             checker.suggest(self.unknown, table.keys[name], problem, twin, "")
             if checker.item:
                 checker.fail(table.value[twin])  # it lacks the items that went astray
@@ -113,3 +115,8 @@ class Shape(Type):
             checker.misspelt.add((table, meant))
         elif meant := near_miss(name, [key for key in self.keys if key not in table.value]):
             checker.suggest(KEY_NEAR_MISS, token, f"the engine ignores {quote(name)}", meant, "")
+
+
+def _can_be_added_to(node: Node) -> bool:
+    """Whether several headers or dotted keys may name it."""
+    return node.of_headers if isinstance(node, Array) else isinstance(node, Table) and node.style != "inline"

@@ -57,6 +57,7 @@ BAD_FORMAT = _code(
     "A number format is a plain type, or a quantized type followed by how many values share a scale.",
     'weight = "fp8"',
     'weight = "fp8/channel"',
+    fatal=True,
 )
 BAD_KERNEL_ID = _code(
     "bad-kernel-id",
@@ -94,7 +95,7 @@ KEY_NEAR_MISS = _code(
 )
 UNREADABLE_FILE = _code(
     "unreadable-file",
-    "The file is not UTF-8, is over the size limit, links to a place outside the project, or cannot be opened.",
+    "The file is not UTF-8, is over the limit of size or of faults, links to a place outside the project, or cannot be opened.",
     "",
     "",
     fatal=True,

@@ -66,7 +66,7 @@ def base_of(op: str) -> str:
 
 
 def format_name(text: str) -> str:
-    """The canonical spelling. Text that has none is kept, for users who have lowered `bad-format`."""
+    """The canonical spelling. Text that has none, such as a placeholder, is kept."""
     return formats.canonical_format(text) or text
 
 

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 
 _LONGEST_QUOTE = 120
 _LONGEST_LIST = 16
+# Past this, many unknown words against many known ones would take time that grows with their product.
+_MOST_SUGGESTED_FROM = 10_000
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -47,7 +49,7 @@ def nearest(word: str, known: Collection[str], most_edits: int) -> str | None:
 
 def _near(word: str, known: Collection[str], most_edits: int) -> list[str]:
     """The nearest first; of equals, the first that is known."""
-    if not known or not word:
+    if not word or not 0 < len(known) <= _MOST_SUGGESTED_FROM:
         return []
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import extract

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from circuit_ls.limits import MAX_FILE_BYTES, MAX_FINDINGS_PER_FILE
+from circuit_ls.limits import MAX_FAULTS_PER_FILE, MAX_FILE_BYTES, MAX_FINDINGS_PER_FILE
 from circuit_ls.project.files import DiskFiles, UnreadableFileError, walk
 from circuit_ls.project.snapshot import Project
 from tests.checking import CHILD_HARDWARE, FAMILIES, FUSIONS, SHOWCASE, check, seen, text_of
@@ -76,3 +76,12 @@ def test_findings_past_the_limit_are_cut_with_a_notice():
     found = check({FUSIONS: text_of(FUSIONS) + "[[rule]]\n" * MAX_FINDINGS_PER_FILE})
     assert len(found) == MAX_FINDINGS_PER_FILE + 1
     assert found[0].code == "too-many-findings"
+
+
+@pytest.mark.parametrize(
+    "text", ["[[rule]]\n" * MAX_FAULTS_PER_FILE, f"rule = [{'{},' * MAX_FAULTS_PER_FILE}]"], ids=len
+)
+def test_a_file_of_nothing_but_faults_is_refused(text):
+    [found] = check({FUSIONS: text})
+    assert found.code == "unreadable-file"
+    assert f"limit of {MAX_FAULTS_PER_FILE}" in found.message

@@ -39,6 +39,8 @@ UNKNOWN_MEASUREMENT = _code(
     'measurement = "gemm::tile @ decode"',
 )
 
+_MOST_NAMED = 8
+
 
 def rule_citations_resolve(project: Project, document: Document) -> list[Finding]:
     return by_entry(document, _check_rules, project.reader(("cited", document.path)))
@@ -55,7 +57,7 @@ def is_full_tree(files: CachedFiles) -> bool:
 def _check_rules(entry: CheckedEntry, files: CachedFiles) -> Iterator[Fault]:
     for cite in filter(None, (rule.node("cite") for rule in entry.views("rule"))):
         if problems := [problem for citation in citations_in(cite.value) if (problem := _unresolved(citation, files))]:
-            yield fault(UNRESOLVED, cite, f"in this `cite`, {'; '.join(dict.fromkeys(problems))}")
+            yield fault(UNRESOLVED, cite, f"in this `cite`, {'; '.join([*dict.fromkeys(problems)][:_MOST_NAMED])}")
 
 
 def _unresolved(citation: Citation, files: CachedFiles) -> str | None:

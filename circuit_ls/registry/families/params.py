@@ -39,6 +39,7 @@ BAD_EXTRACTOR = _code(
     "`from` is one of a few properties of a node, or a named dim, node parameter or setting.",
     'from = "width"',
     'from = "in_dim"',
+    fatal=True,
 )
 BAD_DOMAIN = _code(
     "param-bad-domain",

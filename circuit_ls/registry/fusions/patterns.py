@@ -22,6 +22,7 @@ BAD_DIM_TEST = _code(
     "A test states at least one bound, and `mod` and `rem` go together, with `rem` below `mod`.",
     "hidden = { mod = 128 }",
     "hidden = { mod = 128, rem = 0 }",
+    fatal=True,
 )
 FIRST_SIBLING = _code(
     "pattern-first-sibling",

@@ -43,6 +43,7 @@ BAD_NUMERICS = _code(
     "A rule says how its results relate to those of the unfused ops, in one of three words.",
     'numerics = "exact"',
     'numerics = "reference"',
+    fatal=True,
 )
 MISSING_MICROTEST = _code(
     "rule-missing-microtest",
