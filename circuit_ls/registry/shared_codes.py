@@ -95,7 +95,7 @@ KEY_NEAR_MISS = _code(
 )
 UNREADABLE_FILE = _code(
     "unreadable-file",
-    "The file is not UTF-8, is over the limit of size or of faults, links to a place outside the project, or cannot be opened.",
+    "The file is not UTF-8, is too large, has too many faults, links outside the project, or cannot be opened.",
     "",
     "",
     fatal=True,
