@@ -6,7 +6,15 @@ from typing import NamedTuple
 from circuit_ls.limits import MAX_FINDINGS_PER_FILE, MAX_NESTING
 from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Style, SyntaxFault, Table
 from circuit_ls.syntax.recovery import HEADER, KEY, statement_end
-from circuit_ls.syntax.scalars import SyntaxFaultError, describe, line_end, read_string, read_word, unexpected
+from circuit_ls.syntax.scalars import (
+    SIMPLE_STRING,
+    SyntaxFaultError,
+    describe,
+    line_end,
+    read_string,
+    read_word,
+    unexpected,
+)
 
 BOM = "\ufeff"
 _COMMENT = r"#[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*+(?=\r?\n|\Z)"
@@ -15,7 +23,8 @@ _BLANK = re.compile(rf"(?:[ \t\n]++|\r\n|{_COMMENT})*+")
 _LINE_END = re.compile(rf"[ \t]*+(?:{_COMMENT})?(?:\r?\n|\Z)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]++")
-_SIMPLE_PAIR = re.compile(r"([A-Za-z0-9_-]++)[ \t]*+=[ \t]*+")
+_SIMPLE_PAIR = re.compile(rf"([A-Za-z0-9_-]++)[ \t]*+=[ \t]*+({SIMPLE_STRING})?")
+_SEPARATOR = re.compile(rf"{_BLANK.pattern}(,{_BLANK.pattern})?")
 _PAIR = re.compile(rf"{KEY}[ \t]*+=")
 _HEADER = re.compile(HEADER)
 
@@ -124,7 +133,10 @@ class _Parser:
     def _pair(self, table: Table, start: int, depth: int) -> int:
         text = self.text
         if simple := _SIMPLE_PAIR.match(text, start):
-            last, at = KeyToken(simple[1], start, simple.end(1), start), simple.end()
+            name, string, value = simple.groups()
+            last, at = KeyToken(name, start, simple.end(1), start), simple.start(2) if string else simple.end()
+            if string and name not in table.value:
+                return _add(table, last, Node("string", value, at, simple.end())).end
         else:
             (*path, last), at = self._key(start, start)
             if not text.startswith("=", at):
@@ -158,19 +170,22 @@ class _Parser:
 
     def _fill(self, container: Array | Table, closer: str, depth: int) -> None:
         text, end = self.text, container.start + 1
-        while not text.startswith(closer, at := _skip(_BLANK, text, end)):
-            self._refuse_bad_comment(at)
-            if self._has_run_on(closer, end, at):
-                raise _never_closed(container, closer)
+        at = _skip(_BLANK, text, end)
+        while not text.startswith(closer, at):
+            # Only what starts a line, or the end of the text, can show that the bracket was left open.
+            if at == len(text) or text[at] == "#" or text.find("\n", end, at) >= 0:
+                self._refuse_bad_comment(at)
+                if self._has_run_on(closer, end, at):
+                    raise _never_closed(container, closer)
             if isinstance(container, Array):
                 container.value.append(self._value(at, depth))
                 end = container.value[-1].end
             else:
                 end = container.body_end = self._pair(container, at, depth)
-            at = _skip(_BLANK, text, end)
-            if text.startswith(",", at):
-                end = at + 1
-            elif not text.startswith(closer, at):
+            gap = _SEPARATOR.match(text, end)
+            assert gap
+            at = gap.end()
+            if not gap[1] and not text.startswith(closer, at):
                 raise self._missing_separator(container, closer, end, at)
         container.end = at + 1
 

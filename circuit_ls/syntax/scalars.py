@@ -12,7 +12,8 @@ class SyntaxFaultError(Exception):
 
 
 _CONTROL = r"\x00-\x08\x0a-\x1f\x7f\ud800-\udfff"
-_SIMPLE_STRING = re.compile(rf'"(?!"")([^"\\{_CONTROL}]*+)"')
+SIMPLE_STRING = rf'"(?!"")([^"\\{_CONTROL}]*+)"'  # with no escape, as nearly all are
+_SIMPLE_STRING = re.compile(SIMPLE_STRING)
 BASIC = r'"(?:[^"\\\n]++|\\[^\n])*+"'
 LITERAL = r"'[^'\n]*+'"
 MULTI_BASIC = r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{3,5}'

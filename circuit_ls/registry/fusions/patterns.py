@@ -131,7 +131,7 @@ def _qualifiers_suit_the_op(element: View) -> None:
         return
     has_roles = bool(element.has("roles") and element.get("roles") != [])
     if op != "linear":
-        for key in ["role"] + ["roles"] * has_roles:
+        for key in ["role"] * element.has("role") + ["roles"] * has_roles:
             element.stray(STRAY_QUALIFIER, key, f"{quote(key)} is only for `linear`, and this is {quote(op)}; drop it")
     elif element.has("role") and has_roles:
         element.stray(ROLE_CONFLICT, "roles", "this element has both `role` and `roles`; keep one")
@@ -139,12 +139,12 @@ def _qualifiers_suit_the_op(element: View) -> None:
         element.on_value(
             MISSING_ROLE, "op", "a `linear` element needs a `role`, or a list of `roles`", AddKeys(("role",))
         )
-    if op != "act_quant":
+    if op != "act_quant" and element.has("format"):
         element.stray(STRAY_QUALIFIER, "format", f"`format` is only for `act_quant`, and this is {quote(op)}; drop it")
-    elif element.lacks("format"):
+    elif op == "act_quant" and element.lacks("format"):
         message = "an `act_quant` element needs the `format` that it produces"
         element.on_value(MISSING_FORMAT, "op", message, AddKeys(("format",)))
-    if op not in _COLLECTIVES:
+    if op not in _COLLECTIVES and element.has("ranks"):
         element.stray(STRAY_RANKS, "ranks", f"`ranks` is only for {listed(_COLLECTIVES)}, not {quote(op)}; drop it")
 
 
