@@ -19,7 +19,7 @@ export function findProgram(): string {
   }
   const untrusted = vscode.workspace.isTrusted ? "" : " The workspace's .venv is searched once you trust the workspace.";
   throw new Error(
-    `${NAME} was not found. Install it with "pipx install ." in a clone of its repository, ` +
+    `${NAME} was not found. Install it with "editors/vscode/install" or "pipx install ." in its repository, ` +
       `or set circuit.serverPath.${untrusted}`,
   );
 }

@@ -80,6 +80,10 @@ local function on_attach(event)
   if not client or client.name ~= server.NAME then
     return
   end
+  if vim.fn.has("nvim-0.12") == 0 then
+    -- Without this, 0.11's CTRL-X CTRL-O inserts a snippet's name and not its text.
+    vim.lsp.completion.enable(true, client.id, event.buf)
+  end
   if config.options.inlay_hints then
     vim.lsp.inlay_hint.enable(true, { bufnr = event.buf })
   end
