@@ -70,20 +70,21 @@ def _bandwidth(rates: Rates) -> str:
 def _peaks(rates: Rates) -> str | None:
     """Only the formats that plans use, since an editor shows about ten lines."""
     rows = [_row(peak) for peak in rates.peaks[: len(PLANNED_PEAKS)]]
-    return markup.figures(("Format", "Peak (TFLOPS)", "Ridge (FLOP/byte)"), rows) if rows else None
+    return markup.figures(("Format", "Peak", "Ridge"), rows) if rows else None
 
 
 def _other_peaks(rates: Rates) -> list[Inline]:
     others = [_row(peak) for peak in rates.peaks[len(PLANNED_PEAKS) :] if not peak.is_absent]
-    listed = ", ".join(f"{name} {tflops} ({ridge})" for name, tflops, ridge in others)
-    return [[f"Other peaks (and ridges): {listed}"]] if others else []
+    listed = ", ".join(f"{name} {tflops} (ridge {ridge.removesuffix(' FLOP/byte')})" for name, tflops, ridge in others)
+    return [[f"Other peaks: {listed}"]] if others else []
 
 
 def _row(peak: Peak) -> tuple[str, str, str]:
+    """The units stand in the cells: VS Code pads none, so long titles would run together."""
     if peak.is_absent:
         return peak.format, "none", "–"
-    tflops = shortest(peak.tflops) if peak.tflops else _UNKNOWN
-    return peak.format, tflops, ridge_text(peak.ridge) if peak.ridge else _UNKNOWN
+    tflops = f"{shortest(peak.tflops)} TFLOPS" if peak.tflops else _UNKNOWN
+    return peak.format, tflops, f"{ridge_text(peak.ridge)} FLOP/byte" if peak.ridge else _UNKNOWN
 
 
 def _facts(device: View) -> list[Inline]:
