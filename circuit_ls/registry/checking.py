@@ -68,8 +68,11 @@ class Checker:
         self.failed.add(node)
         self.tainted.add(node)
 
-    def mention(self, kind: SymbolKind, name: str, at: Token, *spelling: Span, defines: bool = False) -> None:
-        self.symbols.append(Symbol(kind, name, defines, span_of(at), spelling or (self.inside(at),), self.item))
+    def mention(
+        self, kind: SymbolKind, name: str, at: Token, *spelling: Span, defines: bool = False, must_exist: bool = True
+    ) -> None:
+        spelling = spelling or (self.inside(at),)
+        self.symbols.append(Symbol(kind, name, defines, span_of(at), spelling, self.item, must_exist))
 
     def inside(self, token: Token) -> Span:
         """A key's or string's span without its quotes."""

@@ -65,7 +65,7 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
 
     def check(document: Document) -> Iterator[Finding]:
         known = dict.fromkeys(document.names(kind))
-        unknown = [(part, use) for part, use in document.uses(kind) if use.name not in known]
+        unknown = [(part, use) for part, use in document.uses(kind) if use.must_exist and use.name not in known]
         if unknown and document.is_sound(section):
             for part, use in unknown:
                 meant = closest(use.name, known)

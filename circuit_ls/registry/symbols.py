@@ -32,3 +32,4 @@ class Symbol(NamedTuple):
     token: Span  # the whole key or value
     spelling: tuple[Span, ...]  # the name without its quotes; module and func apart for `{ module, func }`
     item: Table | None  # the rule, family or other top-level item that it stands in
+    must_exist: bool = True  # false where the engine does not look the name up

@@ -94,6 +94,11 @@ def test_a_slip_beside_inherits_leaves_the_chain_whole():
     assert [each.code for each in found] == ["toml-syntax", "toml-syntax", "remove-unknown-rule"]
 
 
+def test_an_undeclared_bundle_is_reported_at_its_points_and_not_at_their_evidence():
+    found = check({FAMILIES: text_of(FAMILIES).replace('"bf16", atoms = "tile16"', '"bf16", atoms = "tile8"')})
+    assert brief(found) == [("bundle-undeclared", '"tile8"')]
+
+
 def test_all_faults_of_one_entry_are_reported_at_once():
     text = text_of(FUSIONS).replace('"once"', '"x"', 1).replace("[1, 128]", "[9, 1]", 1).replace('"decode"', '"y"', 1)
     assert brief(check({FUSIONS: text})) == [

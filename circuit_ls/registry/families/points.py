@@ -174,14 +174,15 @@ def recipes_name_point_params(family: View, params: PointParams) -> None:
 
 def mention_declared_values(family: View, params: PointParams) -> None:
     """The values of some parameters are ids of reductions or bundles."""
-    holders = (("point", "values"), ("evidence", "point"), ("discover", "values"))
-    for values in filter(None, (table.child(key) for section, key in holders for table in family.tables(section))):
-        for name, param in params.needed.items():
-            node = values.node(name)
-            if node and param.get("of"):
-                family.checker.mention("bundle", node.value, node)
-            elif node and param.get("kind") == "numerics" and param.lacks("of") and node.value != "undeclared":
-                family.checker.mention("reduction", node.value, node)
+    for section, key in (("point", "values"), ("evidence", "point"), ("discover", "values")):
+        mention = partial(family.checker.mention, must_exist=section == "point")
+        for values in filter(None, (table.child(key) for table in family.tables(section))):
+            for name, param in params.needed.items():
+                node = values.node(name)
+                if node and param.get("of"):
+                    mention("bundle", node.value, node)
+                elif node and param.get("kind") == "numerics" and param.lacks("of") and node.value != "undeclared":
+                    mention("reduction", node.value, node)
 
 
 def spell(values: Mapping[str, str]) -> str:
