@@ -84,9 +84,9 @@ def is_usable(figure: float) -> bool:
     return SMALLEST_FIGURE <= figure <= LARGEST_FIGURE
 
 
-_USABLE = f"above 0, from {SMALLEST_FIGURE:g} to {LARGEST_FIGURE:g}"
-_POSITIVE = Number(UNUSABLE_FIGURE, is_usable, f"{_USABLE}, to give an estimate")
-_PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda peak: peak == 0 or is_usable(peak), f"0 for no such path, or {_USABLE}")
+_USABLE = "above 0 and of a plausible size"
+_POSITIVE = Number(UNUSABLE_FIGURE, is_usable, _USABLE)
+_PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda peak: peak == 0 or is_usable(peak), f"0 or {_USABLE}")
 _RIDGE_TOLERANCE = 0.01
 
 GUARD = Shape(
