@@ -12,8 +12,9 @@ from circuit_ls.planner.moves import Move, moves_between
 from circuit_ls.planner.plan_set import plan_set
 from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.preflight import require_no_errors
-from circuit_ls.planner.results import MemoryFit, PlanSummary, Refusal, RunResult
+from circuit_ls.planner.results import MemoryFit, PlanSummary, Refusal
 from circuit_ls.planner.runs import Job
+from circuit_ls.planner.step import Step
 from circuit_ls.project.files import Files
 from circuit_ls.project.layout import DEVICES_PATH
 from circuit_ls.registry.wording import quote
@@ -29,6 +30,9 @@ class Figures(NamedTuple):
     on_tensor_cores: int | None
     covered: int | None
     violations: int | None
+
+
+_Arms = dict[str | None, tuple[PlanSummary, Figures]]  # by route; the primary plan comes first, under None
 
 
 class PlanChange(NamedTuple):
@@ -82,8 +86,7 @@ class Impact(NamedTuple):
         return list(groups.values())
 
 
-def require_plannable(before: Planner, after: Planner, revision: str) -> None:
-    require_no_errors(after.project)
+def require_base(before: Planner, revision: str) -> None:
     if not before.project.exists(DEVICES_PATH):
         raise UserError(f"there is no {DEVICES_PATH} at {quote(revision)}, so there are no plans to compare with")
     try:
@@ -120,11 +123,11 @@ def compare_model(before: Planner, after: Planner, model: ModelRef) -> Impact:
         if (key := old.key(job)) is not None and key == new.key(job):
             continue
         was, now = old.outcome(job), new.outcome(job)
-        if isinstance(was, RunResult) and isinstance(now, RunResult):
+        if isinstance(was, dict) and isinstance(now, dict):
             changes += _changes(job, was, now, old.is_measured(job) and new.is_measured(job))
-        elif isinstance(now, RunResult):
-            turnover.append(Turnover(model.id, job, True, None if isinstance(was, RunResult) else was))
-        elif isinstance(was, RunResult) or was is None:
+        elif isinstance(now, dict):
+            turnover.append(Turnover(model.id, job, True, None if isinstance(was, dict) else was))
+        elif isinstance(was, dict) or was is None:
             turnover.append(Turnover(model.id, job, False, now))
         else:
             unplanned += 1
@@ -147,12 +150,24 @@ class _Side:
             return self.planner.key(job) if job in self.jobs else None
         return None
 
-    def outcome(self, job: Job) -> RunResult | str | None:
-        """The result, or why there is none. None for a plan that is not in the set."""
+    def outcome(self, job: Job) -> _Arms | str | None:
+        """The plans, or why there are none. None for a plan that is not in the set."""
         try:
-            return self.planner.result(job) if job in self.jobs else self.fault
+            return self._arms(job) if job in self.jobs else self.fault
         except UserError as error:
             return cause_of(error)
+
+    def _arms(self, job: Job) -> _Arms:
+        """Cheaper than the job's whole result, whose gap classes are not compared."""
+        planning, arms = self.planner.planning(self.planner.model(self.model), job.device), _Arms()
+        setup = planning.setup
+        for route, settings, plan in planning.plans(job.run):
+            time_us = Step(plan, setup.costs(settings), setup.stock.legacy_paths).time_us if setup.device else None
+            audit, summary = None if route else planning.audit(job.run), plan.summary
+            counts = (audit.on_tensor_cores, audit.covered, len(audit.violations)) if audit else (None, None, None)
+            figures = Figures(time_us, summary.materialized_bytes, summary.launches, summary.copies, *counts)
+            arms[route.id if route else None] = summary, figures
+        return arms
 
     def is_measured(self, job: Job) -> bool:
         basis = self.planner.planning(self.planner.model(self.model), job.device).setup.basis
@@ -171,9 +186,9 @@ def _fit_changes(old: _Side, new: _Side, devices: Iterable[str]) -> Iterator[Fit
             yield FitChange(old.model.id, device, was, now)
 
 
-def _changes(job: Job, before: RunResult, after: RunResult, measured: bool) -> Iterator[PlanChange]:
+def _changes(job: Job, before: _Arms, after: _Arms, measured: bool) -> Iterator[PlanChange]:
     shown = []
-    for route in dict.fromkeys([None, *(arm.route.id for arm in (*after.arms, *before.arms))]):
+    for route in after | before:
         (old_plan, old), (new_plan, new) = _arm(before, route), _arm(after, route)
         moves = moves_between(old_plan, new_plan)
         known = {refusal.rule for refusal in old_plan.refusals}
@@ -184,10 +199,7 @@ def _changes(job: Job, before: RunResult, after: RunResult, measured: bool) -> I
             yield PlanChange(job, route, old, new, moves, refusals, measured)
 
 
-def _arm(result: RunResult, route: str | None) -> tuple[PlanSummary, Figures]:
+def _arm(arms: _Arms, route: str | None) -> tuple[PlanSummary, Figures]:
     """A route without an arm of its own runs the primary plan."""
-    primary = result.plan, result.step.time_us if result.step else None
-    plan, time_us = next(((arm.plan, arm.time_us) for arm in result.arms if arm.route.id == route), primary)
-    audit = None if route else result.audit
-    counts = (audit.on_tensor_cores, audit.covered, len(audit.violations)) if audit else (None, None, None)
-    return plan, Figures(time_us, plan.materialized_bytes, plan.launches, plan.copies, *counts)
+    plan, figures = arms[None]
+    return arms.get(route) or (plan, figures._replace(on_tensor_cores=None, covered=None, violations=None))

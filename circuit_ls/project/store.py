@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from copy import copy
+from typing import Any, Self, TypeVar
 
 from circuit_ls.project.config import CONFIG
 from circuit_ls.project.files import CachedFiles, Files, UnreadableFileError, normalize
@@ -35,6 +36,12 @@ class Store:
         self.files = CachedFiles(files)
         self._memo: dict[Hashable, tuple[object, Any]] = previous._memo if previous else {}
         self._answers: dict[str, _Answer] = {}
+
+    def branch(self) -> Self:
+        """To pass as `previous` for another line of versions, which then does not push this one's work out."""
+        other = copy(self)
+        other._memo = dict(self._memo)
+        return other
 
     def exists(self, path: str) -> bool:
         """A file that cannot be read exists."""

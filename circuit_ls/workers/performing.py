@@ -12,8 +12,9 @@ from circuit_ls.errors import UserError
 from circuit_ls.ide.plans.survey import survey
 from circuit_ls.planner.cache import PlanCache
 from circuit_ls.planner.errors import BlockedError
-from circuit_ls.planner.impact import Impact, compare_model, models_of, require_plannable, summed
+from circuit_ls.planner.impact import Impact, compare_model, models_of, require_base, summed
 from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.preflight import require_no_errors
 from circuit_ls.planner.runs import REPORT_RUNS
 from circuit_ls.project.config import Levels
 from circuit_ls.project.files import DiskFiles, Files, MemoryFiles
@@ -39,9 +40,10 @@ class Memory:
         self.cache = PlanCache()
         self._projects = OrderedDict[Hashable, Project]()
 
-    def project(self, key: Hashable, files: Files, severities: Levels) -> Project:
+    def project(self, key: Hashable, files: Files, severities: Levels, kin: Project | None = None) -> Project:
         """Files are read anew for each task, so that a result never waits for the watcher."""
-        project = self._projects[key] = Project(files, self._projects.pop(key, None), severities)
+        previous = self._projects.pop(key, None) or (kin and kin.branch())
+        project = self._projects[key] = Project(files, previous, severities)
         if len(self._projects) > _MOST_PROJECTS:
             self._projects.popitem(last=False)
         return project
@@ -56,10 +58,12 @@ class _Context(NamedTuple):
 
     @contextmanager
     def planner_at(self, root: Path, revision: str) -> Iterator[Planner]:
+        current = self.planner.project
         with GitFiles(root, revision) as files:
-            project = self.memory.project((root, "base"), files, self.planner.project.severities)
+            require_no_errors(current)  # also reads the entries that the base will share
+            project = self.memory.project((root, "base"), files, current.severities, kin=current)
             before = Planner(project, self.memory.cache, self.checkpoint)
-            require_plannable(before, self.planner, revision)
+            require_base(before, revision)
             yield before
 
 
