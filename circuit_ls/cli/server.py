@@ -10,9 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(_: argparse.Namespace) -> int:
-    # Importing lsprotocol makes much that lasts and little to collect.
+    # Starting up makes much that lasts and little to collect. The server turns collection on again.
     gc.disable()
     from circuit_ls.server.main import serve
 
-    gc.enable()
     serve()

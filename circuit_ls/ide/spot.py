@@ -97,7 +97,7 @@ class Spot:
         shift = self.inside - self.offset
         whole, spelling = (Span(span.start + shift, span.end + shift) for span in (token, token.inside))
         defines = isinstance(type_, Text) and type_.defines
-        return Symbol(kind, name, defines, whole, (spelling,), self.item and self.item.view.table)
+        return Symbol(kind, name, defines, whole, (spelling,), self.item.view.table if self.item else None)
 
     def beside(self, key: str) -> str | None:
         """The value of another key of the token's table."""

@@ -98,10 +98,12 @@ class DiskFiles:
         clean = normalize(path)
         if clean is None:
             return None
-        real = self._inside_root(clean)
-        if real is None:
-            raise UnreadableFileError(path, "it is a link to a place outside the project, which is never read")
         try:
+            # Far quicker than resolving the path, and most cited files are absent from a partial checkout.
+            os.lstat(f"{self.root}/{clean}")
+            real = self._inside_root(clean)
+            if real is None:
+                raise UnreadableFileError(path, "it is a link to a place outside the project, which is never read")
             # Opening a pipe or a device would block.
             if not stat.S_ISREG(real.stat().st_mode):
                 return None

@@ -75,6 +75,7 @@ class Document:
         self._entries: Entries = Entries(text, format_.is_misspelt, previous._entries if previous else None)
         self._columns: dict[Hashable, _Column] = previous._columns if previous else {}
         self._parts: dict[int, Part] = {}
+        self._displaced: dict[object, CheckedEntry] = {}  # by the last edit, which a backspace often takes back
         self._fault_count: int = 0
         self._checked: list[CheckedEntry] = self._check(previous)
 
@@ -84,7 +85,11 @@ class Document:
             checked, edited = previous._checked.copy(), self._entries.edited
             self._fault_count = previous._fault_count - sum(len(checked[index].faults) for index in edited)
             for index in edited:
-                checked[index] = self._counted(CheckedEntry(self._entries.at(index), shape, builders))
+                entry = self._entries.at(index)
+                self._displaced[checked[index].key] = checked[index]
+                checked[index] = self._counted(
+                    previous._displaced.get(entry.key) or CheckedEntry(entry, shape, builders)
+                )
             return checked
         known = {each.key: each for each in previous._checked} if previous else {}
         checked = []

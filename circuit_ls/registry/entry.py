@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from circuit_ls.registry.checking import Checker, View
 from circuit_ls.registry.shapes import Shape
@@ -15,16 +15,23 @@ from circuit_ls.syntax.entries import Entry
 from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.scalars import line_end
 
-Builders = Mapping[str, Callable[[dict[str, Any]], Any]]
+Builder = Callable[[dict[str, Any]], Any]
+Builders = Mapping[str, Builder]
 _WORD = re.compile(r"[\w:.-]+")
 
 
-class Item(NamedTuple):
+class Item:
     """A table under a top-level key: a rule, a family, `[roofline]`."""
 
-    section: str
-    view: View
-    model: Any  # None if the table is too broken to have one
+    def __init__(self, section: str, view: View, build: Builder | None) -> None:
+        self.section = section
+        self.view = view
+        self._build = build
+
+    @cached_property
+    def model(self) -> Any:
+        """None if the table is too broken to have one."""
+        return self._build and self._build(self.view.table.plain())
 
     @property
     def id(self) -> str | None:
@@ -67,7 +74,7 @@ class CheckedEntry:
         for section, build in builders.items():
             table = self.root.child(section)
             for view in [table] if table else self.root.tables(section):
-                yield Item(section, view, build(view.table.plain()) if can_build else None)
+                yield Item(section, view, build if can_build else None)
 
     @cached_property
     def loose_words(self) -> frozenset[str]:

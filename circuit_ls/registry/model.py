@@ -3,8 +3,6 @@
 Formats are in their canonical spelling. Modes, ops and roles are the words of `vocabulary`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,7 +13,7 @@ class Kernel(NamedTuple):
     func: str
 
     @classmethod
-    def parse(cls, text: str) -> Kernel:
+    def parse(cls, text: str) -> "Kernel":
         module, _, func = text.partition("::")
         return cls(module, func)
 

@@ -12,6 +12,8 @@ from circuit_ls.server import documents, features, lifecycle, planning
 from circuit_ls.server.core import Server, call_each
 from circuit_ls.server.transport import connect, take_stdio
 
+_START_UP_SECONDS = 1.0
+
 
 def serve() -> NoReturn:
     streams = take_stdio()
@@ -19,10 +21,14 @@ def serve() -> NoReturn:
     # pygls warns of every cancellation that comes too late, and logs what `report_server_error` logs.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     logging.getLogger("watchfiles").setLevel(logging.ERROR)
-    # A full collection walks every parsed token, and would show as a pause in typing.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
     asyncio.run(_run(*streams))
+
+
+def _collect_rarely() -> None:
+    """A full collection walks every parsed token, and would show as a pause in typing."""
+    gc.set_threshold(20_000, 20, 20)
+    gc.enable()
 
 
 async def _run(incoming: BinaryIO, outgoing: BinaryIO) -> NoReturn:
@@ -32,6 +38,7 @@ async def _run(incoming: BinaryIO, outgoing: BinaryIO) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):  # on Windows
             asyncio.get_running_loop().add_signal_handler(number, server.finished.set)
+    asyncio.get_running_loop().call_later(_START_UP_SECONDS, _collect_rarely)
     connect(server.protocol, incoming, outgoing, on_lost=server.finished.set)
     await server.finished.wait()
     call_each(server.on_exit)

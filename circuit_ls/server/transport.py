@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import copy_context
 from typing import Any, BinaryIO
 
 from lsprotocol import types
@@ -45,12 +46,21 @@ class Protocol(LanguageServerProtocol):
         data = None
         try:
             data = json.loads(body)
-            self.handle_message(self.structure_message(data))
+            self._dispatch(self.structure_message(data))
         except (ValueError, TypeError, AttributeError, RecursionError, JsonRpcException) as error:
             logging.getLogger(__name__).warning("a malformed message was dropped: %r", error.__cause__ or error)
             if isinstance(data, dict) and "method" in data and isinstance(data.get("id"), int | str):
                 failure = JsonRpcInvalidParams("the parameters are not those that the protocol gives this method")
                 self._send_response(data["id"], error=failure.to_response_error())
+
+    def _dispatch(self, message: Any) -> None:
+        """As `handle_message`, whose tests of the message's kind take longer than most requests do."""
+        if self._shutdown or not hasattr(message, "method"):
+            self.handle_message(message)
+        elif hasattr(message, "id"):
+            copy_context().run(self._handle_request, message.id, message.method, message.params)
+        else:
+            copy_context().run(self._handle_notification, message.method, message.params)
 
 
 class _Output:

@@ -5,7 +5,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from tests.bench.measuring import largest, markdown, milliseconds, multiplied
+from tests.bench.measuring import largest, markdown, milliseconds, multiplied, peak_mb
 from tests.server.session import COMMAND, Session
 
 TOMBI = [str(Path(sys.executable).with_name("tombi")), "lsp", "--offline"]
@@ -41,7 +41,7 @@ def _measure(root, file, command):
                 times["hover"].append(_until_hovered(session, file, at, typed))
                 session.settle(0.1)
                 session.received.clear()
-        peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{session.process.pid}/status").read_text())[1]) / 1024
+        peak = peak_mb(Path(f"/proc/{session.process.pid}/status").read_text())
     return {kind: statistics.median(each) for kind, each in times.items() if each} | {"peak": peak}
 
 

@@ -1,12 +1,19 @@
 """Time and memory at ten times the rules, the families and the layers."""
 
 import json
-import os
 import subprocess
-import time
+import sys
 
-from tests.bench.measuring import CIRCUIT_LS, largest, markdown, multiplied
+from tests.bench.measuring import cold_ms, largest, markdown, multiplied, peak_mb
 from tests.needs import REPOSITORY
+
+_WITH_STATUS = """
+import sys
+from circuit_ls.cli.main import main
+status = main()
+print(open("/proc/self/status").read(), file=sys.stderr)
+sys.exit(status)
+"""
 
 
 def table(root):
@@ -40,8 +47,6 @@ def _ten_times_the_layers(text):
 
 
 def _cost(command):
-    began = time.perf_counter()
-    process = subprocess.Popen([*CIRCUIT_LS, *map(str, command)], cwd=REPOSITORY, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1)
-    return (time.perf_counter() - began) * 1e3, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", _WITH_STATUS, *map(str, command)]
+    status = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True).stderr
+    return cold_ms(command, runs=3), peak_mb(status)

@@ -25,6 +25,11 @@ def cold_ms(command, runs=5):
     return statistics.median(milliseconds(once) for _ in range(runs))
 
 
+def peak_mb(status):
+    """From the text of a process's status file in /proc."""
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+
 def largest(root, name):
     return max(root.glob(f"kernels/**/{name}"), key=lambda file: file.stat().st_size)
 

@@ -13,6 +13,7 @@ from tests.needs import REPOSITORY
 
 COMMAND = [sys.executable, "-m", "circuit_ls", "server", "--stdio"]
 PATIENCE = 60
+WHOLE_TEXT = 1  # how a server that the benchmarks compare with takes its edits
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 CAPABILITIES = {
     "window": {"showDocument": {"support": True}, "workDoneProgress": True},
@@ -198,6 +199,8 @@ class Session:
         old = self.texts[uri_of(file)]
         change = {"range": {"start": self.position(file, start), "end": self.position(file, end)}, "text": new}
         self.texts[uri_of(file)] = old[:start] + new + old[end:]
+        if self.capabilities["textDocumentSync"]["change"] == WHOLE_TEXT:
+            change = {"text": self.texts[uri_of(file)]}
         self.version += 1
         document = {"uri": uri_of(file), "version": self.version}
         self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [change]})

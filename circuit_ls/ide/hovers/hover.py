@@ -124,7 +124,7 @@ def definition_card(spot: Spot, definition: Mention) -> str | None:
     part, symbol = definition
     item = definition.item
     if item is None or symbol.kind not in _NOUNS:
-        return item and item_card(spot, part, item)
+        return item_card(spot, part, item) if item else None
     tables = [item.view, *item.view.tables(symbol.kind)]
     holder = next((table for table in tables if _holds(table.table, symbol.token)), None)
     return names.table_card(_NOUNS[symbol.kind], symbol.name, holder) if holder else None

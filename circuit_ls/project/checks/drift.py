@@ -41,10 +41,10 @@ def points_match_the_sources(project: Project, document: Document) -> list[Findi
 
 
 def _check_families(entry: CheckedEntry, files: CachedFiles) -> Iterator[Fault]:
-    for _, view, family in (item for item in entry.items if item.section == "family"):
+    for item in entry.items:
         # A fault anywhere in the family may be the reason why a point and a find differ.
-        if family and view.table not in view.checker.tainted:
-            yield from _check_family(view, family, files)
+        if item.section == "family" and item.view.table not in item.view.checker.tainted and item.model:
+            yield from _check_family(item.view, item.model, files)
 
 
 def _check_family(view: View, family: Family, files: CachedFiles) -> Iterator[Fault]:

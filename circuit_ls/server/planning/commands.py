@@ -1,7 +1,6 @@
 """The commands of `workspace/executeCommand`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from lsprotocol import types
@@ -15,6 +14,7 @@ from circuit_ls.registry.wording import listed, quote
 from circuit_ls.server.checkout import Checkout
 from circuit_ls.server.core import Server
 from circuit_ls.server.open_file import OpenFile
+from circuit_ls.server.planning import COMMANDS
 from circuit_ls.server.planning.desk import Desk
 from circuit_ls.server.planning.options import Options, options_from
 from circuit_ls.server.planning.progress import progress
@@ -31,42 +31,27 @@ class _Call(NamedTuple):
     token: types.ProgressToken | None
 
 
-def register(server: Server, desk: Desk, surveyor: Surveyor) -> None:
-    commands = _Commands(server, desk, surveyor)
-    handlers: dict[str, Callable[[_Call], Awaitable[object]]] = {
-        "circuit.report": commands.report,
-        "circuit.impact": commands.impact,
-        "circuit.targets": commands.targets,
-        "circuit.select": commands.select,
-        "circuit.locate": commands.locate,
-    }
-
-    # In place of pygls's own dispatcher, which counts arguments and does not pass a cancellation on.
-    @server.feature(types.WORKSPACE_EXECUTE_COMMAND)
-    async def execute(params: types.ExecuteCommandParams) -> object:
-        try:
-            if params.command not in handlers:
-                raise UserError(f"there is no command {quote(params.command)}; there are {listed(handlers, 'and')}")
-            options = options_from(params.arguments)
-            checkout = server.checkouts.for_uri(options.uri)
-            if checkout is None:
-                place = f"at or above {quote(options.uri)}" if options.uri else "in the workspace"
-                raise UserError(f"there is no project {place}: a project is a folder with {DEVICES_PATH}")
-            return await handlers[params.command](_Call(checkout, options, params.work_done_token))
-        except UserError as error:
-            raise JsonRpcInvalidParams(str(error)) from None
-
-    for name in handlers:
-        server.command(name)(execute)  # only so that it is among the capabilities
-
-
-class _Commands:
+class Commands:
     def __init__(self, server: Server, desk: Desk, surveyor: Surveyor) -> None:
         self._server = server
         self._desk = desk
         self._surveyor = surveyor
         self._running: dict[tuple[Checkout, type], asyncio.Task[Any]] = {}
         self._cache_fault: str | None = None
+
+    async def execute(self, params: types.ExecuteCommandParams) -> object:
+        try:
+            if params.command not in COMMANDS:
+                raise UserError(f"there is no command {quote(params.command)}; there are {listed(COMMANDS, 'and')}")
+            options = options_from(params.arguments)
+            checkout = self._server.checkouts.for_uri(options.uri)
+            if checkout is None:
+                place = f"at or above {quote(options.uri)}" if options.uri else "in the workspace"
+                raise UserError(f"there is no project {place}: a project is a folder with {DEVICES_PATH}")
+            handler = getattr(self, params.command.removeprefix("circuit."))
+            return await handler(_Call(checkout, options, params.work_done_token))
+        except UserError as error:
+            raise JsonRpcInvalidParams(str(error)) from None
 
     async def report(self, call: _Call) -> Json:
         task = WriteReport(self._desk.subject(call.checkout), call.options.target, call.options.html)

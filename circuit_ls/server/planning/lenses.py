@@ -1,7 +1,5 @@
 """Code lenses, and the plan note under a rule's hover. Both answer at once, from what has been planned so far."""
 
-from lsprotocol import types
-
 from circuit_ls.ide.plans.anchors import Anchor
 from circuit_ls.ide.plans.board import Board, Lens
 from circuit_ls.server.core import Server
@@ -9,22 +7,21 @@ from circuit_ls.server.open_file import OpenFile
 from circuit_ls.server.planning.surveyor import Surveyor
 
 
-def register(server: Server, surveyor: Surveyor) -> None:
-    @server.feature(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensOptions(resolve_provider=False))
-    def code_lenses(params: types.CodeLensParams) -> list[object]:
-        file = server.checkouts.file(params.text_document.uri)
-        if file is None or file.checkout.root is None or not server.settings.background_planning:
+class Lenses:
+    def __init__(self, server: Server, surveyor: Surveyor) -> None:
+        self._server = server
+        self._surveyor = surveyor
+
+    def of(self, uri: str) -> list[object]:
+        file = self._server.checkouts.file(uri)
+        if file is None or file.checkout.root is None or not self._server.settings.background_planning:
             return []
-        board = surveyor.boards.get(file.checkout) or Board()
-        return [
-            _converted(file, lens) for lens in board.lenses(file.project, file.path, surveyor.inputs(file.checkout))
-        ]
+        board, inputs = self._surveyor.boards.get(file.checkout) or Board(), self._surveyor.inputs(file.checkout)
+        return [_converted(file, lens) for lens in board.lenses(file.project, file.path, inputs)]
 
-    def hover_note(file: OpenFile, rule: str) -> str | None:
-        board = surveyor.boards.get(file.checkout)
-        return board.note(Anchor(file.path, "rule", rule), surveyor.inputs(file.checkout)) if board else None
-
-    server.hover_notes.append(hover_note)
+    def hover_note(self, file: OpenFile, rule: str) -> str | None:
+        board = self._surveyor.boards.get(file.checkout)
+        return board.note(Anchor(file.path, "rule", rule), self._surveyor.inputs(file.checkout)) if board else None
 
 
 def _converted(file: OpenFile, lens: Lens) -> object:

@@ -21,7 +21,6 @@ class Surveyor:
         self._server = server
         self._desk = desk
         self._surveys: dict[Checkout, asyncio.Task[None]] = {}
-        server.on_change.append(self.schedule)
         server.on_drop.append(self._forget)
         server.publisher.plan_findings = self._findings
 
