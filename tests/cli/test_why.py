@@ -1,7 +1,9 @@
+import math
 import re
 
 import pytest
 
+from circuit_ls.cli import progress
 from tests import needs
 from tests.cli.running import edit, run
 
@@ -12,7 +14,8 @@ def why(rule, *flags, root=needs.REPOSITORY):
     return run("why", rule, "--root", root, *flags)
 
 
-def test_the_rules_id_is_enough():
+def test_the_rules_id_is_enough(monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", math.inf)
     status, out, err = why("silu_down_fused")
     assert (status, err) == (0, "")
     assert "Chosen in 9 of 53 plans." in out
@@ -66,3 +69,13 @@ def test_errors_in_the_registries_are_listed(example_copy):
     line = edit(example_copy / FUSIONS, "priority = 10", 'priority = "high"')
     status, _, err = why("argmax", root=example_copy)
     assert (status, f"{FUSIONS}:{line}:" in err) == (1, True)
+
+
+def test_a_run_that_no_model_has_is_refused():
+    status, _, err = why("concat_copy", "--mode", "draft", "--precision", "declared")
+    assert (status, "has no draft section" in err) == (1, True)
+
+
+def test_a_slow_answer_shows_its_progress(monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    assert why("argmax", "--hardware", "b200").err.endswith("planning models: 3 of 3\n")
