@@ -29,9 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--offline", action="store_true", help="plan a recipe on its own class with no device, as stored plans are")
     add("--format", choices=["report", "plan", "json", "html"], help="default: report, or plan for one run")
-    add("--out", type=Path, metavar="FILE", help="write to this file instead of standard output")
+    add("--out", type=_path, metavar="FILE", help="write to this file instead of standard output")
     add("--check", action="store_true", help="with --out or --matrix: write nothing, and fail if the file is stale")
-    add("--matrix", type=Path, metavar="DIR", help="write every model's report on every device, with a summary")
+    add("--matrix", type=_path, metavar="DIR", help="write every model's report on every device, with a summary")
+
+
+def _path(text: str) -> Path:
+    """An unset shell variable must not stand for the working folder."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -65,3 +65,17 @@ def test_a_link_and_its_files_mode_are_kept(plan, out, tmp_path):
 def test_a_folder_is_refused(plan, out):
     out.mkdir(parents=True)
     assert plan().status == 2
+
+
+def test_a_file_in_the_path_is_named_as_the_cause(plan, out):
+    out.parent.touch()
+    status, _, err = plan()
+    assert (status, "is a file, not a folder" in err) == (2, True)
+
+
+@pytest.mark.parametrize("flag", ["--out", "--matrix"])
+def test_an_empty_path_is_not_the_working_folder(flag, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        run("plan", flag, "")
+    assert not list(tmp_path.iterdir())
