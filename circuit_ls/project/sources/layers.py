@@ -34,14 +34,15 @@ def read_layer(files: Files, class_name: str, subfolder: str, suffix: str) -> La
     manifest = kernel_manifest(files, folder)
     names = (name for name in files.listing(folder).files if name.endswith((suffix, *HEADER_SUFFIXES)))
     paths = {name: f"{folder}/{name}" for name in names}
-    for used in manifest.uses:
+    for used, line in manifest.uses.items():
+        entry = f"{folder}/KERNEL.toml:{line}: `{used}` in [sources] use"
         path = normalize(posixpath.join("kernels", class_name, used))
         if path is None or not is_file(files, path):
             fault = "is outside the project" if path is None else f"is not a file (looked for {path})"
-            raise LayoutError(f"{folder}/KERNEL.toml: `{used}` in [sources] use {fault}")
+            raise LayoutError(f"{entry} {fault}")
         if paths.setdefault(posixpath.basename(path), path) != path:
             other = paths[posixpath.basename(path)]
-            raise LayoutError(f"{folder}/KERNEL.toml: `{used}` in [sources] use has the same file name as {other}")
+            raise LayoutError(f"{entry} has the same file name as {other}")
     return Layer(folder, manifest, paths)
 
 
@@ -73,7 +74,8 @@ def check_shadows(layers: Layers) -> None:
         # A parent's layer may declare what it hides of its own parent, which this target does not read.
         if layer in (layers.common[-1], layers.leaf[-1]):
             for stem in sorted(layer.manifest.shadows.keys() - map(_stem, hiding)):
-                raise LayoutError(f"{layer.folder}/KERNEL.toml: `{stem}` in [shadow] hides no file; remove it")
+                where = f"{layer.folder}/KERNEL.toml:{layer.manifest.shadow_lines[stem]}"
+                raise LayoutError(f"{where}: `{stem}` in [shadow] hides no file; remove it")
 
 
 def _stem(name: str) -> str:

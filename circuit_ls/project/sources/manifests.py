@@ -18,9 +18,10 @@ class LayoutError(RefusedError):
 
 
 class KernelManifest(NamedTuple):
-    uses: tuple[str, ...]
+    uses: Mapping[str, int]  # each path with its line
     renames: Mapping[str, str]
     shadows: Mapping[str, str]
+    shadow_lines: Mapping[str, int]
 
 
 class ModelManifest(NamedTuple):
@@ -51,8 +52,9 @@ def _kernel_manifest(path: str, text: str) -> KernelManifest:
     use = file.table("sources").get("use", Array(0, 0))
     if not isinstance(use, Array):
         raise file.fault(use.start, "`sources.use` must be an array of paths")
-    uses = tuple(file.string(item, "a path in `sources.use`") for item in use.value)
-    return KernelManifest(uses, file.strings("modules"), file.strings("shadow"))
+    uses = {file.string(item, "a path in `sources.use`"): file.line(item.start) for item in use.value}
+    shadow_lines = {stem: file.line(node.start) for stem, node in file.table("shadow").items()}
+    return KernelManifest(uses, file.strings("modules"), file.strings("shadow"), shadow_lines)
 
 
 @lru_cache(maxsize=512)
@@ -75,13 +77,16 @@ class _Reader:
 
     def __init__(self, path: str, text: str) -> None:
         self._path = path
-        self._text = text
+        self._lines = LineIndex(text)
         self._root, faults = parse(text)
         if faults:
             raise self.fault(faults[0].start, faults[0].message)
 
+    def line(self, offset: int) -> int:
+        return self._lines.line_of(offset) + 1
+
     def fault(self, offset: int, message: str) -> LayoutError:
-        return LayoutError(f"{self._path}:{LineIndex(self._text).line_of(offset) + 1}: {message}")
+        return LayoutError(f"{self._path}:{self.line(offset)}: {message}")
 
     def table(self, *keys: str) -> Mapping[str, Node]:
         """Empty if absent."""

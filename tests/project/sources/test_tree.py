@@ -109,12 +109,12 @@ def test_an_unknown_model_gets_the_common_layer_less_what_the_first_target_hides
 @pytest.mark.parametrize(
     ("broken", "why"),
     [
-        ({"KERNEL.toml": '[sources]\nuse = ["gone.cu"]'}, "`gone.cu` in [sources] use is not a file"),
+        ({"KERNEL.toml": '[sources]\nuse = ["gone.cu"]'}, "KERNEL.toml:2: `gone.cu` in [sources] use is not a file"),
         ({"KERNEL.toml": '[sources]\nuse = ["../../../out.cu"]'}, "is outside the project"),
         ({"KERNEL.toml": '[sources]\nuse = ["common/a.cu"]', "a.cu": ""}, "has the same file name as"),
         ({"a.cu": ""}, "wide/nvfp4/a.cu hides kernels/base/common/a.cu, so [shadow] needs `a = "),
         ({"a.cu": "", "KERNEL.toml": 'shadow.a = " "'}, "so [shadow] needs `a = "),
-        ({"KERNEL.toml": shadow("b")}, "`b` in [shadow] hides no file"),
+        ({"KERNEL.toml": "\n[shadow]\nb = 'x'"}, "KERNEL.toml:3: `b` in [shadow] hides no file"),
     ],
 )
 def test_a_faulty_target_falls_back_and_says_why(broken, why):
