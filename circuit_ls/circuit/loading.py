@@ -1,6 +1,8 @@
 """From what a user calls a model to a model that is ready to plan."""
 
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from circuit_ls.circuit.catalog import circuit_files, list_models, recipe_instances
 from circuit_ls.circuit.checkpoint import locate
@@ -21,6 +23,18 @@ _UNREAD_CONFIG = (
 _MOST_LISTED = 100
 
 
+class NoRecipeError(UserError):
+    """Its arguments are the name that was asked for, and the ids of the recipes."""
+
+    def __str__(self) -> str:
+        return self.advising("`--precision declared` plans a checkpoint without one")
+
+    def advising(self, advice: str) -> str:
+        name, known = self.args
+        choices = f"\nThe recipes are {listed(known, 'and', _MOST_LISTED)}." if known else ""
+        return f"{INSTANCES} has no recipe for {quote(name)}{did_you_mean(closest(name, known), advice)}{choices}"
+
+
 def load_model(
     files: Files, checkpoint: str, precision: Precision | None = None, *, allow_network: bool = False
 ) -> Model:
@@ -35,20 +49,27 @@ def load_model(
     if precision != "declared" and (instance := _find_recipe(files, name)):
         return recipe_model(files, circuits, instance, (*notes, _UNREAD_CONFIG) if path and not precision else notes)
     if precision == "recipe":
-        raise _no_recipe(files, name)
+        raise NoRecipeError(name, [instance.recipe for instance in recipe_instances(files) if instance.recipe])
     found = locate.from_path(path, name) if path else _find_config(files, circuits, name, allow_network)
-    return declared_model(files, circuits, found, notes)
+    model = declared_model(files, circuits, found, notes)
+    return replace(model, only_by_path=True) if path and not _is_found_by_id(files, path, name) else model
+
+
+def _is_found_by_id(files: Files, path: Path, name: str) -> bool:
+    return name in locate.project_checkpoints(files) or locate.is_cached(path)
 
 
 def _find_recipe(files: Files, name: str) -> Instance | None:
     instances = recipe_instances(files)
-    of_arch = [instance for instance in instances if instance.arch == name]
-    matches = (
+    named = (
         *(instance for instance in instances if instance.recipe == name),
         *(instance for instance in instances if instance.checkpoint == name),
-        *(of_arch if len(of_arch) == 1 else ()),
     )
-    return matches[0] if matches else None
+    of_arch = [instance for instance in instances if instance.arch == name]
+    if not named and len(of_arch) > 1:
+        recipes = listed([str(instance.recipe) for instance in of_arch], most=_MOST_LISTED)
+        raise UserError(f"{len(of_arch)} recipes have the arch {quote(name)}; name {recipes}")
+    return next(iter(named or of_arch), None)
 
 
 def _find_config(files: Files, circuits: Files, name: str, allow_network: bool) -> locate.Checkpoint:
@@ -80,17 +101,12 @@ def _readable_models(files: Files) -> tuple[ModelRef, ...]:
 
 def _unknown(name: str, models: tuple[ModelRef, ...]) -> UserError:
     known = [model.id for model in models]
-    if locate.is_hub_id(name):
+    if locate.is_folder(name):
+        problem, advice = f"the folder {quote(name)} has no config.json", ""
+    elif locate.is_hub_id(name):
         problem = f"there is no config.json for {quote(name)} in the project or the Hugging Face cache"
         advice = "pass its folder, or `--allow-network` to fetch it"
     else:
         problem, advice = f"{quote(name)} is no model id, and there is no config.json at that path", ""
     choices = f"\nThe project's models are {listed(known, 'and', _MOST_LISTED)}." if known else ""
     return UserError(problem + did_you_mean(closest(name, known), advice) + choices)
-
-
-def _no_recipe(files: Files, name: str) -> UserError:
-    known = [instance.recipe for instance in recipe_instances(files) if instance.recipe]
-    advice = did_you_mean(closest(name, known), "`--precision declared` plans a checkpoint without one")
-    choices = f"\nThe recipes are {listed(known, 'and', _MOST_LISTED)}." if known else ""
-    return UserError(f"{INSTANCES} has no recipe for {quote(name)}{advice}{choices}")

@@ -48,6 +48,7 @@ class Model:
     no_estimate: str | None  # why it can be fused but not costed, with the file and line
     target_at: str | None = None  # the file and line of a recipe's target
     settings_at: str | None = None  # the file and line of a recipe's settings
+    only_by_path: bool = False  # its label does not find it again
 
     @property
     def precision(self) -> Precision:

@@ -59,7 +59,9 @@ class Declared(NamedTuple):
         activation = _declared(scheme.activation, _FP8_ACTIVATIONS) if scheme.activation else "bf16"
         if weight is None or activation is None:
             what = f"weights in {scheme.weight}" if weight is None else f"activations in {scheme.activation}"
-            message = f"`{module}` has {what}, which the engine has no format for; it runs FP8 and NVFP4"
+            fp8 = "tensor, channel, group or block" if weight is None else "tensor, token or group"
+            known = f"8-bit floats by {fp8}, and 4-bit floats by group"
+            message = f"`{module}` has {what}, which the engine has no format for; it runs {known}"
             raise self.quantization.block.refusal_at(message)
         return Formats(weight, activation)
 

@@ -9,15 +9,25 @@ from circuit_ls.registry.findings import Finding
 class PlanError(RefusedError):
     """`rule` is the id of the rule at fault, if there is one. With `in_settings`, the model's settings may be.
 
+    `param` is the family id and the name of a parameter at fault.
+
     `cause` is the message without the model, device, run and places, so that plans which fail alike can be grouped.
     """
 
-    def __init__(self, message: str, rule: str | None = None, in_settings: bool = False, cause: str = "") -> None:
-        super().__init__(message, rule, in_settings, cause)
+    def __init__(
+        self,
+        message: str,
+        rule: str | None = None,
+        in_settings: bool = False,
+        cause: str = "",
+        param: tuple[str, str] | None = None,
+    ) -> None:
+        super().__init__(message, rule, in_settings, cause, param)
         self.message = message
         self.rule = rule
         self.in_settings = in_settings
         self.cause = cause or message
+        self.param = param
 
     def __str__(self) -> str:
         return self.message

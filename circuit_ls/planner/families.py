@@ -82,7 +82,9 @@ def node_point(family: Family, shape: Shape, graph: Graph, settings: Mapping[str
         if value is None and param.absent is None:
             raise PlanError(
                 f"the parameter `{param.name}` of the family `{family.id}` reads `{source}`, "
-                f"which `{shape.node.site}` does not have, and it has no `absent` value"
+                f"which `{shape.node.site}` does not have, and it has no `absent` value",
+                in_settings=source.startswith("setting:"),
+                param=(family.id, param.name),
             )
         if param.kind != "runtime":
             point[param.name] = str(param.absent if value is None else value)

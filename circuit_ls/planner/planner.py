@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 
 from circuit_ls.circuit.catalog import list_models
-from circuit_ls.circuit.loading import load_model
+from circuit_ls.circuit.loading import NoRecipeError, load_model
 from circuit_ls.circuit.model import Model, ModelRef, Precision
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.planner.cache import PlanCache
@@ -105,7 +105,10 @@ class Planner:
         require_no_errors(self.project)
         if precision == "declared":
             raise UserError("only a recipe can be planned offline, since it names its own class")
-        refs = self._refs("recipe") if checkpoint is None else [self.adopt(checkpoint, "recipe")]
+        try:
+            refs = self._refs("recipe") if checkpoint is None else [self.adopt(checkpoint, "recipe")]
+        except NoRecipeError as error:
+            raise UserError(error.advising("only a recipe can be planned offline")) from None
         ref, _ = self._first([(ref, None) for ref in refs], run, on_skip)
         return self.planning(self.model(ref), None)
 
@@ -188,6 +191,7 @@ class Planner:
             device=device,
             basis=basis,
             rule_at=partial(_rule_at, project, class_name),
+            param_at=partial(_param_at, project, class_name),
         )
 
     def _stock(self, class_name: str, device: Device | None, model: Model) -> Stock:
@@ -207,3 +211,9 @@ class Planner:
 def _rule_at(project: Project, class_name: str, rule_id: str) -> str | None:
     found = overlaid(project.rule_documents(class_name), "rule").get(rule_id)
     return position(project, found[0].place(found[1].view.table.header)) if found else None
+
+
+def _param_at(project: Project, class_name: str, family_id: str, name: str) -> str | None:
+    part, family = overlaid(project.family_documents(class_name), "family")[family_id]
+    params = (param for param in family.view.tables("param") if param.get("name") == name)
+    return next((position(project, part.place(param.table.header)) for param in params), None)

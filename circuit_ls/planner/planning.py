@@ -85,10 +85,14 @@ class Planning:
             yield
         except PlanError as error:
             model, device = self.setup.model, self.setup.device
-            places = [error.rule and self.setup.rule_at(error.rule), error.in_settings and model.settings_at]
+            places = [
+                error.rule and self.setup.rule_at(error.rule),
+                error.param and self.setup.param_at(*error.param),
+                error.in_settings and model.settings_at,
+            ]
             see = f" (see {' and '.join(known)})" if (known := [place for place in places if place]) else ""
             message = f"{model.label} {f'on {device.id}' if device else 'offline'}, {run}: {error}{see}"
-            raise PlanError(message, error.rule, error.in_settings, error.cause) from None
+            raise PlanError(message, error.rule, error.in_settings, error.cause, error.param) from None
 
     def _plans(self, run: Run) -> list[Planned]:
         primary, *arms = [

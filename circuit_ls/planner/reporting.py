@@ -35,6 +35,7 @@ def _inputs(project: Project, setup: Setup, device: Device) -> Inputs:
     return Inputs(
         label=model.label,
         checkpoint=model.checkpoint,
+        only_by_path=model.only_by_path,
         precision=model.precision,
         formats=model.formats,
         device=device,

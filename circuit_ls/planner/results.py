@@ -208,6 +208,7 @@ class FormatRow(NamedTuple):
 class Inputs:
     label: str
     checkpoint: str
+    only_by_path: bool  # the label does not find the model again
     precision: Precision
     formats: str
     device: Device

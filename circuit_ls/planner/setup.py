@@ -27,6 +27,7 @@ class Setup:
     device: Device | None  # None offline, and so is the basis
     basis: Basis | None
     rule_at: Callable[[str], str | None]  # a rule's file and line, by its id
+    param_at: Callable[[str, str], str | None]  # a parameter's, by its family's id and its name
 
     def costs(self, settings: Mapping[str, str]) -> CostModel:
         assert self.basis, "an offline plan has no costs"

@@ -49,6 +49,11 @@ def test_a_recipe_is_used_if_there_is_one(name, precision, label):
     assert load_model(EXAMPLE, name, precision).label == label
 
 
+def test_an_arch_of_several_recipes_lists_them(corpus):
+    with pytest.raises(UserError, match=r"2 recipes have the arch `qwen3_5`; name `qwen3\.8/.*` or `qwen3\.8/"):
+        load_model(DiskFiles(corpus), "qwen3_5")
+
+
 @pytest.mark.parametrize(
     ("folder", "label"),
     [("org--name", "org/name"), ("org/name", "org/name"), ("models--org--a--b/snapshots/0f", "org/a--b")],

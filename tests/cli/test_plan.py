@@ -144,6 +144,8 @@ def test_the_default_is_the_first_model_and_device_that_can_be_planned(example_c
         (["--hardware", "b20"], ", ".join(EXAMPLE_DEVICES)),
         (["--checkpoint", "no such model"], "`example/dense-70b-fp8`"),
         (["--checkpoint", "example/dense-70b-fp8", "--precision", "recipe"], "no recipe"),
+        (["--checkpoint", needs.REPOSITORY / "docs"], "has no config.json"),
+        (["--offline", "--checkpoint", "example/dense-70b-fp8"], "only a recipe can be planned offline"),
         (["--offline", "--hardware", "b200"], "leave out --hardware"),
         (["--offline", "--precision", "declared"], "only a recipe"),
         (["--mode", "verify"], "needs --rows"),
@@ -167,3 +169,12 @@ def test_a_billion_layers_are_refused_under_a_memory_cap(example_copy):
     line = edit(example_copy / CONFIG, '"num_hidden_layers": 32', '"num_hidden_layers": 1000000000')
     ran = in_subprocess("--checkpoint", example_copy / CONFIG, "--precision", "declared", before="ulimit -v 2000000; ")
     assert (ran.returncode, f"config.json:{line}:" in ran.stderr) == (1, True)
+
+
+def test_a_report_names_no_id_that_would_not_find_its_model(example_copy, tmp_path):
+    in_project, outside = (example_copy / CONFIG).parent, tmp_path / "org" / "model"
+    outside.mkdir(parents=True)
+    (outside / "config.json").write_bytes((example_copy / CONFIG).read_bytes())
+    for folder, argument in {in_project: "example/dense-8b", outside: "PATH"}.items():
+        report = plan(example_copy, "--checkpoint", folder, "--precision", "declared").out
+        assert report.count(f"`circuit-ls plan --checkpoint {argument} --hardware") == 2

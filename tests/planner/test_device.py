@@ -149,6 +149,17 @@ def test_a_placeholder_takes_the_nearest_family():
     assert Toy([], [far]).gap("b.act").gap_class == "Param. opportunity"
 
 
+def test_a_parameter_without_a_value_is_refused_at_its_line():
+    params = [
+        {"name": "tile", "kind": "runtime", "from": "dim:hidden"},
+        {"name": "w", "kind": "runtime", "from": "dim:w"},
+    ]
+    toy, path = Toy([], [family("act", "silu_mul", param=params)]), "kernels/base/common/KERNEL_FAMILIES.toml"
+    header = toy.planner.project.files.read(path).splitlines().index('name = "w"')
+    with pytest.raises(PlanError, match=rf"`w` of the family `act` reads `dim:w`.*\(see {path}:{header}:1\)"):
+        toy.report()
+
+
 def test_a_family_of_one_row_leaves_a_batch_novel():
     row = Toy([], [family("one", "silu_mul", rows=[1, 1])]).gap("b.act", BATCH)
     assert (row.gap_class, row.family, row.one_row_families) == ("Novel", None, ("one",))

@@ -13,6 +13,7 @@ from circuit_ls.report.hardware import report_document
 from circuit_ls.report.json_output import report_json
 from circuit_ls.report.markdown import render_markdown
 from tests.circuit.example import EXAMPLE
+from tests.planner.toy import Toy, family, rule, sources
 
 SECTIONS = [
     *("Inputs", "Declared formats on this device", "Tensor-core policy", "Roofline estimates", "Runtime routes"),
@@ -64,3 +65,18 @@ def test_json_has_the_figures_of_the_markdown(reports):
 def test_the_manual_names_every_json_field(reports):
     documented = set(re.findall(r"`(\w+)`", EXAMPLE.read("docs/report.md")))
     assert field_names([json.loads(report_json(report)) for report in reports]) - documented == set()
+
+
+def test_code_in_a_registrys_sentences_stays_code():
+    policy = {"require": [{"ops": ["linear"], "modes": ["decode"], "min_rows": 1, "weights": ["any"]}]}
+    excuse = {"ops": ["linear"], "modes": ["decode"], "rows": [1, 1], "kernels": ["k::up"], "kind": "shape"}
+    toy = Toy(
+        [rule("up", "linear:gate_up"), rule("act", "silu_mul")],
+        [family("up", "linear"), family("act", "silu_mul")],
+        devices=[{"usable_why": "as `--share` says"}],
+        hardware={"tensor_core_policy": policy | {"exempt": [excuse | {"reason": "no `mma` tile"}]}},
+        files=sources("up", "act") | {"kernels/base/toy/MODEL.toml": '[expected_absent.k]\nact = "see `act2`"'},
+    )
+    text = render_markdown(report_document(toy.report()))
+    for words in ("(as `--share` says)", "| no `mma` tile |", "| k::act | expected absent: see `act2` |"):
+        assert words in text

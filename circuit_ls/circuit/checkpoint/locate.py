@@ -49,6 +49,14 @@ def config_path(argument: str) -> Path | None:
     return next((Path(candidate) for candidate in candidates if os.path.isfile(candidate)), None)  # noqa: PTH113
 
 
+def is_folder(argument: str) -> bool:
+    return os.path.isdir(os.path.expanduser(argument))  # noqa: PTH111, PTH112
+
+
+def is_cached(config: Path) -> bool:
+    return config.is_relative_to(_cache_folder())
+
+
 def id_of_path(config: Path) -> str:
     parts = (config.parent if config.name == CONFIG else config.with_suffix("")).parts[1:] or (CONFIG,)
     cached = (_id_of_folder(part.removeprefix(_CACHE_PREFIX)) for part in parts if part.startswith(_CACHE_PREFIX))

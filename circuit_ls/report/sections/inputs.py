@@ -9,7 +9,9 @@ from circuit_ls.report.figures import counted, shortest
 
 
 def command(given: Inputs) -> str:
-    flags = ["--checkpoint", given.label, "--hardware", given.device.id, "--precision", given.precision]
+    """It holds no path, so that a report is the same on every machine."""
+    checkpoint = "PATH" if given.only_by_path else given.label
+    flags = ["--checkpoint", checkpoint, "--hardware", given.device.id, "--precision", given.precision]
     return f"circuit-ls plan {shlex.join(flags)}"
 
 

@@ -45,7 +45,7 @@ def absent_kernels(report: Report) -> Section:
     lead = paragraph(
         "Rules that suit this model and its settings name these kernels, and the class would have to add them."
     )
-    rows = [(str(kernel), why) for kernel, why in report.absent_kernels]
+    rows: list[list[Span | Inline]] = [[str(kernel), prose(why)] for kernel, why in report.absent_kernels]
     body: Block = table("kernel | why", rows) if rows else paragraph("None.")
     return Section("absent", "Rule kernels this device cannot run", [lead, body])
 
