@@ -56,11 +56,11 @@ class PlanCache:
 
     def __init__(self, nodes: int = 500_000) -> None:
         self.fusings = 0
-        self.results = Recent[RunResult](1500)
+        self.results = Recent[RunResult](nodes // 330)  # each holds on to its fusion
         self.unopposed = Recent[Unopposed](nodes * 10)
         self._fusions = Recent[_Fused](nodes)
         self._shapes = Recent[Shapes](nodes // 4)
-        self._fingerprints = Recent[tuple[object, bytes]](20_000)
+        self._fingerprints = Recent[tuple[object, bytes]](max(nodes // 25, 5_000))
 
     def shapes(self, graph: Graph) -> Shapes:
         return self._shapes.get(graph, lambda: Shapes(graph), len(graph.nodes))

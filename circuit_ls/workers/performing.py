@@ -31,14 +31,19 @@ from circuit_ls.workers.choosing import Chooser
 from circuit_ls.workers.tasks import Page, Progress, Reads, Target, Task
 
 _MOST_PROJECTS = 6
+_NODES_KEPT_FOR_REPORTS = 24_000
 
 
 class Memory:
     """What a worker keeps from one task to the next."""
 
     def __init__(self) -> None:
-        self.cache = PlanCache()
+        # A live preview makes new plans all day, and seldom needs an old one.
+        self._caches = {True: PlanCache(), False: PlanCache(_NODES_KEPT_FOR_REPORTS)}
         self._projects = OrderedDict[Hashable, Project]()
+
+    def cache_for(self, task: Task[Any]) -> PlanCache:
+        return self._caches[task.spans_all_plans]
 
     def project(self, key: Hashable, files: Files, severities: Levels, kin: Project | None = None) -> Project:
         """Files are read anew for each task, so that a result never waits for the watcher."""
@@ -62,7 +67,7 @@ class _Context(NamedTuple):
         with GitFiles(root, revision) as files:
             require_no_errors(current)  # also reads the entries that the base will share
             project = self.memory.project((root, "base"), files, current.severities, kin=current)
-            before = Planner(project, self.memory.cache, self.checkpoint)
+            before = Planner(project, self.planner.cache, self.checkpoint)
             require_base(before, revision)
             yield before
 
@@ -71,7 +76,7 @@ def perform(task: Task[Any], memory: Memory, checkpoint: Callable[[], None], tel
     checkpoint()
     subject = task.subject
     project = memory.project(subject.root, MemoryFiles(subject.buffers, DiskFiles(subject.root)), subject.severities)
-    planner = Planner(project, memory.cache, checkpoint)
+    planner = Planner(project, memory.cache_for(task), checkpoint)
     chooser = Chooser(planner, subject.root, subject.selected)
     try:
         return _perform(task, _Context(planner, chooser, memory, checkpoint, tell))
