@@ -14,6 +14,7 @@ from circuit_ls.circuit.definitions.states import StateTemplate, access_fault
 from circuit_ls.circuit.expressions import MAX_INTEGER, ROWS, Expression, ExpressionError
 from circuit_ls.circuit.graph import Block, Edge, Graph, Node, State
 from circuit_ls.circuit.node_values import binding_of, first_expert, formats_of, is_newer_format, params_of
+from circuit_ls.circuit.operands import operand_misfits
 from circuit_ls.circuit.precision import UNQUANTIZED, PrecisionSource
 from circuit_ls.circuit.sequence import MisfitError, Placement, block_sequence, holds, not_planned
 from circuit_ls.registry.formats import PLAIN_FORMATS
@@ -39,8 +40,11 @@ def graph_of(blueprint: Blueprint) -> Graph:
 
 @lru_cache(maxsize=64)
 def try_building(blueprint: Blueprint, settings: tuple[tuple[str, str], ...] | None = None) -> MisfitError | None:
-    """For checks, which need not keep the graph in memory. Gives what keeps it from being costed."""
-    return cost_misfit(_build(blueprint), None if settings is None else dict(settings))
+    """For checks, which need not keep the graph in memory. Gives what keeps it from being planned or costed."""
+    graph = _build(blueprint)
+    return next(iter(operand_misfits(graph).values()), None) or cost_misfit(
+        graph, None if settings is None else dict(settings)
+    )
 
 
 def _build(blueprint: Blueprint) -> Graph:

@@ -1,10 +1,11 @@
 """A model that is ready to plan: its graph, its policy, and where both came from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from circuit_ls.circuit.graph import Graph
+from circuit_ls.circuit.precision import Formats
 
 Precision = Literal["recipe", "declared"]
 
@@ -48,6 +49,7 @@ class Model:
     no_estimate: str | None  # why it can be fused but not costed, with the file and line
     target_at: str | None = None  # the file and line of a recipe's target
     settings_at: str | None = None  # the file and line of a recipe's settings
+    unusable_formats: Mapping[Formats, str] = field(default_factory=dict)  # each with the file and line that gives it
     only_by_path: bool = False  # its label does not find it again
 
     @property

@@ -12,6 +12,7 @@ from circuit_ls.circuit.definitions.instances import LAYER_LETTERS, Instance, la
 from circuit_ls.circuit.definitions.precision_files import PLANS, TABLES, overrides, read_plan, read_table
 from circuit_ls.circuit.definitions.source import Located, Problem, refusal, stems
 from circuit_ls.circuit.model import Model, Recipe, Target
+from circuit_ls.circuit.operands import operand_misfits
 from circuit_ls.circuit.precision import Served, Tabled, first_match
 from circuit_ls.circuit.sequence import MisfitError
 from circuit_ls.project.files import Files
@@ -47,6 +48,7 @@ def recipe_model(files: Files, circuits: Files, instance: Instance, notes: tuple
         no_estimate=str(resolved.placed(misfit, codes.NO_ESTIMATE)) if misfit else None,
         target_at=instance.at.child("target").position,
         settings_at=resolved.settings.position,
+        unusable_formats={pair: resolved.culprit(why).position for pair, why in operand_misfits(graph).items()},
     )
 
 
@@ -76,20 +78,23 @@ class _Resolved:
         try:
             yield
         except MisfitError as misfit:
-            code = codes.PRECISION_MISFIT if misfit.aspect == "precision" else codes.RECIPE_MISFIT
-            raise refusal(self.placed(misfit, code)) from None
+            raise refusal(self.placed(misfit, codes.RECIPE_MISFIT)) from None
 
     def placed(self, misfit: MisfitError, code: Code) -> Problem:
-        """On the line of the recipe, or of its precision table, that causes it."""
+        """`code` is for a misfit of anything but the precision."""
+        return self.culprit(misfit).problem(
+            codes.PRECISION_MISFIT if misfit.aspect == "precision" else code, str(misfit)
+        )
+
+    def culprit(self, misfit: MisfitError) -> Located:
+        """The line of the recipe, or of its precision table, that causes it."""
         if misfit.aspect == "precision":
             matches = (first_match(self.precision.source.overrides, module) for module in misfit.names)
             index = min((match for match in matches if match is not None), default=None)
-            culprit = self.at.key("precision") if index is None else self.precision.entries[index].child("match")
-            return culprit.problem(code, str(misfit))
+            return self.at.key("precision") if index is None else self.precision.entries[index].child("match")
         holder = self.at.child("policy") if misfit.aspect == "settings" else self.at
         stated = holder.entries(misfit.aspect) if misfit.names else {}
-        culprit = next((stated[name] for name in misfit.names if name in stated), holder.key(misfit.aspect))
-        return culprit.problem(code, str(misfit))
+        return next((stated[name] for name in misfit.names if name in stated), holder.key(misfit.aspect))
 
 
 def _precision(files: Files, instance: Located) -> _Precision:

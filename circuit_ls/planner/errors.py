@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from circuit_ls.circuit.precision import Formats
 from circuit_ls.errors import RefusedError
 from circuit_ls.registry.findings import Finding
 
@@ -9,7 +10,7 @@ from circuit_ls.registry.findings import Finding
 class PlanError(RefusedError):
     """`rule` is the id of the rule at fault, if there is one. With `in_settings`, the model's settings may be.
 
-    `param` is the family id and the name of a parameter at fault.
+    `param` is the family id and the name of a parameter at fault, and `formats` a pair that cannot be multiplied.
 
     `cause` is the message without the model, device, run and places, so that plans which fail alike can be grouped.
     """
@@ -21,13 +22,15 @@ class PlanError(RefusedError):
         in_settings: bool = False,
         cause: str = "",
         param: tuple[str, str] | None = None,
+        formats: Formats | None = None,
     ) -> None:
-        super().__init__(message, rule, in_settings, cause, param)
+        super().__init__(message, rule, in_settings, cause, param, formats)
         self.message = message
         self.rule = rule
         self.in_settings = in_settings
         self.cause = cause or message
         self.param = param
+        self.formats = formats
 
     def __str__(self) -> str:
         return self.message

@@ -160,7 +160,7 @@ class _PipelineCheck:
             required = required_pipeline(member, element, task.settings, task.rows)
         except PlanError as error:
             message = f"the node `{node_id}` has no pipeline under `{rule.id}`: {error}"
-            raise PlanError(message, rule.id, error.in_settings) from None
+            raise PlanError(message, rule.id, error.in_settings, formats=error.formats) from None
         if is_placeholder(rule):
             return required, None
         return required, mismatch(rule, member.shape, required, task.families, task.shapes.graph, task.settings)

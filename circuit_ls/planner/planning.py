@@ -88,11 +88,12 @@ class Planning:
             places = [
                 error.rule and self.setup.rule_at(error.rule),
                 error.param and self.setup.param_at(*error.param),
+                error.formats and model.unusable_formats.get(error.formats),
                 error.in_settings and model.settings_at,
             ]
             see = f" (see {' and '.join(known)})" if (known := [place for place in places if place]) else ""
             message = f"{model.label} {f'on {device.id}' if device else 'offline'}, {run}: {error}{see}"
-            raise PlanError(message, error.rule, error.in_settings, error.cause, error.param) from None
+            raise PlanError(message, error.rule, error.in_settings, error.cause) from None
 
     def _plans(self, run: Run) -> list[Planned]:
         primary, *arms = [

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from circuit_ls.circuit import ladders
+from circuit_ls.circuit.operands import no_instruction, operand_of
+from circuit_ls.circuit.precision import Formats
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.shapes import Shape, is_quantized
 from circuit_ls.registry.model import Element
@@ -63,7 +65,9 @@ def _multiply_steps(member: Member, element: Element, settings: Mapping[str, str
     if weight is None:
         raise PlanError("it has no weight")
     act = _activation(member, element.steps.get("act"), setting(settings, ladders.SETTING), rows)
-    operand = _operand(act, weight)
+    formats = Formats(weight, act)
+    if (operand := operand_of(formats)) is None:
+        raise PlanError(no_instruction(formats), formats=formats)
     scale = "f32" if is_quantized(act) or is_quantized(weight) else "none"
     return {"act": act, "weight": f"{weight}->{operand}", "mma": f"{operand}*{operand}", "scale": scale}
 
@@ -90,17 +94,6 @@ def _activation(member: Member, stated: str | None, ladder: str, rows: int) -> s
             in_settings=True,
         )
     return act
-
-
-def _operand(act: str, weight: str) -> str:
-    match act.partition("/")[0], weight.partition("/")[0]:
-        case "bf16" | "f32", _:
-            return act
-        case "fp8", "fp8" | "nvfp4":
-            return "e4m3"
-        case "nvfp4", "nvfp4":
-            return "e2m1"
-    raise PlanError(f"no instruction multiplies a {act} activation by a {weight} weight")
 
 
 def _state_type(format: str | None, settings: Mapping[str, str]) -> str:

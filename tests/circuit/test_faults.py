@@ -11,7 +11,10 @@ from circuit_ls.circuit.diagnostics import circuit_findings
 from circuit_ls.circuit.loading import load_model
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.limits import MAX_LAYERS, MAX_NODES
+from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.runs import Run
 from circuit_ls.project.files import DiskFiles, MemoryFiles
+from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.findings import Code
 from circuit_ls.syntax.lines import LineIndex
 from tests.circuit.example import (
@@ -167,6 +170,16 @@ def test_a_fault_in_a_checkpoint_plans_json_is_on_its_line(block, token):
     files = MemoryFiles({PLAN: plan}, edited(INSTANCES, 'precision = "dense-8b-speculative"', serving))
     assert findings(files) == [("precision-misfit", PLAN, token)]
     assert refusal(files, PLAN).startswith(f"{PLAN}:5:")
+
+
+@pytest.mark.parametrize("weight", ["bf16", "f32"])
+def test_a_pair_that_nothing_multiplies_stops_the_plans_that_have_it(weight):
+    files = edited(TABLE, 'weight = "fp8/channel"', f'weight = "{weight}"')
+    assert findings(files) == [("precision-misfit", TABLE, '"draft.*"')]
+    planning = Planner(Project(files)).planning(load_model(files, RECIPE), "b200")
+    assert planning.plans(Run("decode", 1))
+    with pytest.raises(RefusedError, match="no instruction multiplies.*" + place_of(files, TABLE, '"draft.*"')):
+        planning.plans(Run("draft", 1))
 
 
 def test_too_many_layers_or_nodes_are_refused():

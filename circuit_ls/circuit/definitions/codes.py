@@ -116,7 +116,8 @@ NO_FALLBACK = _table(
 PRECISION_MISFIT = _table(
     "precision-misfit",
     "The formats cannot be applied: modules that one node multiplies together get different formats, no quantizer "
-    "makes the activation format, or a checkpoint plan's JSON is no quantization block.",
+    "makes the activation format, no instruction multiplies it by the weight, or a checkpoint plan's JSON is no "
+    "quantization block.",
     'match = "*.gate_proj"',
     'match = "draft.*"',
 )
