@@ -1,5 +1,7 @@
 """Which family lists each kernel of a class and which unit it runs on, as far as faulty manifests still tell."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +18,10 @@ from circuit_ls.registry.model import Unit
 from circuit_ls.registry.terms import base_of
 from circuit_ls.registry.vocabulary import COMPUTE_UNITS
 from circuit_ls.registry.wording import near_miss
+from circuit_ls.syntax.nodes import Array
+
+# A malformed kernel that still shows both of its halves, or which half it has.
+_LEGIBLE = re.compile(r"\w\W+\w|\w::|::\w")
 
 
 class Listing(NamedTuple):
@@ -28,6 +34,7 @@ class Listing(NamedTuple):
     ops: tuple[str, ...] | None
     lists_all: bool  # false if it may have more kernels or emitters than can be read
     is_cut_short: bool  # whether their names may be missing even from its text
+    halves: frozenset[str]  # modules and functions that are left of its malformed kernels
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,9 @@ class FamilyIndex:
         cut_short = (family.ops for family in self.partial if family.is_cut_short)
         if any(ops is None or served is None or not set(ops).isdisjoint(served) for served in cut_short):
             return True
-        func = name.rpartition(":")[2]
+        module, _, func = name.rpartition("::")
+        if any(family.id == func or not family.halves.isdisjoint((module, func)) for family in self.partial):
+            return True
         return func in self.loose_words or near_miss(name, self.loose_words) is not None
 
 
@@ -65,7 +74,8 @@ def family_index(project: Project, class_name: str) -> FamilyIndex:
 
 
 def _index(documents: Sequence[Document], is_whole: bool) -> FamilyIndex:
-    listings = [listing for _, listing in _families(documents)]
+    claims = {document: _claims(document) for document in documents}
+    listings = [_doubted(listing, claims[document]) for document, listing in _families(documents)]
     return FamilyIndex(
         kernels={kernel: listing for listing in reversed(listings) for kernel in listing.units},
         emitters={emitter: listing for listing in reversed(listings) for emitter in listing.emitters},
@@ -73,6 +83,25 @@ def _index(documents: Sequence[Document], is_whole: bool) -> FamilyIndex:
         loose_words=frozenset().union(*(document.loose_words for document in documents)),
         is_whole=is_whole and all(document.names("family") or document.is_sound("family") for document in documents),
     )
+
+
+def _claims(document: Document) -> dict[str, str | None]:
+    """Each name that the file lists twice, with the id of the last family to list it."""
+    names = [*document.names("kernel"), *document.names("emitter")]
+    if len(set(names)) == len(names):
+        return {}
+    times, listings = Counter(names), document.gather(_listings, None)
+    return {name: each.id for each in listings for name in (*each.units, *each.emitters) if times[name] > 1}
+
+
+def _doubted(listing: Listing, claims: Mapping[str, str | None]) -> Listing:
+    """A kernel that is listed twice has no certain unit, and its repeat may stand where another was meant."""
+    repeats = [claims[name] for name in (*listing.units, *listing.emitters) if name in claims] if claims else []
+    if not repeats:
+        return listing
+    units = {kernel: None if kernel in claims else unit for kernel, unit in listing.units.items()}
+    listing = listing._replace(units=units)
+    return listing._replace(lists_all=False, is_cut_short=True) if listing.id in repeats else listing
 
 
 def _families(documents: Sequence[Document]) -> list[tuple[Document, Listing]]:
@@ -100,6 +129,10 @@ def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:
         workspaces = [workspace.get("name") for workspace in family.tables("workspace")]
         ops = [op.get("op") for op in family.tables("op")]
         is_readable = not any(family.has(key) and not family.clean(key) for key in ("kernels", "emitters"))
+        malformed = _malformed(family)
+        is_emptied = not (kernels or emitters or malformed) and family.clean("kernels", "emitters")
+        has_lost_names = is_emptied or not all(map(_LEGIBLE.search, malformed))
+        is_unfinished = not all(map(_is_finished, family.checker.spoilt_lines))
         yield Listing(
             id=family.get("id"),
             units={kernel: unit_in(table) if (table := unit_table(family, kernel)) else None for kernel in kernels},
@@ -107,8 +140,19 @@ def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:
             workspaces=tuple(workspaces) if family.checker.is_whole and family.clean("workspace") else None,
             ops=tuple(map(base_of, ops)) if ops and None not in ops else None,
             lists_all=is_readable and bool(kernels or emitters),
-            is_cut_short=not all(map(_is_finished, family.checker.spoilt_lines)) or not _names_any(entry),
+            is_cut_short=has_lost_names or is_unfinished or not _names_any(entry),
+            halves=frozenset(text.strip(":") for text in malformed),
         )
+
+
+def _malformed(family: View) -> list[str]:
+    """Each faulty item of `kernels`, as text. A value that is no list may stand for any number of them."""
+    node = family.table.value.get("kernels")
+    if node is None or not family.checker.is_whole:
+        return []
+    if not isinstance(node, Array):
+        return [""]
+    return [str(item.plain()) for item in node.value if item in family.checker.failed]
 
 
 def _is_finished(line: str) -> bool:

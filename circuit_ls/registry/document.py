@@ -202,6 +202,11 @@ class Document:
             for part, entry in self._faulty
         )
 
+    def has_near_miss(self, key: str) -> bool:
+        """Whether a top-level key that the engine ignores is probably this one."""
+        names = self.gather(_top_level_keys, None)
+        return any(near_miss(name, [key]) for name in names if name not in self.format.shape.keys)
+
     @property
     def is_well_formed(self) -> bool:
         return all(entry.root.checker.is_whole for _, entry in self._faulty)
@@ -238,6 +243,10 @@ def _items(entry: CheckedEntry, section: str) -> Iterator[Item]:
 
 def _holders(entry: CheckedEntry, key: str) -> list[View]:
     return [entry.root] if entry.root.has(key) else []
+
+
+def _top_level_keys(entry: CheckedEntry, _: None) -> Iterable[str]:
+    return entry.root.table.value
 
 
 def _names(entry: CheckedEntry, kind: str) -> Iterator[str]:

@@ -12,7 +12,7 @@ from circuit_ls.registry.checking import Checker, View
 from circuit_ls.registry.shapes import Shape
 from circuit_ls.registry.shared_codes import TOML_SYNTAX
 from circuit_ls.syntax.entries import Entry
-from circuit_ls.syntax.nodes import Span
+from circuit_ls.syntax.nodes import Span, SyntaxFault
 from circuit_ls.syntax.scalars import line_end
 
 Builder = Callable[[dict[str, Any]], Any]
@@ -48,7 +48,7 @@ class CheckedEntry:
         for fault in syntax_faults:
             other = (fault.first, "first defined here") if fault.first else None
             checker.fault(TOML_SYNTAX, Span(fault.start, fault.end), fault.message, other=other)
-        spoilt = sorted({_line_at(checker.text, fault.start) for fault in syntax_faults if fault.first is None})
+        spoilt = sorted({line for fault in syntax_faults if (line := _spoilt_by(fault, checker.text))})
         checker.spoilt_lines = [checker.text[start:end].strip() for start, end in spoilt]
         self.key = entry.key
         self.root = View(root, checker)
@@ -83,8 +83,10 @@ class CheckedEntry:
         return words - {symbol.name for symbol in self.definitions}
 
 
-def _line_at(text: str, offset: int) -> Span:
-    return Span(text.rfind("\n", 0, offset) + 1, line_end(text, offset))
+def _spoilt_by(fault: SyntaxFault, text: str) -> Span | None:
+    """Its line; unless that only repeats a key, which leaves the rest of it readable."""
+    line = Span(text.rfind("\n", 0, fault.start) + 1, line_end(text, fault.start))
+    return line if fault.first is None or text[line.start : fault.start].lstrip().startswith("[[") else None
 
 
 def _within(lines: list[Span], span: Span) -> bool:

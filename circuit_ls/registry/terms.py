@@ -20,6 +20,7 @@ from circuit_ls.registry.wording import closest, listed, quote
 from circuit_ls.syntax.nodes import Node
 
 VERSION = U32(SCHEMA_VERSION, lambda version: version == 1, "1")
+VERSION.label = "the integer 1"
 MODE = Word(UNKNOWN_MODE, vocabulary.MODES)
 LAYER_KIND = Word(UNKNOWN_LAYER_KIND, vocabulary.LAYER_KINDS)
 ROLE = Word(UNKNOWN_ROLE, vocabulary.ROLES)

@@ -60,11 +60,23 @@ class _Parser:
                 else:
                     self._refuse_bad_comment(at)
                     at = table.body_end = self._pair(table, at, 0)
+                    if self.faults and self._starts_over(table, start, at):
+                        message = f"{self.faults[-1].message}. Is a header missing above it?"
+                        self.faults[-1] = self.faults[-1]._replace(message=message)
+                        table = Table("header", at, at)
                 at = self._end_of_line(at)
             except SyntaxFaultError as error:
                 self.faults.append(error.fault)
                 at = statement_end(text, start, max(start, error.fault.start))
         return Parsed(self.root, tuple(self.faults))
+
+    def _starts_over(self, table: Table, start: int, end: int) -> bool:
+        """Whether this pair repeats the table's first key and the next repeats another, as when a header is lost."""
+        fault, first = self.faults[-1], next(iter(table.keys.values()))
+        if fault.start != start or fault.first != (first.start, first.end):
+            return False
+        following = _SIMPLE_PAIR.match(self.text, _skip(_BLANK, self.text, end))
+        return following is not None and following[1] != first.name and following[1] in table.value
 
     def _end_of_line(self, at: int) -> int:
         if match := _LINE_END.match(self.text, at):
@@ -107,7 +119,7 @@ class _Parser:
             if known is None:
                 known = _add(parent, last, Array(start, end, of_headers=True))
             if not (isinstance(known, Array) and known.of_headers):
-                raise _defined_twice(parent, last)
+                known = self._reopened(parent, last, table)
             known.value.append(table)
         elif known is None:
             _add(parent, last, table)
@@ -118,6 +130,19 @@ class _Parser:
             raise _defined_twice(parent, last)
         _mention(parent, last)
         return table, end
+
+    def _reopened(self, parent: Table, key: KeyToken, header: Table) -> Array:
+        """`[[x]]` after `[x]` or `x = [...]` is one error, however many more of it follow."""
+        known, error = parent.value[key.name], _defined_twice(parent, key)
+        is_single = isinstance(known, Table) and known.style == "header"
+        earlier = [known] if is_single else known.value if isinstance(known, Array) else None
+        if earlier is None or not all(isinstance(item, Table) for item in earlier):
+            raise error
+        advice = ". In a list of tables, every header is `[[...]]`, the first too"
+        self.faults.append(error.fault._replace(message=error.fault.message + advice))
+        array = parent.value[key.name] = Array(header.start, header.end, of_headers=True)
+        array.value += earlier
+        return array
 
     def _descend(self, parent: Table, key: KeyToken, style: Style) -> Table:
         child = parent.value.get(key.name) or _add(parent, key, Table(style, key.start, key.end))

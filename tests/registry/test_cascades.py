@@ -71,6 +71,13 @@ def test_a_misspelt_required_key_of_an_open_table_is_missing_with_a_suggestion()
         ('kernels = ["norm::rms"]', 'kernels = ["no'),
         ('kernels = ["norm::rms"]', 'kernels = "norm::rms"'),
         ('kernels = ["norm::rms"]', 'kernels = ["norm:rms"]'),
+        ('kernels = ["norm::rms"]', 'kernels = ["norm::"]'),
+        ('kernels = ["norm::rms"]', 'kernels = ["::rms"]'),
+        ('kernels = ["norm::rms"]', 'kernels = ["norm"]'),
+        ('kernels = ["norm::rms"]', 'kernels = [""]'),
+        ('kernels = ["norm::rms"]', "kernels = [7]"),
+        ('kernels = ["norm::rms"]', "kernels = 7"),
+        ('kernels = ["norm::rms"]', "kernels = []"),
         ('[[family]]\nid = "norm"', '[[family\nid = "norm"'),
     ],
 )
@@ -79,6 +86,30 @@ def test_a_broken_family_keeps_its_kernels_and_hides_no_others(old, new):
     found = check(replaced(FAMILIES, old, new), stranger)
     assert [each.token for each in found if each.path != FAMILIES] == ['{ module = "stranger", func = "pair" }']
     assert len(found) == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "code"),
+    [
+        (FUSIONS, "[[rule]]", "[rule]", "toml-syntax"),
+        (FUSIONS, "schema = 1", "schema = 1\nrule = []", "toml-syntax"),
+        (FUSIONS, '[[rule]]\nid = "norm"', 'id = "norm"', "toml-syntax"),
+        (DEVICES, "[[device]]", "[device]", "toml-syntax"),
+        (FAMILIES, "[[family]]", "[family]", "toml-syntax"),
+        (FAMILIES, "[[family]]", "[[roofline]]\n[[family]]", "toml-syntax"),
+        (FAMILIES, '"gemm::tile", ', '"norm::rms", ', "family-kernel-claimed"),
+        (FAMILIES, 'kind = "compile"', 'kind = "numerics"', "param-stray-from"),
+        (DEVICES, "fp4_fp4_nvfp4_block16 = true", "fp4_fp4_nvfp4_block16 = false", "device-peak-mismatch"),
+        (HARDWARE, "policy.exempt", "polcy.exempt", "key-near-miss"),
+    ],
+)
+def test_a_slip_that_much_depends_on_is_one_finding(path, old, new, code):
+    assert [each.code for each in check(replaced(path, old, new))] == [code]
+
+
+def test_two_repeated_keys_are_two_errors():
+    found = check(replaced(FUSIONS, "priority = 20", 'priority = 20\nrepeat = "once"\nemitter = "x"'))
+    assert brief(found) == [("toml-syntax", "repeat"), ("toml-syntax", "emitter")]
 
 
 def test_a_broken_rule_leaves_the_others_checked_and_can_still_be_removed():

@@ -57,6 +57,9 @@ def _build(document: Document, part: Part, device: View, hardware: Document) -> 
     flags = _flags(hardware)
     if flags is None or not device.checker.is_whole or not device.clean("mma_family", "native_mma", "peak_tflops"):
         return
+    # A peak that disagrees with its instruction leaves in doubt what the device runs.
+    if (peaks := device.child("peak_tflops")) and not peaks.clean("fp8", "fp4_nvfp4"):
+        return
     defines, flags_place = flags
     family, native = device.get("mma_family"), device.get("native_mma") or {}
     runs = {f"{family}.{NATIVE_KINDS[pair]}" for pair, is_native in native.items() if is_native}

@@ -51,6 +51,9 @@ def rules_keep_to_the_policy(project: Project, document: Document) -> Iterator[F
     table = hardware and hardware.table("tensor_core_policy")
     if not table or not project.exists(families_path(name)) or not _shows_every_exemption(table[1]):
         return
+    # Some exemptions may stand under a misspelt header.
+    if hardware and hardware.has_near_miss("tensor_core_policy"):
+        return
     policy_part, view = table
     requirements = view.tables("require")
     stated = _Policy(

@@ -181,8 +181,13 @@ def mention_declared_values(family: View, params: PointParams) -> None:
                 node = values.node(name)
                 if node and param.get("of"):
                     mention("bundle", node.value, node)
-                elif node and param.get("kind") == "numerics" and param.lacks("of") and node.value != "undeclared":
+                elif node and _names_a_reduction(param) and node.value != "undeclared":
                     mention("reduction", node.value, node)
+
+
+def _names_a_reduction(param: View) -> bool:
+    """Beside `from` or `of`, the kind may be what is wrong."""
+    return param.get("kind") == "numerics" and not param.has("from") and param.lacks("of")
 
 
 def spell(values: Mapping[str, str]) -> str:
