@@ -52,3 +52,8 @@ class SnippetWriter(Writer):
 
 def escaped(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def without_stops(text: str) -> str:
+    """As a snippet. Outside a tab stop, a brace is plain text."""
+    return "}".join(map(escaped, text.split("}")))

@@ -4,7 +4,7 @@ from lsprotocol import types
 
 from circuit_ls.ide.completion.completion import suggestions_at
 from circuit_ls.ide.completion.request import Suggestion
-from circuit_ls.ide.completion.snippets import escaped
+from circuit_ls.ide.completion.snippets import without_stops
 from circuit_ls.server.core import Server
 from circuit_ls.server.features.common import client_can, locate, markdown
 
@@ -46,4 +46,4 @@ def completion(server: Server, params: types.CompletionParams) -> types.Completi
 
 def _snippet(suggestion: Suggestion) -> str | None:
     """Neovim cuts plain text short at its first space."""
-    return suggestion.snippet or (escaped(suggestion.text) if " " in suggestion.text else None)
+    return suggestion.snippet or (without_stops(suggestion.text) if " " in suggestion.text else None)

@@ -1,5 +1,6 @@
 """The outline, workspace symbols, folds and inlay hints."""
 
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from lsprotocol import types
@@ -26,9 +27,24 @@ _KINDS = {
 _MOST_SYMBOLS = 5000
 
 
-def outline(server: Server, params: types.DocumentSymbolParams) -> list[types.DocumentSymbol] | None:
+def outline(
+    server: Server, params: types.DocumentSymbolParams
+) -> list[types.DocumentSymbol] | list[types.SymbolInformation] | None:
     file = server.checkouts.file(params.text_document.uri)
-    return [_symbol(file, heading) for heading in outline_of(file.project, file.path)] if file else None
+    if file is None:
+        return None
+    tree = [_symbol(file, heading) for heading in outline_of(file.project, file.path)]
+    if client_can(server, "document_symbol.hierarchical_document_symbol_support"):
+        return tree
+    return list(_flattened(tree, params.text_document.uri, None))
+
+
+def _flattened(
+    tree: Sequence[types.DocumentSymbol], uri: str, container: str | None
+) -> Iterator[types.SymbolInformation]:
+    for each in tree:
+        yield types.SymbolInformation(types.Location(uri, each.range), each.name, each.kind, container_name=container)
+        yield from _flattened(each.children or (), uri, each.name)
 
 
 def _symbol(file: OpenFile, heading: Heading) -> types.DocumentSymbol:

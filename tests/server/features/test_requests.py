@@ -85,6 +85,14 @@ def test_links(server, rules):
     assert link["target"] == rules.with_name("rms_norm.cu").as_uri() + "#L379"
 
 
+def test_a_client_without_a_tree_gets_a_flat_outline(checkout):
+    with Session(checkout, capabilities={"textDocument": {}}) as plain:
+        outline = of(plain, "documentSymbol", checkout / "kernels/gb10/common/KERNEL_FAMILIES.toml")
+    family, point = outline[1:3]
+    assert (family["name"], point["name"], point["containerName"]) == ("embed_copy", "point", "embed_copy")
+    assert family["location"]["range"]["start"]["line"] == 65
+
+
 def test_outline_symbols_folds_and_hints(server, rules):
     outline = of(server, "documentSymbol", rules)
     assert sum(symbol["kind"] == 6 for symbol in outline) == 169
