@@ -132,10 +132,10 @@ def _write_impact(task: tasks.WriteImpact, context: _Context) -> Page:
 
 @_perform.register
 def _survey(task: tasks.Survey, context: _Context) -> int:
-    before = context.memory.cache.fusings
+    before = context.planner.cache.fusings
     for layer in survey(context.planner, lambda: context.chooser.choose(Target())[:2], context.checkpoint):
         context.tell(layer)
-    return context.memory.cache.fusings - before
+    return context.planner.cache.fusings - before
 
 
 @_perform.register
