@@ -165,6 +165,8 @@ class _Parser:
         else:
             (*path, last), at = self._key(start, start)
             if not text.startswith("=", at):
+                if not text[at : at + 1].isprintable() and text[at] not in "\r\n":
+                    raise unexpected(text, at, "`=`")  # it cannot be seen, so it must be named
                 raise SyntaxFaultError(start, last.end, f"expected `=` and a value after `{text[start : last.end]}`")
             at, depth = _skip(_SPACE, text, at + 1), depth + len(path)
             try:

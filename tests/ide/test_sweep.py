@@ -40,3 +40,15 @@ def test_damaged_files(path):
         for _ in range(chance.choice([1, 3, 20])):
             text = scrambled(text, chance)
         ask_everything(with_texts({path: text}), path, [chance.randrange(len(text) + 1) for _ in range(15)])
+
+
+@pytest.mark.parametrize("path", [DEVICES, HARDWARE, FUSIONS, FAMILIES])
+def test_files_with_a_header_halved_lost_or_already_given(path, caplog):
+    text, chance = text_of(path), random.Random(path)
+    for header in re.finditer(r"(?m)^\[\[(.*)\]\]$", text):
+        listed = f"{header[1].rpartition('.')[2]} = [{{ id = 'x' }}]\n{header[0]}"
+        for slip in (f"[{header[1]}]", "", listed):
+            damaged = text[: header.start()] + slip + text[header.end() :]
+            offsets = [min(header.start() + chance.randrange(200), len(damaged)) for _ in range(4)]
+            ask_everything(with_texts({path: damaged}), path, offsets)
+    assert not caplog.text

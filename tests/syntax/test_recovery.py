@@ -16,6 +16,7 @@ from tests.syntax.reading import read_by_entries
         ("a = [{ b = 1 ]", "]", "`,` or `}`"),
         ("a = word", "word", "quotes"),
         ("a", "a", "`=`"),
+        ("a\xa0= 1", "\xa0", "U+00A0"),
         ('a\n  "x",\n  # why\n\n  "y"\n]', "a", "`=`"),
         ("a = [\n  1\n  2,\n]", "1", "`,`"),
         ("a = 1\na = 2", "a", "already defined"),
