@@ -21,7 +21,7 @@ T = TypeVar("T")
 _Answer = Document | UnreadableFileError | None
 REGISTRIES = {each.file_name: each for each in (DEVICES, FUSIONS, FAMILIES, HARDWARE)}
 _OTHER_FORMATS = {CONFIG_PATH: CONFIG, POLICIES_PATH: POLICIES}
-# Half-typed paths pile up in a long session.
+# Half-typed paths pile up while the server runs.
 _MOST_REMEMBERED_READS = 20_000
 
 

@@ -8,6 +8,8 @@ from circuit_ls.planner.planning import Planned
 from circuit_ls.planner.required import Required, Value
 from circuit_ls.planner.setup import Setup
 from circuit_ls.registry.model import Route, Rule
+from circuit_ls.report.document import Code, Ref, text_of
+from circuit_ls.report.sections.estimates import route_spans
 
 
 def plan_text(setup: Setup, plans: list[Planned]) -> str:
@@ -21,9 +23,8 @@ def plan_text(setup: Setup, plans: list[Planned]) -> str:
 
 
 def _route(route: Route) -> str:
-    settings = ", ".join(f"`{key}={value}`" for key, value in sorted(route.plans_as.items()))
-    line = f"# runtime route `{route.id}`: when {route.why}; planned as {settings} ({route.cite})"
-    return " ".join(line.splitlines())
+    texts = (f"`{text_of(span)}`" if isinstance(span, Code | Ref) else span for span in route_spans(route))
+    return " ".join(f"# runtime route {''.join(texts)}".splitlines())
 
 
 def _header(setup: Setup, planned: Planned) -> Iterator[str]:

@@ -9,7 +9,7 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.server.buffers import Buffer
 from circuit_ls.syntax.lines import LineIndex
 
-# Half-typed paths pile up in a long session.
+# Half-typed paths pile up while the server runs.
 _MOST_CACHED_FILES = 20_000
 
 

@@ -67,7 +67,7 @@ def test_the_manual_names_every_json_field(reports):
     assert field_names([json.loads(report_json(report)) for report in reports]) - documented == set()
 
 
-def test_code_in_a_registrys_sentences_stays_code():
+def test_backticks_in_a_registrys_sentences_stay_text():
     policy = {"require": [{"ops": ["linear"], "modes": ["decode"], "min_rows": 1, "weights": ["any"]}]}
     excuse = {"ops": ["linear"], "modes": ["decode"], "rows": [1, 1], "kernels": ["k::up"], "kind": "shape"}
     toy = Toy(
@@ -78,5 +78,5 @@ def test_code_in_a_registrys_sentences_stays_code():
         files=sources("up", "act") | {"kernels/base/toy/MODEL.toml": '[expected_absent.k]\nact = "see `act2`"'},
     )
     text = render_markdown(report_document(toy.report()))
-    for words in ("(as `--share` says)", "| no `mma` tile |", "| k::act | expected absent: see `act2` |"):
+    for words in (r"(as \`--share\` says)", r"| no \`mma\` tile |", "| k::act | expected absent: see `act2` |"):
         assert words in text

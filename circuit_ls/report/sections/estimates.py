@@ -16,7 +16,6 @@ from circuit_ls.report.document import (
     Span,
     joined,
     paragraph,
-    prose,
     table,
 )
 from circuit_ls.report.figures import gigabytes, mark, milliseconds, percent, shortest
@@ -70,26 +69,23 @@ def routes(report: Report) -> Section | None:
         for arm in result.arms
     ]
     header = "case | route | time (ms): | route time (ms): | launches: | route launches: | route runs | instead of"
-    bullets = Bullets(list(map(_route, taken.values())))
+    bullets = Bullets([[*route_spans(route), "."] for route in taken.values()])
     return Section("routes", "Runtime routes", [lead, bullets, table(header, rows, key_columns=2)])
 
 
-def _route(route: Route) -> Inline:
+def route_spans(route: Route) -> Inline:
     settings = joined(", ", (Code(f"{key}={value}") for key, value in sorted(route.plans_as.items())))
-    name = Ref("rule", route.id, code=True)
-    return [name, ": when ", *prose(route.why), "; planned as ", *settings, f" ({route.cite})."]
+    return [Ref("rule", route.id, code=True), f": when {route.why}; planned as ", *settings, f" ({route.cite})"]
 
 
 def memory(report: Report) -> Section:
     fit, device = report.memory, report.inputs.device
     lead = paragraph(
         f"A plan may use {gigabytes(fit.usable)} GB: the {gigabytes(fit.visible)} GB that are visible x "
-        f"{shortest(device.usable_fraction)} (",
-        *prose(device.usable_why),
-        f"). The weights take {gigabytes(fit.weights)} GB with "
+        f"{shortest(device.usable_fraction)} ({device.usable_why}). The weights take {gigabytes(fit.weights)} GB with "
         f"the embedding in BF16, the KV cache {fit.kv_per_token:.0f} bytes a token, and the recurrent state "
         f"{fit.state_per_sequence / 1e6:.1f} MB a sequence. Activations, workspaces, convolution windows and the "
-        "CUDA context come on top.",
+        "CUDA context come on top."
     )
     rows = [[str(count)] for count in FIT_SEQUENCES]
     for row, count in zip(rows, FIT_SEQUENCES, strict=True):

@@ -7,7 +7,7 @@ from circuit_ls.planner.results import AuditFinding, Report
 from circuit_ls.planner.runs import Run
 from circuit_ls.registry.model import Exemption, Requirement
 from circuit_ls.registry.vocabulary import MODES
-from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, prose, table
+from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, table
 
 _FORMAT_ORDER = ("bf16", "f32", "i32", "fp8/tensor", "fp8/token", "fp8/channel", "fp8/g", "fp8/block", "nvfp4", "mxfp4")
 _FINDING_COLUMNS = "run | site | op | weight"
@@ -76,10 +76,10 @@ def _format_order(format: str) -> list[int]:
     return [kind, *map(int, re.findall(r"[0-9]+", format))]
 
 
-def _exemption(number: int, exemption: Exemption) -> list[Span | Inline]:
+def _exemption(number: int, exemption: Exemption) -> list[str]:
     evidence = f" (evidence: {exemption.evidence})" if exemption.evidence else ""
     rows = f"{exemption.rows.lo}-{exemption.rows.hi}"
-    return [str(number), exemption.kind, ", ".join(exemption.ops), rows, prose(exemption.reason + evidence)]
+    return [str(number), exemption.kind, ", ".join(exemption.ops), rows, exemption.reason + evidence]
 
 
 def _named(run: Run, finding: AuditFinding) -> list[Span | Inline]:
