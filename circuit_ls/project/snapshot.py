@@ -59,14 +59,6 @@ class Project(Store):
         return self._models(DEVICES_PATH, "guard")
 
     @cached_property
-    def device_sources(self) -> dict[str, str]:
-        """The citations of `[sources]`, by id."""
-        document = self.document(DEVICES_PATH)
-        part = document and document.part_with("sources")
-        sources = part and part.checked.root.child("sources")
-        return {name: text for name in sources.table.value if (text := sources.get(name))} if sources else {}
-
-    @cached_property
     def source_tree(self) -> SourceTree:
         return SourceTree(self.files, self.hardware)
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from circuit_ls.project import lineage
 from circuit_ls.project.layout import families_path
-from circuit_ls.project.overlays import Located
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.document import Document
@@ -112,15 +111,6 @@ def _families(documents: Sequence[Document]) -> list[tuple[Document, Listing]]:
         found = [each for each in found if each[1].id not in replaced]
         found += [(document, listing) for listing in document.gather(_listings, None)]
     return found
-
-
-def family_listing(documents: Sequence[Document], name: str) -> Located | None:
-    """The family that lists a kernel or an emitter."""
-    for document, listing in _families(documents):
-        if name in listing.units or name in listing.emitters:
-            for part, symbol in document.defined("kernel" if name in listing.units else "emitter", [name]):
-                return part, next(item for item in part.checked.items if item.view.table is symbol.item)
-    return None
 
 
 def _listings(entry: CheckedEntry, _: None) -> Iterator[Listing]:
