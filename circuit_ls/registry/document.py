@@ -74,6 +74,9 @@ class Document:
         self.format = format_
         self._entries: Entries = Entries(text, format_.is_misspelt, previous._entries if previous else None)
         self._columns: dict[Hashable, _Column] = previous._columns if previous else {}
+        if previous and self._entries.edited is None:
+            # A column that is seldom asked for would keep a whole older version of the file alive.
+            self._columns = {key: each for key, each in self._columns.items() if each.entries is previous._checked}
         self._parts: dict[int, Part] = {}
         self._displaced: dict[object, CheckedEntry] = {}  # by the last edit, which a backspace often takes back
         self._fault_count: int = 0
