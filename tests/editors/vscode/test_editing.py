@@ -72,7 +72,7 @@ def configure(window, root):
 def test_a_typo_is_underlined_and_clears(window, root):
     window.go_to(root / RULES, 'once"')
     window.type_over("once", "onse")
-    assert window.underlined_text() == '"onse"'
+    window.expect_underlined('"onse"')
     window.hover_with("did you mean `once`")
     window.keyboard.press("Escape")
     window.type_over("onse", "once")
@@ -82,10 +82,10 @@ def test_a_typo_is_underlined_and_clears(window, root):
 def test_circuits_and_the_configuration_are_checked(window, root):
     window.go_to(root / "kernels/circuits/blocks/decoder.toml", 'rms_norm"')
     window.type_over("rms_norm", "rms_nrom")
-    assert window.underlined_text() == '"rms_nrom"'
+    window.expect_underlined('"rms_nrom"')
     window.go_to(root / "circuit-ls.toml", "{}")
     window.type_over("{}", "true")
-    assert window.underlined_text() == "true"
+    window.expect_underlined("true")
 
 
 def test_the_roofline_hover(window, root):

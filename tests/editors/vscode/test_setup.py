@@ -59,5 +59,5 @@ def test_the_workspace_s_server_runs_once_trusted_and_keeps_folders_apart(browse
         window.go_to(first / DEVICES, "3350")
         expect(window.target).to_contain_text("on h100-sxm")
         window.type_over("3350", "true")
-        assert window.underlined_text() == "true"
+        window.expect_underlined("true")
         expect(window.preview.locator("#banner")).to_be_hidden()

@@ -72,10 +72,10 @@ class Window:
         _persist(show, f"a hover with {text}")
         return hover
 
-    def underlined_text(self):
-        """The text above the only error's squiggle."""
+    def expect_underlined(self, text):
+        """Exactly this text is above the only error's squiggle. That of a half-typed word may show first."""
         expect(self.errors).to_have_count(1)
-        return wait_until(lambda: self.errors.evaluate(_TEXT_UNDER), "the underlined text")
+        wait_until(lambda: self.errors.evaluate(_TEXT_UNDER) == text, f"the squiggle under {text}")
 
     def figure(self, key):
         return self.preview.locator(f'[data-figure="{key}"]')
