@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from circuit_ls.circuit.checkpoint.matching import glob
 from circuit_ls.circuit.checkpoint.quantization import Operand, Quantization
+from circuit_ls.project.discovery import glob_matches
 
 TIERS = {"declared": "As the checkpoint declares, within `caps`.", "nvfp4": "NVFP4 weights with BF16 activations."}
 CAPS = {
@@ -34,7 +34,7 @@ class Override(NamedTuple):
 
 
 def first_match(overrides: tuple[Override, ...], module: str) -> int | None:
-    return next((index for index, override in enumerate(overrides) if glob(override.match).match(module)), None)
+    return next((index for index, override in enumerate(overrides) if glob_matches(override.match, module)), None)
 
 
 class Tabled(NamedTuple):

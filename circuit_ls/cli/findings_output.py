@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.findings import Finding, Place
+from circuit_ls.registry.wording import counted
 from circuit_ls.syntax.lines import LineIndex
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue", "hint": "bold cyan"}
@@ -79,9 +80,9 @@ def _escaped(text: str) -> str:
 
 def _write_text(findings: Sequence[Shown], file_count: int) -> None:
     counts = Counter(each.severity for each in findings)
-    totals = ", ".join(_counted(counts[severity], noun) for severity, noun in _NOUNS.items() if counts[severity])
+    totals = ", ".join(counted(counts[severity], noun) for severity, noun in _NOUNS.items() if counts[severity])
     pieces = [piece for each in findings for piece in _pieces(each)]
-    pieces.append((f"{totals or 'Nothing to report'} in {_counted(file_count, 'file')}.\n", "bold"))
+    pieces.append((f"{totals or 'Nothing to report'} in {counted(file_count, 'file')}.\n", "bold"))
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.text import Text
@@ -89,10 +90,6 @@ def _write_text(findings: Sequence[Shown], file_count: int) -> None:
         Console(soft_wrap=True).print(Text.assemble(*pieces), end="")
     else:
         sys.stdout.write("".join(text for text, _ in pieces))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _pieces(each: Shown) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from circuit_ls.cli.output import deliver, tell
 from circuit_ls.cli.progress import progress
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.project.files import DiskFiles
-from circuit_ls.report.figures import counted
+from circuit_ls.registry.wording import counted
 from circuit_ls.report.matrix import SUMMARY_NAME, Cell, failures, file_names, summary_markdown
 from circuit_ls.workers.pool import run_all
 from circuit_ls.workers.tasks import ReportModel, Subject

@@ -26,12 +26,12 @@ def scope_of(project: Project, document: Document, mention: Mention) -> list[Doc
     kind, name = mention.symbol[:2]
     class_name = class_of(document.path)
     if kind in ("class", "file", "lever", "setting"):
-        return _documents(project, (document.path, *project.registry_paths, POLICIES_PATH))
+        return project.documents((document.path, *project.registry_paths, POLICIES_PATH))
     if kind in _LOCAL_KINDS or class_name is None:
         return [document]
     if kind in OVERLAID.values():
         origin = next((each for each in layers(project, document.path, kind) if each.definition(kind, name)), document)
-        alike = (each for each in _documents(project, project.registry_paths) if each.format is document.format)
+        alike = (each for each in project.documents(project.registry_paths) if each.format is document.format)
         return [each for each in alike if each is origin or origin in layers(project, each.path, kind)]
     # An unrelated class that lists the name has a kernel of its own by that name.
     kin = _kin(project, class_name)
@@ -40,7 +40,7 @@ def scope_of(project: Project, document: Document, mention: Mention) -> list[Doc
         for each in project.classes
         if each in kin or not any(manifest.definition(kind, name) for manifest in project.family_documents(each))
     )
-    return _documents(project, (path for each in classes for path in class_paths(each)))
+    return project.documents(path for each in classes for path in class_paths(each))
 
 
 def mentions_of(project: Project, document: Document, mention: Mention) -> list[Mention]:
@@ -70,7 +70,7 @@ def definitions_of(project: Project, document: Document, mention: Mention) -> li
         return [mention]
     if kind == "setting":
         paths = (hardware_path(class_of(document.path) or ""), POLICIES_PATH)
-        found = list(mentions_in(_documents(project, paths), kind, name))
+        found = list(mentions_in(project.documents(paths), kind, name))
     elif kind == "workspace":
         owners, kernels = owners_for(project, document), _kernels(mention)
         found = [each for each in mentions_in(owners.manifests[::-1], kind, name) if kernels & _kernels(each)]
@@ -98,7 +98,3 @@ def _kin(project: Project, class_name: str) -> set[str]:
     while joined := [line for line in lines if line & kin and not line <= kin]:
         kin = kin.union(*joined)
     return kin
-
-
-def _documents(project: Project, paths: Iterable[str]) -> list[Document]:
-    return list(filter(None, map(project.document, dict.fromkeys(paths))))

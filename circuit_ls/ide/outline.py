@@ -127,7 +127,7 @@ def _details(table: View, section: str, owners: Owners) -> Iterator[str | None]:
 
 def symbols_in(project: Project, query: str) -> Iterator[Found]:
     """What the registries define, if its name has the query's letters in order."""
-    for document in filter(None, map(project.document, project.registry_paths)):
+    for document in project.documents(project.registry_paths):
         owners = owners_for(project, document)
         for part in document.parts:
             for symbol in part.checked.definitions:

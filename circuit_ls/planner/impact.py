@@ -159,7 +159,7 @@ class _Side:
 
     def _arms(self, job: Job) -> _Arms:
         """Cheaper than the job's whole result, whose gap classes are not compared."""
-        planning, arms = self.planner.planning(self.planner.model(self.model), job.device), _Arms()
+        planning, arms = self.planner.planning_of(job), _Arms()
         setup = planning.setup
         for route, settings, plan in planning.plans(job.run):
             time_us = Step(plan, setup.costs(settings), setup.stock.legacy_paths).time_us if setup.device else None
@@ -170,7 +170,7 @@ class _Side:
         return arms
 
     def is_measured(self, job: Job) -> bool:
-        basis = self.planner.planning(self.planner.model(self.model), job.device).setup.basis
+        basis = self.planner.planning_of(job).setup.basis
         return basis is None or basis.measured is not None
 
     def fit(self, device: str) -> MemoryFit | None:

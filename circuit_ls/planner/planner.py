@@ -58,7 +58,7 @@ class Planner:
     def rules_named(self, rule_id: str) -> list[Rule]:
         """The rule of that id in each FUSIONS.toml that has one."""
         require_no_errors(self.project)
-        documents = filter(None, (self.project.document(fusions_path(name)) for name in self.project.classes))
+        documents = self.project.documents(map(fusions_path, self.project.classes))
         rules: list[Rule] = [rule for document in documents for rule in document.models("rule")]
         if found := [rule for rule in rules if rule.id == rule_id]:
             return found
@@ -119,6 +119,9 @@ class Planner:
             self._plannings[model, device] = Planning(self._setup(model, device), self.cache)
         return self._plannings[model, device]
 
+    def planning_of(self, job: Job) -> Planning:
+        return self.planning(self.model(job.model), job.device)
+
     def report(self, model: Model, device: str) -> Report:
         runs = tuple(self.planning(model, device).result(run) for run in REPORT_RUNS)
         return assemble(self.project, self.planning(model, device).setup, self.device(device), runs)
@@ -128,18 +131,18 @@ class Planner:
         return setup.costs(setup.settings).memory(self.device(device))
 
     def result(self, job: Job) -> RunResult:
-        return self.planning(self.model(job.model), job.device).result(job.run)
+        return self.planning_of(job).result(job.run)
 
     def key(self, job: Job) -> Hashable:
-        return self.planning(self.model(job.model), job.device).key(job.run)
+        return self.planning_of(job).key(job.run)
 
     def verdicts(self, job: Job) -> dict[str, Verdict]:
         """For every rule of the job's class."""
-        planning = self.planning(self.model(job.model), job.device)
+        planning = self.planning_of(job)
         return verdicts(planning, job.run, planning.setup.rules)
 
     def verdict(self, job: Job, rule_id: str) -> Verdict:
-        planning = self.planning(self.model(job.model), job.device)
+        planning = self.planning_of(job)
         rules = [rule for rule in planning.setup.rules if rule.id == rule_id]
         if not rules:
             return Verdict(Outcome.NOT_IN_CLASS, f"it is not among the rules of `{planning.setup.hardware.name}`")

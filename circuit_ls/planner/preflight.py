@@ -16,8 +16,8 @@ from circuit_ls.registry.devices import is_usable
 from circuit_ls.registry.document import Part
 from circuit_ls.registry.findings import Place
 from circuit_ls.registry.model import Device, HardwareClass, Roofline
+from circuit_ls.registry.wording import fault_lines
 
-_MOST_LISTED = 20
 _DEVICE_FIGURES = ("memory_bandwidth_gbps", "memory_gb_datasheet", "memory_gib_visible", "usable_fraction")
 _OPTIONAL_PEAKS = ("fp8", "fp4_nvfp4")
 
@@ -34,9 +34,7 @@ def position(project: Project, place: Place) -> str:
 def require_no_errors(project: Project) -> None:
     if findings := blocking(project):
         count = "an error" if len(findings) == 1 else f"{len(findings)} errors"
-        lines = [f"{position(project, each.place)}: {each.message} [{each.code}]" for each in findings[:_MOST_LISTED]]
-        if len(findings) > _MOST_LISTED:
-            lines.append(f"and {len(findings) - _MOST_LISTED} more; `circuit-ls check` lists them")
+        lines = fault_lines(findings, lambda each: f"{position(project, each.place)}: {each.message} [{each.code}]")
         raise BlockedError(
             "\n".join([f"nothing can be planned, because the registries have {count}:", *lines]), findings
         )

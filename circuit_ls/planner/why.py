@@ -8,6 +8,7 @@ from circuit_ls.planner.results import Outcome, Verdict
 from circuit_ls.planner.runs import PLANNED_MODES, Job
 from circuit_ls.planner.verdicts import PROGRESS
 from circuit_ls.registry.model import Rule
+from circuit_ls.registry.wording import counted
 
 
 class Stop(NamedTuple):
@@ -32,7 +33,7 @@ class Explanation:
         if self.not_planned:
             return "not planned: it serves only prefill"
         if self.chosen:
-            return f"chosen in {len(self.chosen)} of {self.plans} plan{'' if self.plans == 1 else 's'}"
+            return f"chosen in {len(self.chosen)} of {counted(self.plans, 'plan')}"
         return f"no plan uses it: {self.stops[0].reason}" if self.stops else "no plan uses it"
 
 

@@ -5,7 +5,7 @@ from typing import Literal, cast
 
 from circuit_ls.project.layout import CONFIG_PATH
 from circuit_ls.registry.document import Document, Format
-from circuit_ls.registry.findings import CODES, Code, Finding, Respell, Severity, finding
+from circuit_ls.registry.findings import CODES, Code, Finding, Severity, finding, respelt_as
 from circuit_ls.registry.schema import MapOf, Word
 from circuit_ls.registry.shapes import Shape, optional
 from circuit_ls.registry.wording import closest, did_you_mean, quote
@@ -66,7 +66,7 @@ def unknown_codes(document: Document) -> Iterator[Finding]:
             if name not in CODES:
                 meant = closest(name, CODES)
                 message = f"there is no code {quote(name)}{did_you_mean(meant)}"
-                yield finding(UNKNOWN_CODE, part.place(token), message, remedies=(Respell(meant),) if meant else ())
+                yield finding(UNKNOWN_CODE, part.place(token), message, remedies=respelt_as(meant))
 
 
 def levels_in(document: Document | None) -> dict[str, Level]:

@@ -92,7 +92,7 @@ class Project(Store):
         return self.remember(("manifest", class_name), documents, lambda: manifest_of(documents, class_name))
 
     def _documents_of(self, classes: Iterable[str], path_of: Callable[[str], str]) -> tuple[Document, ...]:
-        return tuple(filter(None, (self.document(path_of(name)) for name in classes)))[::-1]
+        return tuple(self.documents(map(path_of, classes)))[::-1]
 
     def _models(self, path: str, section: str) -> tuple[Any, ...]:
         document = self.document(path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from copy import copy
 from typing import Any, Self, TypeVar
 
@@ -55,6 +55,10 @@ class Store:
         """None if the file is absent, unreadable, or of no format that is described."""
         answer = self._answer(path)
         return answer if isinstance(answer, Document) else None
+
+    def documents(self, paths: Iterable[str]) -> list[Document]:
+        """Of the paths that have one, each once."""
+        return list(filter(None, map(self.document, dict.fromkeys(paths))))
 
     def _answer(self, path: str) -> _Answer:
         if path not in self._answers:

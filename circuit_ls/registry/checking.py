@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from circuit_ls.errors import UserError
 from circuit_ls.limits import MAX_FAULTS_PER_FILE
-from circuit_ls.registry.findings import Code, DropKey, Fault, Remedy, Respell
+from circuit_ls.registry.findings import Code, DropKey, Fault, Remedy, respelt_as
+from circuit_ls.registry.shared_codes import TOML_SYNTAX
 from circuit_ls.registry.symbols import Symbol, SymbolKind
 from circuit_ls.registry.wording import did_you_mean
-from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Table
+from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, SyntaxFault, Table
 
 Token = Node | KeyToken | Span
 
@@ -60,9 +62,12 @@ class Checker:
             if isinstance(at, Node):
                 self.fail(at)
 
+    def syntax_faults(self, faults: Iterable[SyntaxFault]) -> None:
+        for start, end, message, first in faults:
+            self.fault(TOML_SYNTAX, Span(start, end), message, other=(first, "first defined here") if first else None)
+
     def suggest(self, code: Code, at: Token, problem: str, suggestion: str | None, otherwise: str) -> None:
-        remedies = (Respell(suggestion),) if suggestion else ()
-        self.fault(code, at, problem + did_you_mean(suggestion, otherwise), *remedies)
+        self.fault(code, at, problem + did_you_mean(suggestion, otherwise), *respelt_as(suggestion))
 
     def fail(self, node: Node) -> None:
         self.failed.add(node)

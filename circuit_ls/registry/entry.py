@@ -45,9 +45,7 @@ class CheckedEntry:
     def __init__(self, entry: Entry, shape: Shape, builders: Builders) -> None:
         root, syntax_faults = entry.parse()
         checker = Checker(entry.text, is_whole=not syntax_faults and entry.readable_pieces is None)
-        for fault in syntax_faults:
-            other = (fault.first, "first defined here") if fault.first else None
-            checker.fault(TOML_SYNTAX, Span(fault.start, fault.end), fault.message, other=other)
+        checker.syntax_faults(syntax_faults)
         spoilt = sorted({line for fault in syntax_faults if (line := _spoilt_by(fault, checker.text))})
         checker.spoilt_lines = [checker.text[start:end].strip() for start, end in spoilt]
         self.key = entry.key

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from circuit_ls.registry.document import Document
 from circuit_ls.registry.entry import CheckedEntry
-from circuit_ls.registry.findings import AddKeys, Code, Fault, Finding, Place, Related, Respell, finding
+from circuit_ls.registry.findings import AddKeys, Code, Fault, Finding, Place, Related, finding, respelt_as
 from circuit_ls.registry.shapes import Shape
 from circuit_ls.registry.shared_codes import MISSING_KEY
 from circuit_ls.registry.symbols import SymbolKind
@@ -70,7 +70,7 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
             for part, use in unknown:
                 meant = closest(use.name, known)
                 message = problem.format(quote(use.name)) + did_you_mean(meant, "declare it, or name one that is")
-                yield finding(code, part.place(use.token), message, remedies=(Respell(meant),) if meant else ())
+                yield finding(code, part.place(use.token), message, remedies=respelt_as(meant))
 
     return check
 

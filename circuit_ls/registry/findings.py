@@ -47,6 +47,11 @@ class Respell(NamedTuple):
     at: int = 0
 
 
+def respelt_as(meant: str | None) -> tuple[Respell, ...]:
+    """The remedy that goes with a suggestion, if there is one."""
+    return (Respell(meant),) if meant else ()
+
+
 class AddKeys(NamedTuple):
     """The table whose header, key or value is underlined needs these keys."""
 
@@ -74,9 +79,9 @@ class ListKernel(NamedTuple):
 
 
 class AddExemption(NamedTuple):
-    """These exemptions, in this HARDWARE.toml, would excuse the rule. Their reasons are left blank."""
+    """This exemption, in this HARDWARE.toml, would excuse the rule. Its reason is left blank."""
 
-    exemptions: tuple[Exemption, ...]
+    exemption: Exemption
     hardware_path: str
 
 

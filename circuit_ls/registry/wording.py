@@ -1,8 +1,11 @@
-"""How messages quote values and suggest the word that was meant."""
+"""How messages quote values, count things and suggest the word that was meant."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
 
+_Fault = TypeVar("_Fault")
+_MOST_FAULT_LINES = 20
 _LONGEST_QUOTE = 120
 _LONGEST_LIST = 16
 # Past this, many unknown words against many known ones would take time that grows with their product.
@@ -65,3 +68,15 @@ def did_you_mean(suggestion: str | None, otherwise: str = "") -> str:
     if suggestion:
         return f"; did you mean {quote(suggestion)}?"
     return f"; {otherwise}" if otherwise else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def fault_lines(faults: Sequence[_Fault], line_of: Callable[[_Fault], str]) -> list[str]:
+    """The lines of a refusal: one for each of the first faults, then a count of the rest."""
+    lines = list(map(line_of, faults[:_MOST_FAULT_LINES]))
+    if len(faults) > _MOST_FAULT_LINES:
+        lines.append(f"and {len(faults) - _MOST_FAULT_LINES} more; `circuit-ls check` lists them")
+    return lines

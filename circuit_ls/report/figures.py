@@ -25,5 +25,5 @@ def shortest(number: float) -> str:
     return format(Decimal(repr(number)), "f").removesuffix(".0")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def context_name(tokens: int) -> str:
+    return f"{tokens // 1024}k"

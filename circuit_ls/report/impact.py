@@ -6,6 +6,7 @@ from typing import NamedTuple
 from circuit_ls.planner.impact import Figures, FitChange, Impact, PlanChange, Turnover
 from circuit_ls.planner.moves import Move, Runner
 from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit
+from circuit_ls.registry.wording import counted
 from circuit_ls.report.document import (
     Block,
     Bullets,
@@ -19,7 +20,7 @@ from circuit_ls.report.document import (
     prose,
     table,
 )
-from circuit_ls.report.figures import counted, gigabytes, mark, milliseconds
+from circuit_ls.report.figures import gigabytes, mark, milliseconds
 from circuit_ls.report.markdown import inline, render_blocks
 
 _MOST_GROUPS, _MOST_ROWS, _MOST_MOVES, _MOST_NAMES = 12, 10, 10, 8

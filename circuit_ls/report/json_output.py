@@ -17,6 +17,7 @@ from circuit_ls.planner.results import (
 )
 from circuit_ls.planner.runs import Run
 from circuit_ls.planner.setup import Setup
+from circuit_ls.registry.model import Roofline
 
 _SCHEMA = 1
 _Object = dict[str, object]
@@ -35,7 +36,7 @@ def report_json(report: Report) -> str:
         settings=dict(sorted(given.settings.items())),
         notes=report.notes,
         kernel_sources=given.sources,
-        roofline={"basis": _basis(given.measured), **_fields(given.roofline, *given.roofline._fields)},
+        roofline=_roofline(given.roofline, given.measured),
         formats=[_fields(row, "pair", "weight", "activation", "nodes", "execution") for row in report.formats],
         runs=list(map(_run, report.runs)),
         prefill=[_fields(one, "tokens", "tokens_per_second", time_ms=one.time_us / 1e3) for one in report.prefill],
@@ -57,9 +58,7 @@ def run_json(
         device=setup.device.id if setup.device else None,
         settings=dict(sorted(setup.settings.items())),
         notes=notes,
-        roofline={"basis": _basis(basis.measured is not None), **_fields(basis.roofline, *basis.roofline._fields)}
-        if basis
-        else None,
+        roofline=_roofline(basis.roofline, basis.measured is not None) if basis else None,
         runs=[_run(result)],
     )
 
@@ -72,8 +71,8 @@ def _fields(value: object, *names: str, **others: object) -> _Object:
     return {name: getattr(value, name) for name in names} | others
 
 
-def _basis(measured: bool) -> str:
-    return "measured" if measured else "datasheet"
+def _roofline(roofline: Roofline, measured: bool) -> _Object:
+    return {"basis": "measured" if measured else "datasheet", **roofline._asdict()}
 
 
 def _named(run: Run) -> _Object:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from circuit_ls.planner.runs import PLANNED_MODES, Run
 from circuit_ls.planner.why import Explanation, Stop
+from circuit_ls.registry.wording import counted
 from circuit_ls.report.document import Block, Bullets, Document, Inline, Paragraph, Ref, Section, paragraph, prose
-from circuit_ls.report.figures import counted
 
 _HOVER_ITEMS = 4
 

@@ -49,7 +49,10 @@ class Checkouts:
             checkout, path = home
         else:
             return None
-        return OpenFile(checkout, path, self.encoding, self._findings_of) if is_checked(path) else None
+        return self.file_in(checkout, path) if is_checked(path) else None
+
+    def file_in(self, checkout: Checkout, path: str) -> OpenFile:
+        return OpenFile(checkout, path, self.encoding, self._findings_of)
 
     def for_uri(self, uri: str | None) -> Checkout | None:
         """The project of a file or folder. With no URI, the one edited last, else the first workspace folder's."""

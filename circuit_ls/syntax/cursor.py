@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from circuit_ls.limits import MAX_NESTING
 from circuit_ls.syntax.nodes import Span
-from circuit_ls.syntax.recovery import KEY
+from circuit_ls.syntax.recovery import PAIR
 from circuit_ls.syntax.scalars import BASIC, LITERAL, MULTI_BASIC, MULTI_LITERAL, SyntaxFaultError, read_string
 
 # Keys, and positions in lists. Under `[[name]]` the position is always 0.
@@ -25,7 +25,6 @@ _STRING = re.compile(rf"{MULTI_BASIC}|{MULTI_LITERAL}|(?:{BASIC}|{LITERAL})(?![\
 _UNCLOSED_STRING = re.compile(r"[\"'](?:\\\S?|\{\w*\}?|[^\s\"',\]}#\\])*+")
 _KEY_WORD = re.compile(r"(?:\\\S?|[^\s\[\]{},=\"'#\\.])++")
 _VALUE_WORD = re.compile(r"(?:\\\S?|[^\s\[\]{},=\"'#\\])++")
-_PAIR = re.compile(rf"{KEY}[ \t]*+=")
 
 
 class Token(NamedTuple):
@@ -116,7 +115,7 @@ class _Scanner:
 
     def _begin_line(self, at: int, indent: int) -> None:
         self.starts_line = False
-        if self.brackets and _PAIR.match(self.text, at, self.end):
+        if self.brackets and PAIR.match(self.text, at, self.end):
             is_misplaced = self.brackets[-1].closer == "]" or self.expects != "key"
             if is_misplaced and indent <= self.indent:
                 self.brackets.clear()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from circuit_ls.limits import MAX_FINDINGS_PER_FILE, MAX_NESTING
 from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Style, SyntaxFault, Table
-from circuit_ls.syntax.recovery import HEADER, KEY, statement_end
+from circuit_ls.syntax.recovery import HEADER, PAIR, statement_end
 from circuit_ls.syntax.scalars import (
     SIMPLE_STRING,
     SyntaxFaultError,
@@ -25,7 +25,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]++")
 _SIMPLE_PAIR = re.compile(rf"([A-Za-z0-9_-]++)[ \t]*+=[ \t]*+({SIMPLE_STRING})?")
 _SEPARATOR = re.compile(rf"{_BLANK.pattern}(,{_BLANK.pattern})?")
-_PAIR = re.compile(rf"{KEY}[ \t]*+=")
 _HEADER = re.compile(HEADER)
 
 
@@ -229,7 +228,7 @@ class _Parser:
         text = self.text
         if text.startswith("[", at):
             return bool(_HEADER.match(text, at)) and text.find("\n", item_end, at) >= 0
-        return at == len(text) or (closer == "]" and text[at] != "{" and bool(_PAIR.match(text, at)))
+        return at == len(text) or (closer == "]" and text[at] != "{" and bool(PAIR.match(text, at)))
 
     def _limit_depth(self, depth: int, at: int) -> None:
         if depth > MAX_NESTING:

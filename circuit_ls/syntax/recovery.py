@@ -15,6 +15,7 @@ _EMPTY_HEADER = rf"(?:\[\[[ \t]*+\]{{0,2}}|\[[ \t]*+\]?)(?:\s|#[^\n]*+)++{KEY}[ 
 HEADER = rf"(?:{WHOLE_HEADER}|{_BEGUN_HEADER}|{_EMPTY_HEADER})"
 STRING_OR_COMMENT = rf"{MULTI_BASIC}|{MULTI_LITERAL}|(?!\"\"\"|''')(?:{BASIC}|{LITERAL})|#[^\n]*+"
 
+PAIR = re.compile(rf"{KEY}[ \t]*+=")
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT}|[\"'][^\n]*+|[\[\]{{}}\n]")
 _HEADER_LINE = re.compile(rf"[ \t]*+{HEADER}")
 _PAIR_LINE = re.compile(rf"([ \t]*+){KEY}[ \t]*+=")

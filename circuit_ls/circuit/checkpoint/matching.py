@@ -24,10 +24,9 @@ class Pattern(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def glob(text: str, question_mark: bool = False) -> re.Pattern[str]:
-    """`*` is any run of characters. `?` is one character if asked for, and nothing else is special."""
-    escaped = text.replace("[", "[[]")
-    return re.compile(fnmatch.translate(escaped if question_mark else escaped.replace("?", "[?]")))
+def _glob(text: str) -> re.Pattern[str]:
+    """`*` is any run of characters. `?` is one character, and nothing else is special."""
+    return re.compile(fnmatch.translate(text.replace("[", "[[]")))
 
 
 class PatternSet:
@@ -40,7 +39,7 @@ class PatternSet:
             self.by_kind[pattern.kind].setdefault(pattern.expression, index)
         self.globs: dict[str, list[tuple[re.Pattern[str], int]]] = {}  # by the text before their first wildcard
         for text, index in self.by_kind["glob"].items():
-            self.globs.setdefault(re.split(r"[*?]", text)[0], []).append((glob(text, question_mark=True), index))
+            self.globs.setdefault(re.split(r"[*?]", text)[0], []).append((_glob(text), index))
         self.stem_lengths = set(map(len, self.globs))
         self.regex_indices = list(self.by_kind["regex"].values())
         self.match_regexes = _regex_set([patterns[index] for index in self.regex_indices])

@@ -12,15 +12,13 @@ from circuit_ls.project.files import Files, normalize
 from circuit_ls.registry.checking import Checker, Token, View
 from circuit_ls.registry.findings import Code, Fault, Finding, Place, Related, Respell, finding
 from circuit_ls.registry.schema import Type
-from circuit_ls.registry.shared_codes import TOML_SYNTAX
-from circuit_ls.registry.wording import closest, did_you_mean, listed
+from circuit_ls.registry.wording import closest, did_you_mean, fault_lines, listed
 from circuit_ls.syntax.lines import LineIndex
-from circuit_ls.syntax.nodes import Node, Span, Table
+from circuit_ls.syntax.nodes import Node, Table
 from circuit_ls.syntax.parser import parse
 
 CIRCUITS = "kernels/circuits"
 MOST_SUGGESTED_FROM = 200  # names; keeps the time for a file full of faults linear
-_MOST_LISTED = 20
 _T = TypeVar("_T")
 
 
@@ -44,10 +42,7 @@ class FaultError(RefusedError):
 
 
 def refusal(*problems: Problem) -> FaultError:
-    lines = [str(problem) for problem in problems[:_MOST_LISTED]]
-    if len(problems) > _MOST_LISTED:
-        lines.append(f"and {len(problems) - _MOST_LISTED} more; `circuit-ls check` lists them")
-    return FaultError("\n".join(lines), tuple(problem.finding for problem in problems))
+    return FaultError("\n".join(fault_lines(problems, str)), tuple(problem.finding for problem in problems))
 
 
 class Source:
@@ -58,9 +53,7 @@ class Source:
         self.text = text
         root, syntax_faults = parse(text)
         self.checker = Checker(text, is_whole=not syntax_faults)
-        for fault in syntax_faults:
-            other = (fault.first, "first defined here") if fault.first else None
-            self.checker.fault(TOML_SYNTAX, Span(fault.start, fault.end), fault.message, other=other)
+        self.checker.syntax_faults(syntax_faults)
         self.view = View(root, self.checker)
         self.at = Located(self, root)
         self.check_part(shape, root, "")

@@ -37,7 +37,7 @@ def _names(request: Request, kind: SymbolKind) -> Iterable[Candidate]:
             used = {name: each for name, each in _used(_rule_files(spot), kind).items() if name not in listed}
             return [*_listed(spot, kind, listed), *(_by_use(kind, name, each) for name, each in used.items())]
         case "lever":
-            documents = [*filter(None, [project.document(POLICIES_PATH)]), *_rule_files(spot)]
+            documents = [*project.documents([POLICIES_PATH]), *_rule_files(spot)]
             return [_by_use(kind, name, each) for name, each in _used(documents, kind, spot).items()]
         case "setting":
             names = dict.fromkeys([*stated_settings(project), *_used(_rule_files(spot), kind, spot)])

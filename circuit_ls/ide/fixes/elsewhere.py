@@ -95,17 +95,17 @@ def add_exemption(target: Target, remedy: AddExemption) -> Iterator[Fix]:
         return
     part, name = table[0], target.item and target.item.id
     policy = root_site(part.checked, hardware.format).child("tensor_core_policy")
-    for exemption in remedy.exemptions:
-        draft = {
-            "ops": list(exemption.ops),
-            "modes": list(exemption.modes),
-            "rows": list(exemption.rows),
-            "kernels": list(map(str, exemption.kernels)),
-            "kind": exemption.kind,
-            "reason": f"{TODO}: why {name} stays off tensor cores",
-        }
-        changes = in_file(hardware, part, _append(part, policy, "exempt", draft))
-        yield Fix(f"Draft an exemption for {quote(name)} in {hardware.path}", changes, is_preferred=True)
+    exemption = remedy.exemption
+    draft = {
+        "ops": list(exemption.ops),
+        "modes": list(exemption.modes),
+        "rows": list(exemption.rows),
+        "kernels": list(map(str, exemption.kernels)),
+        "kind": exemption.kind,
+        "reason": f"{TODO}: why {name} stays off tensor cores",
+    }
+    changes = in_file(hardware, part, _append(part, policy, "exempt", draft))
+    yield Fix(f"Draft an exemption for {quote(name)} in {hardware.path}", changes, is_preferred=True)
 
 
 def _append(part: Part, table: Site, key: str, item: Any) -> list[Edit]:

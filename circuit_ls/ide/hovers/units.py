@@ -10,8 +10,8 @@ from circuit_ls.registry.document import Part
 from circuit_ls.registry.entry import Item
 from circuit_ls.registry.model import Unit
 from circuit_ls.registry.symbols import SymbolKind
+from circuit_ls.registry.wording import counted
 from circuit_ls.report.document import Code, Inline, joined
-from circuit_ls.report.figures import counted
 
 
 def listed_card(project: Project, owners: Owners, kind: SymbolKind, name: str, owner: Owner | None) -> str:

@@ -14,8 +14,7 @@ from circuit_ls.planner.results import Audit, Refusal
 from circuit_ls.planner.runs import PLANNED_MODES, Job
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.model import Exemption
-from circuit_ls.registry.wording import listed, quote
-from circuit_ls.report.figures import counted
+from circuit_ls.registry.wording import counted, listed, quote
 
 _MOST_SITES = 6
 

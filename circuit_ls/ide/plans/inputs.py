@@ -12,7 +12,7 @@ from circuit_ls.syntax.parser import parse
 
 def plan_inputs(project: Project, buffers: Mapping[str, str], disk: CachedFiles) -> object:
     """Equal for two versions of the buffers that differ only in layout, comments and the citations of rules."""
-    documents = filter(None, map(project.document, project.registry_paths))
+    documents = project.documents(project.registry_paths)
     registries = {each.path: each.gather(_values, None) for each in documents}
     others = {
         path: meaning

@@ -21,8 +21,8 @@ from circuit_ls.planner.runs import Job
 from circuit_ls.planner.why import explain
 from circuit_ls.project.layout import fusions_path
 from circuit_ls.registry.model import Rule
+from circuit_ls.registry.wording import counted
 from circuit_ls.report.document import paragraph
-from circuit_ls.report.figures import counted
 from circuit_ls.report.markdown import render_blocks
 from circuit_ls.report.why import why_blocks
 
@@ -84,7 +84,7 @@ def _whole_layer(planner: Planner, plans: PlanSet, checkpoint: Callable[[], None
     missing = [counted(count, noun) for count, noun in ((len(plans.unplanned), "model"), (failed, "plan")) if count]
     caveat = f"{' and '.join(missing)} cannot be planned" if missing else ""
     standings = {}
-    for document in filter(None, (project.document(fusions_path(name)) for name in project.classes)):
+    for document in project.documents(map(fusions_path, project.classes)):
         for rule in document.models("rule"):
             checkpoint()
             anchor = Anchor(document.path, "rule", rule.id)

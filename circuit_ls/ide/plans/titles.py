@@ -13,7 +13,8 @@ from circuit_ls.planner.runs import Run
 from circuit_ls.planner.verdicts import PROGRESS, verdicts
 from circuit_ls.planner.why import is_planned
 from circuit_ls.project.layout import families_path
-from circuit_ls.report.figures import counted, mark, percent
+from circuit_ls.registry.wording import counted
+from circuit_ls.report.figures import context_name, mark, percent
 
 _LONGEST_REASON = 160
 
@@ -33,7 +34,7 @@ def chosen_titles(planner: Planner, model: Model, device: str) -> dict[Anchor, s
     class_name, where = report.inputs.device.class_name, f"{_short(model)} on {device}"
     titles = {
         Anchor(document.path, "family", family.id): f"not among the families of {device}"
-        for document in filter(None, (project.document(families_path(name)) for name in project.classes))
+        for document in project.documents(map(families_path, project.classes))
         for family in document.models("family")
     }
     for name, anchor in in_force(project, class_name, "family").items():
@@ -61,7 +62,7 @@ def _device_title(planner: Planner, model: Model, device: str) -> str:
         return f"{_short(model)} cannot be planned: {brief(cause_of(error))}"
     rates = " / ".join(f"{step.tokens_per_second:.0f}" for _, step in report.steps)
     sizes = "C" + "/".join(str(result.run.rows) for result in report.runs)
-    most, context = report.memory.most_sequences(), f"{FIT_CONTEXTS[0] // 1024}k"
+    most, context = report.memory.most_sequences(), context_name(FIT_CONTEXTS[0])
     fit = f"fits C{most} at {context}" if most else f"does not fit, needs TP={report.memory.devices_needed(1)}"
     return f"{rates} tok/s at {sizes} · {fit} · {_short(model)}{mark(report.inputs.measured)}"
 

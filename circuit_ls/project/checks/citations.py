@@ -11,7 +11,7 @@ from circuit_ls.registry.checking import View
 from circuit_ls.registry.citations import Citation, citations_in, line_citation
 from circuit_ls.registry.document import Document
 from circuit_ls.registry.entry import CheckedEntry
-from circuit_ls.registry.findings import Code, Fault, Finding, Respell
+from circuit_ls.registry.findings import Code, Fault, Finding, Respell, respelt_as
 from circuit_ls.registry.wording import closest, did_you_mean, quote
 from circuit_ls.syntax.nodes import Node
 from circuit_ls.syntax.parser import parse
@@ -103,7 +103,7 @@ def _check_measurement(measurement: Node, files: CachedFiles) -> Iterator[Fault]
         if known is not None and name not in known:
             meant = closest(name, known)
             message = f"{quote(name)} is not a row of `{MEASUREMENTS_PATH}`{did_you_mean(meant)}"
-            yield fault(UNKNOWN_MEASUREMENT, measurement, message, *([Respell(meant)] if meant else []))
+            yield fault(UNKNOWN_MEASUREMENT, measurement, message, *respelt_as(meant))
 
 
 @lru_cache(maxsize=2)

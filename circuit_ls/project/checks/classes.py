@@ -8,7 +8,7 @@ from circuit_ls.project.layout import DEVICES_PATH, class_of, families_path, har
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.document import Document
 from circuit_ls.registry.file_checks import first_line
-from circuit_ls.registry.findings import AddKeys, Code, Finding, Place, Related, Respell, finding
+from circuit_ls.registry.findings import AddKeys, Code, Finding, Place, Related, finding, respelt_as
 from circuit_ls.registry.vocabulary import CLASS_DEFAULTS
 from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
 
@@ -54,7 +54,7 @@ def not_found(project: Project, name: str, place: Place, key: str) -> Finding:
     meant = closest(name, known)
     problem = f"{quote(key)} names the class {quote(name)}, but there is no {quote(hardware_path(name))}"
     advice = did_you_mean(meant, f"the classes are {listed(known, 'and')}" if known else "")
-    return finding(NOT_FOUND, place, problem + advice, remedies=(Respell(meant),) if meant else ())
+    return finding(NOT_FOUND, place, problem + advice, remedies=respelt_as(meant))
 
 
 def cycle(classes: tuple[str, ...], place: Place, others: list[Place]) -> Finding:

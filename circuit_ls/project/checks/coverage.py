@@ -11,7 +11,7 @@ from circuit_ls.project.units import FamilyIndex, family_index
 from circuit_ls.registry.checking import View
 from circuit_ls.registry.document import Document
 from circuit_ls.registry.entry import CheckedEntry
-from circuit_ls.registry.findings import Code, Fault, Finding, ListKernel, Respell
+from circuit_ls.registry.findings import Code, Fault, Finding, ListKernel, respelt_as
 from circuit_ls.registry.fusions.launches import kernel_in, respelling
 from circuit_ls.registry.terms import base_of
 from circuit_ls.registry.wording import closest, did_you_mean, listed, near_miss, quote
@@ -100,7 +100,7 @@ def _check_emitter(rule: View, ops: list[str] | None, index: FamilyIndex) -> Ite
     meant = closest(emitter.value, index.emitters)
     advice = did_you_mean(meant, "add it to a family's `emitters`")
     message = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}{advice}"
-    yield fault(EMITTER_IN_NO_FAMILY, emitter, message, *([Respell(meant)] if meant else []))
+    yield fault(EMITTER_IN_NO_FAMILY, emitter, message, *respelt_as(meant))
 
 
 def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
@@ -116,7 +116,7 @@ def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
             meant = closest(name, known)
             advice = did_you_mean(meant, f"expected {listed(known)}" if known else "they have none")
             message = f"{quote(name)} in `scratch` is not a workspace of this rule's families{advice}"
-            yield fault(SCRATCH_NOT_WORKSPACE, item, message, *([Respell(meant + dot + rest)] if meant else []))
+            yield fault(SCRATCH_NOT_WORKSPACE, item, message, *respelt_as(meant and meant + dot + rest))
 
 
 def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Fault]:
@@ -126,4 +126,4 @@ def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Fault
             if item.value not in index.kernels and not index.may_list(item.value, ops):
                 meant = closest(item.value, index.kernels)
                 message = f"no family lists {quote(item.value)}, so exempting it has no effect{did_you_mean(meant)}"
-                yield fault(UNKNOWN_EXEMPT_KERNEL, item, message, *([Respell(meant)] if meant else []))
+                yield fault(UNKNOWN_EXEMPT_KERNEL, item, message, *respelt_as(meant))

@@ -9,7 +9,7 @@ from circuit_ls.project.layout import class_of, fusions_path, hardware_path
 from circuit_ls.project.overlays import overlaid, removals
 from circuit_ls.project.snapshot import Project
 from circuit_ls.registry.document import Document
-from circuit_ls.registry.findings import Code, Finding, Place, Related, Respell, finding
+from circuit_ls.registry.findings import Code, Finding, Place, Related, finding, respelt_as
 from circuit_ls.registry.fusions.file import shared_id
 from circuit_ls.registry.symbols import SymbolKind
 from circuit_ls.registry.wording import closest, did_you_mean, listed, quote
@@ -57,7 +57,7 @@ def _no_rules(project: Project, name: str, parent: str, place: Place) -> Finding
     problem = "has no rules to inherit" if parent in project.classes else "is not a class"
     advice = did_you_mean(meant, f"expected {listed(known)}" if known else "drop `inherits`")
     message = f"{quote(parent)} in `inherits` {problem}{advice}"
-    return finding(NO_RULES, place, message, remedies=(Respell(meant),) if meant else ())
+    return finding(NO_RULES, place, message, remedies=respelt_as(meant))
 
 
 def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
@@ -72,7 +72,7 @@ def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Fin
         elif item.value not in rules and not any(each.may_define("rule", item.value) for each in inherited):
             meant = closest(item.value, rules)
             message = f"{quote(item.value)} in `remove` is not an inherited rule{did_you_mean(meant, 'drop it')}"
-            yield finding(UNKNOWN_REMOVAL, part.place(item), message, remedies=(Respell(meant),) if meant else ())
+            yield finding(UNKNOWN_REMOVAL, part.place(item), message, remedies=respelt_as(meant))
 
 
 def _shared_ids(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:

@@ -96,7 +96,7 @@ def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[Fault, i
                 f"the rule {quote(name.value)} runs {quote(op)} off tensor cores in {listed(modes, 'and')} at rows "
                 f"{rows.lo}-{rows.hi}, and no one exemption covers that for {listed(kernels, 'and')}"
             )
-            yield fault(VIOLATION, name, message, AddExemption((_draft(unmet, kernels),), policy.path)), unmet[0][0]
+            yield fault(VIOLATION, name, message, AddExemption(_draft(unmet, kernels), policy.path)), unmet[0][0]
 
 
 def _demands(rule: View, requirements: list[_Table]) -> Iterator[_Demand]:

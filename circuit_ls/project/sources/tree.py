@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from circuit_ls.project.files import Files, UnreadableFileError, is_file, walk
+from circuit_ls.project.layout import hardware_path
 from circuit_ls.project.sources.cuda import CudaText, scanned
 from circuit_ls.project.sources.layers import (
     MODULE_SUFFIXES,
@@ -20,6 +21,7 @@ from circuit_ls.project.sources.layers import (
 )
 from circuit_ls.project.sources.manifests import LayoutError, model_manifest
 from circuit_ls.registry.model import HardwareClass, Kernel
+from circuit_ls.registry.wording import counted
 
 
 class Target(NamedTuple):
@@ -57,7 +59,7 @@ class Build:
 
     def describe(self) -> str:
         """Markdown for the report's `kernel sources` row."""
-        count = f"{len(self.modules)} module{'' if len(self.modules) == 1 else 's'}"
+        count = counted(len(self.modules), "module")
         return f"common layer only ({count}): {self.fallback}" if self.fallback else f"`{self.target}` ({count})"
 
 
@@ -81,7 +83,7 @@ class SourceTree:
         if target not in self._builds:
             hardware = self._hardware(class_name)
             if hardware is None:
-                raise LayoutError(f"kernels/{class_name}/HARDWARE.toml is missing or has errors")
+                raise LayoutError(f"{hardware_path(class_name)} is missing or has errors")
             try:
                 self._builds[target] = self._full_build(hardware, target)
             except LayoutError as error:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.registry.checking import Checker, View
-from circuit_ls.registry.findings import AddKeys, Code, DropKey, Respell
+from circuit_ls.registry.findings import AddKeys, Code, DropKey, respelt_as
 from circuit_ls.registry.formats import canonical_step
 from circuit_ls.registry.model import Element
 from circuit_ls.registry.schema import BOOL, STR, STRING_MAP, UINT, ListOf, MapOf, Word
@@ -158,7 +158,7 @@ def _steps_belong_to_the_op(element: View) -> None:
         if name not in known and steps.node(name):
             meant = closest(name, [step for step in known if not steps.has(step)])
             message = f"{quote(name)} is not a step of {quote(op) if op else 'any op'}; expected {listed(known)}"
-            element.checker.fault(UNKNOWN_STEP, token, message, *([Respell(meant)] if meant else []), DropKey(name))
+            element.checker.fault(UNKNOWN_STEP, token, message, *respelt_as(meant), DropKey(name))
 
 
 def first_is_no_sibling(rule: View) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from circuit_ls.planner.results import FIT_CONTEXTS, FIT_SEQUENCES, MemoryFit
-from circuit_ls.report.figures import gigabytes
+from circuit_ls.report.figures import context_name, gigabytes
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels
 from circuit_ls.report.html.legend import legend
@@ -17,10 +17,6 @@ _CURVE_STEPS = 70
 _DOT_RADIUS = 3.5
 # From a level line to its label's foot.
 _ABOVE, _BELOW = (-2, -10), (16, 22)
-
-
-def context_name(tokens: int) -> str:
-    return f"{tokens // 1024}k"
 
 
 def memory_chart(memory: MemoryFit) -> Markup:

@@ -2,9 +2,9 @@
 
 from circuit_ls.planner.results import FIT_CONTEXTS, Estimate, MemoryFit, PlanSummary, Report, StepCost
 from circuit_ls.planner.runs import Run
-from circuit_ls.report.figures import gigabytes, mark, milliseconds
+from circuit_ls.report.figures import context_name, gigabytes, mark, milliseconds
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
-from circuit_ls.report.html.memory_chart import context_name, memory_chart
+from circuit_ls.report.html.memory_chart import memory_chart
 from circuit_ls.report.html.roofline_chart import roofline_chart
 from circuit_ls.report.html.time_chart import time_chart
 

@@ -18,7 +18,7 @@ from circuit_ls.report.document import (
     paragraph,
     table,
 )
-from circuit_ls.report.figures import gigabytes, mark, milliseconds, percent, shortest
+from circuit_ls.report.figures import context_name, gigabytes, mark, milliseconds, percent, shortest
 
 
 def roofline(report: Report) -> Section:
@@ -36,7 +36,7 @@ def roofline(report: Report) -> Section:
         for result, step in report.steps
     ]
     rows += [
-        (f"prefill {_k(one.tokens)}{basis}", milliseconds(one.time_us, 1), f"{one.tokens_per_second:.0f}")
+        (f"prefill {context_name(one.tokens)}{basis}", milliseconds(one.time_us, 1), f"{one.tokens_per_second:.0f}")
         for one in report.prefill
     ]
     floor = paragraph(
@@ -91,7 +91,7 @@ def memory(report: Report) -> Section:
     for row, count in zip(rows, FIT_SEQUENCES, strict=True):
         for context in FIT_CONTEXTS:
             row += [gigabytes(fit.need(count, context)), "yes" if fit.fits(count, context) else "no"]
-    header = "C:" + "".join(f" | {_k(context)} GB: | fits" for context in FIT_CONTEXTS)
+    header = "C:" + "".join(f" | {context_name(context)} GB: | fits" for context in FIT_CONTEXTS)
     ends = (FIT_SEQUENCES[0], FIT_SEQUENCES[-1])
     advice = [_advice(report, count) for count in ends if not fit.fits(count, FIT_CONTEXTS[0])]
     return Section("memory", "Memory fit", [lead, table(header, rows), *advice])
@@ -126,8 +126,8 @@ def _advice(report: Report, count: int) -> Paragraph:
     need = fit.need(count, context)
     larger = joined(" / ", (Ref("device", name) for name, usable in report.usable_by_device.items() if usable >= need))
     return paragraph(
-        f"C={count} at {_k(context)} does not fit: it takes {gigabytes(need)} GB where {gigabytes(fit.usable)} GB are "
-        f"usable. Use TP={fit.devices_needed(count)} on {report.inputs.device.id}",
+        f"C={count} at {context_name(context)} does not fit: it takes {gigabytes(need)} GB where "
+        f"{gigabytes(fit.usable)} GB are usable. Use TP={fit.devices_needed(count)} on {report.inputs.device.id}",
         *([", or one ", *larger, "."] if larger else ["; no device of the registry holds it alone."]),
     )
 
@@ -139,7 +139,3 @@ def _rules(ids: Iterable[str]) -> Inline:
 
 def _case(run: Run) -> str:
     return f"decode C={run.rows} ({run})"
-
-
-def _k(tokens: int) -> str:
-    return f"{tokens // 1024}k"

@@ -3,9 +3,11 @@
 import shlex
 
 from circuit_ls.planner.results import Inputs, Report
+from circuit_ls.project.layout import hardware_path
 from circuit_ls.registry.model import Device
+from circuit_ls.registry.wording import counted
 from circuit_ls.report.document import Inline, Paragraph, Section, paragraph, prose, table
-from circuit_ls.report.figures import counted, shortest
+from circuit_ls.report.figures import shortest
 
 
 def command(given: Inputs) -> str:
@@ -76,7 +78,7 @@ def _rules(given: Inputs) -> str:
 
 def _class_settings(given: Inputs) -> str:
     pairs = " ".join(f"{key}={value}" for key, value in sorted(given.class_settings.items()))
-    source = f"kernels/{given.device.class_name}/HARDWARE.toml [defaults]"
+    source = f"{hardware_path(given.device.class_name)} [defaults]"
     return f"{pairs} ({source})" if pairs else "none: the class changes no setting of the model"
 
 

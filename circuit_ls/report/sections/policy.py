@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from circuit_ls.planner.results import AuditFinding, Report
 from circuit_ls.planner.runs import Run
+from circuit_ls.project.layout import hardware_path
 from circuit_ls.registry.model import Exemption, Requirement
 from circuit_ls.registry.vocabulary import MODES
 from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, table
@@ -17,7 +18,7 @@ def violations(found: Sequence[tuple[Run, AuditFinding]], class_name: str) -> Se
     if not found:
         return None
     lead = paragraph(
-        f"The engine refuses these plans. The policy in kernels/{class_name}/HARDWARE.toml wants the sites below on "
+        f"The engine refuses these plans. The policy in {hardware_path(class_name)} wants the sites below on "
         "tensor cores, and no exemption excuses them. Give each a tensor-core kernel, or add an exemption."
     )
     rows = [[*_placed(run, finding), Ref("rule", finding.rule or "")] for run, finding in found]
@@ -35,7 +36,7 @@ def policy(report: Report) -> Section:
 
 
 def _policy_blocks(report: Report) -> list[Block]:
-    stated, path = report.inputs.policy, f"kernels/{report.inputs.device.class_name}/HARDWARE.toml"
+    stated, path = report.inputs.policy, hardware_path(report.inputs.device.class_name)
     name = Code("[tensor_core_policy]")
     if stated is None:
         return [paragraph("There is no ", name, f" in {path}, so any op may run on any unit.")]

@@ -61,7 +61,7 @@ def _symbol(file: OpenFile, heading: Heading) -> types.DocumentSymbol:
 def symbols(server: Server, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
     found = []
     for checkout in server.checkouts.by_root.values():
-        file = OpenFile(checkout, "", server.checkouts.encoding, server.publisher.findings)
+        file = server.checkouts.file_in(checkout, "")
         for name, kind, container, place in islice(symbols_in(file.project, params.query), _MOST_SYMBOLS):
             symbol_kind = _KINDS.get(kind, types.SymbolKind.Object)
             found.append(types.SymbolInformation(file.location(place), name, symbol_kind, container_name=container))

@@ -13,7 +13,6 @@ from circuit_ls.registry.findings import Finding
 from circuit_ls.registry.wording import listed, quote
 from circuit_ls.server.checkout import Checkout
 from circuit_ls.server.core import Server
-from circuit_ls.server.open_file import OpenFile
 from circuit_ls.server.planning import COMMANDS
 from circuit_ls.server.planning.desk import Desk
 from circuit_ls.server.planning.options import Options, options_from
@@ -83,10 +82,7 @@ class Commands:
         if options.kind is None or options.name is None:
             raise UserError("`circuit.locate` needs a `kind` and a `name`")
         place = locate(checkout.project, options.kind, options.name, options.hardware)
-        server = self._server
-        return place and OpenFile(checkout, place.path, server.checkouts.encoding, server.publisher.findings).location(
-            place
-        )
+        return place and self._server.checkouts.file_in(checkout, place.path).location(place)
 
     async def _page(self, call: _Call, task: Task[Page], title: str) -> tuple[Page, Json]:
         """A newer request of the same kind for the project ends this one."""
