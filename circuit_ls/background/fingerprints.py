@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from circuit_ls.formats.catalog import format_of
+from circuit_ls.formats.fusions.file import FUSIONS
+from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
@@ -54,15 +56,16 @@ def changed_definitions(project: Project, digests: Digests) -> set[str]:
 def _definition_digest(project: Project, path: str) -> bytes:
     """Equal for two TOML texts that differ only in layout, comments and the citations of rules."""
     document = project.document(path)
-    return _digest(b"".join(document.gather(_entry_digests, None)) if document else project.answer(path))
+    return _digest(b"".join(document.gather(_entry_digests, document.format)) if document else project.answer(path))
 
 
-def _entry_digests(entry: CheckedEntry, _: None) -> Iterator[bytes]:
+def _entry_digests(entry: CheckedEntry, format_: Format) -> Iterator[bytes]:
     if entry.is_faulty:
         yield _digest(entry.root.checker.text)
         return
     for key, value in entry.root.table.plain().items():
-        yield _digest((key, [{**rule, "cite": None} for rule in value] if key == "rule" else value))
+        are_rules = format_ is FUSIONS and key == "rule"
+        yield _digest((key, [{**rule, "cite": None} for rule in value] if are_rules else value))
 
 
 @memoized
