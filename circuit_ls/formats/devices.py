@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats.layout import DEVICES_PATH
-from circuit_ls.formats.records import Device, Guard
+from circuit_ls.formats.records import Device, Guard, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import declared, unique
@@ -223,34 +223,17 @@ def _figure(value: Any) -> float | None:
 
 def _device(data: dict[str, Any]) -> Device:
     native = {NATIVE_KINDS.get(pair) for pair, runs in data["native_mma"].items() if runs is True}
-    visible, l2 = data.get("memory_gib_visible"), data.get("l2_mb")
-    return Device(
-        id=data["id"],
-        name=data["name"],
+    return record(
+        Device,
+        data,
         class_name=data["class"],
-        arch=data["arch"],
-        compute_capability=data["compute_capability"],
-        sm_count=data["sm_count"],
-        memory_type=data["memory_type"],
-        memory_gb_datasheet=float(data["memory_gb_datasheet"]),
-        memory_gib_visible=None if visible is None else float(visible),
-        memory_bandwidth_gbps=float(data["memory_bandwidth_gbps"]),
-        l2_mb=None if l2 is None else float(l2),
-        smem_per_sm_kb=data["smem_per_sm_kb"],
-        tmem_per_sm_kb=data["tmem_per_sm_kb"],
-        mma_family=data["mma_family"],
-        max_cluster=data["max_cluster"],
-        derived=tuple(data["derived"]),
-        sources=tuple(data["sources"]),
         peak_tflops={name: float(peak) for name, peak in data["peak_tflops"].items() if type(peak) in (int, float)},
         native_kinds=tuple(kind for kind in MMA_KINDS if kind in native),
-        usable_fraction=float(data["usable_fraction"]),
-        usable_why=data["usable_why"],
-        measured=data.get("measured"),
-        nvlink_gbps=_figure(data.get("nvlink_gbps")),
         nvlink_domain_gpus=gpus if type(gpus := data.get("nvlink_domain_gpus")) is int else None,
-        pcie_gbps=_figure(data.get("pcie_gbps")),
-        tdp_w=_figure(data.get("tdp_w")),
+        **{name: _figure(data.get(name)) for name in ("nvlink_gbps", "pcie_gbps", "tdp_w")},
+        **{
+            name: float(data[name]) for name, key in DEVICE.keys.items() if name in data and key.type.kinds == NUM.kinds
+        },
     )
 
 
@@ -266,7 +249,7 @@ DEVICES = Format(
             Key("device", ListOf(DEVICE), "One GPU product."),
         ],
     ),
-    {"device": _device, "guard": lambda data: Guard(data["macro"], data["polarity"], data["requires"])},
+    {"device": _device, "guard": partial(record, Guard)},
     (
         unique("device", DUPLICATE_ID, "an earlier device has the `id` {}; give this one its own"),
         declared("source", "sources", UNKNOWN_SOURCE, "{} in `sources` is not a key of `[sources]`"),

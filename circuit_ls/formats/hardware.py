@@ -5,7 +5,15 @@ from typing import Any
 
 from circuit_ls.formats import records
 from circuit_ls.formats.layout import hardware_path
-from circuit_ls.formats.records import Collective, Exemption, HardwareClass, Kernel, Requirement, TensorCorePolicy
+from circuit_ls.formats.records import (
+    Collective,
+    Exemption,
+    HardwareClass,
+    Kernel,
+    Requirement,
+    TensorCorePolicy,
+    record,
+)
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.findings import AddKeys, Code
@@ -179,15 +187,8 @@ def _requirement(data: dict[str, Any]) -> Requirement:
 
 
 def _exemption(data: dict[str, Any]) -> Exemption:
-    return Exemption(
-        ops=tuple(data["ops"]),
-        modes=tuple(data["modes"]),
-        rows=records.Range(*data["rows"][:2]),
-        kernels=tuple(map(Kernel.parse, data["kernels"])),
-        kind=data["kind"],
-        reason=data["reason"],
-        evidence=data.get("evidence"),
-    )
+    kernels = tuple(map(Kernel.parse, data["kernels"]))
+    return record(Exemption, data, rows=records.Range.of(data["rows"]), kernels=kernels)
 
 
 def _collective(data: dict[str, Any]) -> Collective | None:

@@ -4,8 +4,16 @@ Formats are in their canonical spelling. Modes, ops and roles are the words of `
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+Record = TypeVar("Record")
+
+
+def record(kind: type[Record], table: Mapping[str, Any], /, **worked_out: Any) -> Record:
+    """Each field is the table's key of that name, with a list as a tuple, unless it is `worked_out`."""
+    stated = {name: table[name] for name in kind.__annotations__ if name in table}
+    return kind(**{name: tuple(each) if isinstance(each, list) else each for name, each in stated.items()} | worked_out)
 
 
 class Kernel(NamedTuple):
@@ -27,6 +35,11 @@ class Range(NamedTuple):
     lo: int
     hi: int
 
+    @classmethod
+    def of(cls, items: list[int]) -> "Range":
+        """The engine drops any items after the second."""
+        return cls(*items[:2])
+
     def holds(self, value: int) -> bool:
         return self.lo <= value <= self.hi
 
@@ -45,7 +58,7 @@ class Guard(NamedTuple):
     requires: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Device:
     id: str
     name: str
@@ -55,9 +68,9 @@ class Device:
     sm_count: int
     memory_type: str
     memory_gb_datasheet: float
-    memory_gib_visible: float | None
+    memory_gib_visible: float | None = None
     memory_bandwidth_gbps: float
-    l2_mb: float | None
+    l2_mb: float | None = None
     smem_per_sm_kb: int
     tmem_per_sm_kb: int
     mma_family: str
@@ -68,7 +81,7 @@ class Device:
     native_kinds: tuple[str, ...]  # in the order of `vocabulary.MMA_KINDS`
     usable_fraction: float
     usable_why: str
-    measured: str | None
+    measured: str | None = None
     # The engine does not read these, so they are None where they are not numbers.
     nvlink_gbps: float | None = None
     nvlink_domain_gpus: int | None = None
@@ -92,27 +105,27 @@ class Device:
         return self.memory_gib * 2**30 * self.usable_fraction
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Element:
     """One op of a rule's pattern."""
 
     op: str  # the base op
-    roles: tuple[str, ...]  # `role` or `roles`, whichever is stated
-    format: str | None
-    layer_kind: str | None
-    local: str | None
-    block: str | None
-    params: Mapping[str, str]
-    weight: str | None
-    input: str | None
-    writes: str | None
-    holds: str | None
-    steps: Mapping[str, str]
-    keep: bool
-    stored: bool
-    elides: bool
-    sibling: bool
-    ranks: Mapping[str, int] | None
+    roles: tuple[str, ...] = ()  # `role` or `roles`, whichever is stated
+    format: str | None = None
+    layer_kind: str | None = None
+    local: str | None = None
+    block: str | None = None
+    params: Mapping[str, str] = field(default_factory=dict)
+    weight: str | None = None
+    input: str | None = None
+    writes: str | None = None
+    holds: str | None = None
+    steps: Mapping[str, str] = field(default_factory=dict)
+    keep: bool = False
+    stored: bool = False
+    elides: bool = False
+    sibling: bool = False
+    ranks: Mapping[str, int] | None = None
 
     def __hash__(self) -> int:
         return hash((self.op, self.roles, self.local, self.weight, self.input))
@@ -128,33 +141,33 @@ class Selector(NamedTuple):
 
     k: Range
     n: Range
-    contiguous: bool | None
-    carried: bool | None
     launches: tuple[Launch, ...]
-    copies: str | None
+    contiguous: bool | None = None
+    carried: bool | None = None
+    copies: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Rule:
     id: str
     pattern: tuple[Element, ...]
     kernels: tuple[Kernel, ...]
     repeat: str  # `chunk<N>` has N in its shortest form
-    copies: str | None
+    copies: str | None = None
     emitter: str
     rows: Range
     modes: tuple[str, ...]
-    requires: tuple[str, ...]
-    when: Mapping[str, str]
+    requires: tuple[str, ...] = ()
+    when: Mapping[str, str] = field(default_factory=dict)
     numerics: str
-    microtest: str | None
-    lever: str | None
+    microtest: str | None = None
+    lever: str | None = None
     priority: int
     cite: str
-    runs: tuple[Selector, ...]
-    stream: str
-    scratch: tuple[str, ...]
-    dims: Mapping[str, Mapping[str, int]]
+    runs: tuple[Selector, ...] = ()
+    stream: str = "main"
+    scratch: tuple[str, ...] = ()
+    dims: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     comm: tuple[str, ...] = ()  # the library kernels of its collective calls
     path: str | None = None
 
@@ -219,28 +232,26 @@ class Point(NamedTuple):
 class Evidence(NamedTuple):
     point: Mapping[str, str]
     rows: tuple[int, ...]
-    measurement: str | None
-    microbench: str | None
 
 
 class Discover(NamedTuple):
     kind: str
-    glob: str | None
-    values: Mapping[str, str]
-    file: str | None
-    name: str | None
-    args: Mapping[str, int]
-    map: Mapping[str, Mapping[str, str]]
+    glob: str | None = None
+    values: Mapping[str, str] = {}
+    file: str | None = None
+    name: str | None = None
+    args: Mapping[str, int] = {}
+    map: Mapping[str, Mapping[str, str]] = {}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Family:
     id: str
     description: str
     kernels: tuple[Kernel, ...]
-    emitters: tuple[str, ...]
+    emitters: tuple[str, ...] = ()
     rows: Range
-    modes: tuple[str, ...]
+    modes: tuple[str, ...] = ()
     ops: tuple[FamilyOp, ...]
     params: tuple[Param, ...]
     points: tuple[Point, ...]
@@ -268,7 +279,7 @@ class LegacyPath(NamedTuple):
     cite: str
     holds: str
     note: str
-    unless: Mapping[str, str]  # if not empty, the settings under which the engine does not loop
+    unless: Mapping[str, str] = {}  # if not empty, the settings under which the engine does not loop
 
 
 class Roofline(NamedTuple):
@@ -302,7 +313,7 @@ class Exemption(NamedTuple):
     kernels: tuple[Kernel, ...]
     kind: str
     reason: str
-    evidence: str | None
+    evidence: str | None = None
 
 
 class TensorCorePolicy(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 from circuit_ls.formats import records
 from circuit_ls.formats.families import params, pipelines, points, units
 from circuit_ls.formats.families.explanations import EXPLANATION
-from circuit_ls.formats.records import Family, FamilyOp, Kernel
+from circuit_ls.formats.records import Discover, Evidence, Family, FamilyOp, Kernel, record
 from circuit_ls.formats.schema.checking import View, span_of
 from circuit_ls.formats.schema.findings import Code
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
@@ -187,18 +187,16 @@ def _op_from(data: dict[str, Any]) -> FamilyOp:
 
 def family_from(data: dict[str, Any]) -> Family:
     kernel_units = {Kernel.parse(name): units.unit_from(unit) for name, unit in data.get("kernel_compute", {}).items()}
-    return Family(
-        id=data["id"],
-        description=data["description"],
+    return record(
+        Family,
+        data,
         kernels=tuple(map(Kernel.parse, data.get("kernels", ()))),
-        emitters=tuple(data.get("emitters", ())),
-        rows=records.Range(*data["rows"][:2]),
-        modes=tuple(data.get("modes", ())),
+        rows=records.Range.of(data["rows"]),
         ops=tuple(map(_op_from, data["op"])),
         params=tuple(map(params.param_from, data.get("param", ()))),
         points=tuple(map(points.point_from, data["point"])),
-        evidence=tuple(map(points.evidence_from, data.get("evidence", ()))),
-        discover=tuple(map(points.discover_from, data.get("discover", ()))),
+        evidence=tuple(record(Evidence, each) for each in data.get("evidence", ())),
+        discover=tuple(record(Discover, each) for each in data.get("discover", ())),
         unit=units.unit_from(data),
         kernel_units={kernel: unit for kernel, unit in kernel_units.items() if unit},
         pipeline=pipelines.pipelines_from(data["pipeline"]) if "pipeline" in data else None,

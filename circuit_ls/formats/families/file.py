@@ -1,7 +1,6 @@
 """The top level of KERNEL_FAMILIES.toml, and its legacy paths."""
 
 from functools import partial
-from typing import Any
 
 from circuit_ls.formats.circuits.names import CIRCUIT_NAME
 from circuit_ls.formats.citations import LineCitation
@@ -9,7 +8,7 @@ from circuit_ls.formats.families.building_blocks import BUNDLE, REDUCTION
 from circuit_ls.formats.families.family import FAMILY, family_from
 from circuit_ls.formats.families.roofline import ROOFLINE, roofline_from
 from circuit_ls.formats.layout import families_path
-from circuit_ls.formats.records import LegacyPath
+from circuit_ls.formats.records import LegacyPath, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import declared, majority_keys, unique
@@ -81,11 +80,6 @@ def _mention_sites(path: View) -> None:
             start += len(name) + 1
 
 
-def _legacy_path(data: dict[str, Any]) -> LegacyPath:
-    values = (data.get(key, {}) for key in LegacyPath._fields)
-    return LegacyPath._make(tuple(value) if isinstance(value, list) else value for value in values)
-
-
 FAMILIES = Format(
     families_path("*"),
     Shape(
@@ -103,7 +97,7 @@ FAMILIES = Format(
     {
         "roofline": roofline_from,
         "family": family_from,
-        "legacy_path": _legacy_path,
+        "legacy_path": partial(record, LegacyPath),
         "reduction": dict,
         "atom_bundle": dict,
     },

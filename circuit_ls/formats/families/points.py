@@ -7,7 +7,7 @@ from typing import Any
 from circuit_ls.formats.companions.measurements import MEASUREMENT, mention_kernel
 from circuit_ls.formats.families import pipelines, units
 from circuit_ls.formats.families.params import PARAM_NAME, PointParams, keys_are_point_params
-from circuit_ls.formats.records import Discover, Evidence, Point
+from circuit_ls.formats.records import Point
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys, Code
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
@@ -204,19 +204,3 @@ def spell(values: Mapping[str, str]) -> str:
 def point_from(data: dict[str, Any]) -> Point:
     pipeline = pipelines.pipelines_from(data.get("pipeline", {}))
     return Point(data["values"], data["how"], tuple(data["files"]), units.unit_from(data), pipeline)
-
-
-def evidence_from(data: dict[str, Any]) -> Evidence:
-    return Evidence(data["point"], tuple(data["rows"]), data.get("measurement"), data.get("microbench"))
-
-
-def discover_from(data: dict[str, Any]) -> Discover:
-    return Discover(
-        kind=data["kind"],
-        glob=data.get("glob"),
-        values=data.get("values", {}),
-        file=data.get("file"),
-        name=data.get("name"),
-        args=data.get("args", {}),
-        map=data.get("map", {}),
-    )

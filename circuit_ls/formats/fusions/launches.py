@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats import records
-from circuit_ls.formats.records import Kernel, Launch, Selector
+from circuit_ls.formats.records import Kernel, Launch, Selector, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import Code, Remedy, Respell
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
@@ -96,11 +96,5 @@ def launches_are_listed(rule: View) -> None:
 
 
 def selector_from(data: dict[str, Any]) -> Selector:
-    return Selector(
-        k=records.Range(*data["k"][:2]),
-        n=records.Range(*data["n"][:2]),
-        contiguous=data.get("contiguous"),
-        carried=data.get("carried"),
-        launches=tuple(Launch(Kernel(item["module"], item["func"]), item["times"]) for item in data["launches"]),
-        copies=data.get("copies"),
-    )
+    launches = tuple(Launch(record(Kernel, item), item["times"]) for item in data["launches"])
+    return record(Selector, data, k=records.Range.of(data["k"]), n=records.Range.of(data["n"]), launches=launches)

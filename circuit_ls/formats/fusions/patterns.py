@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats.ops import OPS
-from circuit_ls.formats.records import Element
+from circuit_ls.formats.records import Element, record
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import UNKNOWN_STEP
 from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, respelt_as
@@ -184,22 +184,6 @@ def can_be_planned(element: Element) -> bool:
 
 def element_from(data: dict[str, Any]) -> Element:
     formats = {key: format_name(data[key]) for key in ("format", "weight", "input", "writes", "holds") if key in data}
-    return Element(
-        op=data["op"],
-        roles=(data["role"],) if "role" in data else tuple(data.get("roles", ())),
-        format=formats.get("format"),
-        layer_kind=data.get("layer_kind"),
-        local=data.get("local"),
-        block=data.get("block"),
-        params=data.get("params", {}),
-        weight=formats.get("weight"),
-        input=formats.get("input"),
-        writes=formats.get("writes"),
-        holds=formats.get("holds"),
-        steps={step: canonical_step(step, value) or value for step, value in data.get("steps", {}).items()},
-        keep=data.get("keep", False),
-        stored=data.get("stored", False),
-        elides=data.get("elides", False),
-        sibling=data.get("sibling", False),
-        ranks=data.get("ranks"),
-    )
+    roles = (data["role"],) if "role" in data else tuple(data.get("roles", ()))
+    steps = {step: canonical_step(step, value) or value for step, value in data.get("steps", {}).items()}
+    return record(Element, data, roles=roles, steps=steps, **formats)

@@ -5,7 +5,7 @@ from typing import Any
 
 from circuit_ls.formats import records
 from circuit_ls.formats.citations import Citations
-from circuit_ls.formats.records import Route
+from circuit_ls.formats.records import Route, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import Code
 from circuit_ls.formats.schema.shapes import Key, Shape
@@ -68,5 +68,4 @@ def _changes_what_it_fixes(route: View) -> None:
 
 
 def route_from(data: dict[str, Any]) -> Route:
-    rows = records.Range(*data["rows"][:2])
-    return Route(data["id"], data["when"], tuple(data["modes"]), rows, data["plans_as"], data["why"], data["cite"])
+    return record(Route, data, rows=records.Range.of(data["rows"]))

@@ -6,7 +6,7 @@ from typing import Any
 from circuit_ls.formats import records
 from circuit_ls.formats.citations import Citations
 from circuit_ls.formats.fusions import launches, patterns, resources
-from circuit_ls.formats.records import Kernel, Rule
+from circuit_ls.formats.records import Kernel, Rule, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys, Code
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
@@ -189,26 +189,14 @@ def rule_from(data: dict[str, Any]) -> Rule | None:
     pattern = tuple(map(patterns.element_from, data["pattern"]))
     if not all(map(patterns.can_be_planned, pattern)):
         return None
-    return Rule(
-        id=data["id"],
+    return record(
+        Rule,
+        data,
         pattern=pattern,
-        kernels=tuple(Kernel(kernel["module"], kernel["func"]) for kernel in data["kernels"]),
+        kernels=tuple(record(Kernel, kernel) for kernel in data["kernels"]),
         repeat=canonical_repeat(data["repeat"]) or data["repeat"],
         copies=canonical_repeat(data.get("copies", "")),
-        emitter=data["emitter"],
-        rows=records.Range(*data["rows"][:2]),
-        modes=tuple(data["modes"]),
-        requires=tuple(data.get("requires", ())),
-        when=data.get("when", {}),
-        numerics=data["numerics"],
-        microtest=data.get("microtest"),
-        lever=data.get("lever"),
-        priority=data["priority"],
-        cite=data["cite"],
+        rows=records.Range.of(data["rows"]),
         runs=tuple(map(launches.selector_from, data.get("run", ()))),
-        stream=data.get("stream", "main"),
-        scratch=tuple(data.get("scratch", ())),
-        dims=data.get("dims", {}),
         comm=tuple(call["kernel"] for call in data.get("comm", ())),
-        path=data.get("path"),
     )

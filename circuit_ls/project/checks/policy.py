@@ -156,5 +156,4 @@ def _draft(unmet: list[_Demand], kernels: list[str]) -> Exemption:
         kernels=tuple(map(Kernel.parse, kernels)),
         kind="backlog",
         reason="",
-        evidence=None,
     )
