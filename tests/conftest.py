@@ -1,8 +1,10 @@
 import logging
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from circuit_ls.planner.fusion import fuser
 from tests import needs
 
 settings.register_profile(
@@ -31,6 +33,19 @@ def corpus_copy(corpus, tmp_path):
 def example_copy(tmp_path):
     """The root of a writable copy of the example project."""
     return needs.writable_copy(needs.REPOSITORY / "kernels", tmp_path / "example" / "kernels").parent
+
+
+@pytest.fixture
+def fusing(monkeypatch):
+    """Its `count` is the number of fusions made so far. It holds none of them, so they can be collected."""
+    counter, fusion = SimpleNamespace(count=0), fuser.Fusion
+
+    def counted(*fields):
+        counter.count += 1
+        return fusion(*fields)
+
+    monkeypatch.setattr(fuser, "Fusion", counted)
+    return counter
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from circuit_ls.background.tasks import Page
 from circuit_ls.errors import UserError
-from circuit_ls.planner.errors import BlockedError
-from circuit_ls.project.contents import FaultError
+from circuit_ls.project.places import FaultError
 from circuit_ls.report.document import Block, Bullets, Code, Document, Inline, Paragraph, Ref, Span, prose, text_of
 from circuit_ls.report.markdown import render_markdown
 
@@ -19,7 +18,7 @@ def failure_page(title: str, error: UserError, with_blocks: bool) -> Page:
     """The message's first line is a paragraph, and its other lines are a list."""
     first, *others = map(prose, str(error).split("\n"))
     document = Document([title], [Paragraph(first), Bullets(others)] if others else [Paragraph(first)], [])
-    problems = tuple(error.findings) if isinstance(error, BlockedError | FaultError) else ()
+    problems = error.findings if isinstance(error, FaultError) else ()
     return page_of(document, with_blocks)._replace(failure=str(error), problems=problems)
 
 

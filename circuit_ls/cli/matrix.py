@@ -13,9 +13,10 @@ from circuit_ls.cli.streams import tell
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.model.catalog import list_models
-from circuit_ls.planner.preflight import described, require_no_errors
+from circuit_ls.planner.preflight import require_no_errors
 from circuit_ls.project.blocking import registry_errors
 from circuit_ls.project.files import DiskFiles
+from circuit_ls.project.places import described
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.matrix import SUMMARY_NAME, Cell, failures, file_names, summary_markdown
 

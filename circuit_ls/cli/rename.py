@@ -7,12 +7,11 @@ from circuit_ls.cli.lookup import NAME_HELP, open_for_lookup
 from circuit_ls.cli.root_flag import add_root_argument
 from circuit_ls.cli.streams import tell
 from circuit_ls.cli.writing import write_changes
+from circuit_ls.formats.layout import GOLDEN_FOLDER
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.formats.schema.wording import counted, quote
 from circuit_ls.ide.lookup import Named, look_up, references_to, rename_everywhere
 from circuit_ls.project.snapshot import Project
-
-GOLDEN_PLANS = "kernels/circuits/plans"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _is_in_golden_plans(project: Project, named: Named) -> bool:
-    names = (name for name in project.files.listing(GOLDEN_PLANS).files if name.endswith(".txt"))
-    texts = (project.files.answer(f"{GOLDEN_PLANS}/{name}") for name in names)
+    names = (name for name in project.files.listing(GOLDEN_FOLDER).files if name.endswith(".txt"))
+    texts = (project.files.answer(f"{GOLDEN_FOLDER}/{name}") for name in names)
     return named.kind in ("rule", "route", "kernel") and any(
         isinstance(each, str) and named.name in each for each in texts
     )

@@ -89,6 +89,8 @@ _USABLE = "above 0 and of a plausible size"
 _POSITIVE = Number(UNUSABLE_FIGURE, is_usable, _USABLE)
 _PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda peak: peak == 0 or is_usable(peak), f"0 or {_USABLE}")
 _RIDGE_TOLERANCE = 0.01
+# The peaks that may be 0, each with the key of `native_mma` that says whether the device has that path.
+PEAK_PAIRS = {"fp8": "fp8_fp8", "fp4_nvfp4": "fp4_fp4_nvfp4_block16"}
 
 GUARD = Shape(
     "a guard",
@@ -183,7 +185,7 @@ def _peaks_agree_with_instructions(device: View) -> None:
     peaks, native = device.child("peak_tflops"), device.get("native_mma")
     if peaks is None or native is None or not device.checker.is_whole:
         return
-    for name, pair in (("fp8", "fp8_fp8"), ("fp4_nvfp4", "fp4_fp4_nvfp4_block16")):
+    for name, pair in PEAK_PAIRS.items():
         peak, is_native = peaks.get(name), native.get(pair, False)
         if peak is not None and (peak > 0) != is_native:
             fact, advice = ("true", "a peak above 0") if is_native else ("not true", "0")

@@ -4,6 +4,7 @@ DEVICES_PATH = "kernels/DEVICES.toml"
 AUDIT_PATH = "kernels/circuits/ROUTING-AUDIT.md"
 PAIRS_PATH = "kernels/circuits/CRITICAL_PAIRS.toml"
 COPIES_PATH = "kernels/circuits/COPIES.toml"
+GOLDEN_FOLDER = "kernels/circuits/plans"
 CONFIG_PATH = "circuit-ls.toml"
 MEASUREMENTS_PATH = "docs/kernel-perf/measurements.toml"
 

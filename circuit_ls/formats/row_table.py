@@ -16,12 +16,8 @@ Fault = Literal["empty", "malformed", "zero", "single", "repeated", "too-many-ro
 
 class RowTableError(ValueError):
     def __init__(self, kind: Fault, message: str) -> None:
-        super().__init__(kind, message)
+        super().__init__(message)
         self.kind = kind
-        self.message = message
-
-    def __str__(self) -> str:
-        return self.message
 
 
 class Run(NamedTuple):

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from circuit_ls.formats.devices import DEVICE
+from circuit_ls.formats.devices import DEVICE, PEAK_PAIRS
 from circuit_ls.formats.families.family import FAMILY
 from circuit_ls.formats.layout import class_of, families_path
 from circuit_ls.formats.ops import OPS
@@ -36,7 +36,6 @@ _USUAL_VALUES = {
     "usable_fraction": 0.9,
     "defaults": dict.fromkeys(CLASS_DEFAULTS, False),
 }
-_PEAK_PAIRS = {"fp8": "fp8_fp8", "fp4_nvfp4": "fp4_fp4_nvfp4_block16"}
 _OPERANDS = {"fp8": "e4m3", "nvfp4": "e2m1", "mxfp4": "e2m1", "f32": "f32"}
 
 
@@ -115,9 +114,9 @@ class Drafter:
         others = [item.view for _, item in self.document.items("device") if item.model]
         if model := max(others, key=lambda view: sum((view.get("native_mma") or {}).values()), default=None):
             draft |= {key: model.get(key) or draft[key] for key in ("class", "arch", "mma_family", "native_mma")}
-        native = {**dict.fromkeys(_PEAK_PAIRS.values(), False), **draft["native_mma"]}
+        native = {**dict.fromkeys(PEAK_PAIRS.values(), False), **draft["native_mma"]}
         # A peak of 0 would deny the instruction. The checks underline `inf` as they do a missing figure.
-        peaks = draft["peak_tflops"] | {peak: math.inf if native[pair] else 0 for peak, pair in _PEAK_PAIRS.items()}
+        peaks = draft["peak_tflops"] | {peak: math.inf if native[pair] else 0 for peak, pair in PEAK_PAIRS.items()}
         return draft | {"peak_tflops": Section(peaks), "native_mma": Section(draft["native_mma"] | native)}
 
     def pipeline(self, op: str, element: View | None = None) -> dict[str, Any]:

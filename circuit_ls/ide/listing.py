@@ -12,7 +12,7 @@ from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.ide.index import all_documents, mentions_in
 from circuit_ls.ide.owners import class_owners, kernels_of, owners_for, written
 from circuit_ls.ide.rates import figure
-from circuit_ls.model.checkpoint.locate import CONFIG, project_checkpoints
+from circuit_ls.model.checkpoint.locate import CONFIG, checkpoint_folders
 from circuit_ls.project.snapshot import Project
 
 
@@ -26,7 +26,7 @@ def _models(project: Project) -> Iterator[Row]:
     for mention, view in _defined(all_documents(project), "recipe"):
         facts = {"precision": "recipe", **{key: written(view, key) for key in ("checkpoint", "arch", "target")}}
         yield Row(mention.symbol.name, mention.place, facts)
-    for name, folder in project_checkpoints(project.files).items():
+    for name, folder in checkpoint_folders(project).items():
         facts = {"precision": "declared", "checkpoint": name, "arch": None, "target": None}
         yield Row(name, Place(f"{folder}/{CONFIG}", 0, 0), facts)
 

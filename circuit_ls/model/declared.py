@@ -20,8 +20,9 @@ from circuit_ls.model.modules import Modules
 from circuit_ls.model.node_sizes import cost_misfit
 from circuit_ls.model.precision import Declared
 from circuit_ls.model.settings import Derived, derive
-from circuit_ls.project.contents import described, placing, position, root_of
+from circuit_ls.project.contents import root_of
 from circuit_ls.project.memo import memoized_last
+from circuit_ls.project.places import described, placing, position
 from circuit_ls.project.snapshot import Project
 
 # The engine keeps the kernels of every checkpoint without a recipe under this name, whatever its formats.

@@ -32,8 +32,9 @@ from circuit_ls.model.precision import Declared
 from circuit_ls.model.recipe_precision import plan_quantization, table_entries
 from circuit_ls.model.recipes import resolved_recipe
 from circuit_ls.project.checks import check
-from circuit_ls.project.contents import finding_of, root_of
+from circuit_ls.project.contents import root_of
 from circuit_ls.project.memo import memoized
+from circuit_ls.project.places import finding_of
 from circuit_ls.project.snapshot import Project
 
 _Subject = TypeVar("_Subject", bound=Hashable)

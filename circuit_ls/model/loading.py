@@ -16,8 +16,9 @@ from circuit_ls.model.declared import declared_model
 from circuit_ls.model.model import Model, ModelRef, Precision
 from circuit_ls.model.recipes import recipe_entry, recipe_model
 from circuit_ls.project.blocking import PlanFaults, plan_faults
-from circuit_ls.project.contents import contents, findings_read_with, placing
+from circuit_ls.project.contents import contents
 from circuit_ls.project.memo import memoized, memoized_last
+from circuit_ls.project.places import findings_read_with, placing
 from circuit_ls.project.snapshot import Project
 
 _UNREAD_CONFIG = (

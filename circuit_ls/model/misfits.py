@@ -16,10 +16,7 @@ class MisfitError(RefusedError):
     """
 
     def __init__(self, aspect: Aspect, message: str, *names: str, at: Located | None = None) -> None:
-        super().__init__(aspect, message, *names)
+        super().__init__(message)
         self.aspect = aspect
         self.names = names
         self.at = at
-
-    def __str__(self) -> str:
-        return str(self.args[1])

@@ -17,8 +17,8 @@ from circuit_ls.model.misfits import MisfitError
 from circuit_ls.model.model import Model
 from circuit_ls.model.sequence import Placement
 from circuit_ls.model.splits import Deployment, recipe_deployment, tensor_deployment
-from circuit_ls.project.contents import placing
 from circuit_ls.project.memo import memoized_last
+from circuit_ls.project.places import placing
 from circuit_ls.project.snapshot import Project
 
 

@@ -21,8 +21,9 @@ from circuit_ls.model.node_sizes import cost_misfit
 from circuit_ls.model.operands import operand_misfits
 from circuit_ls.model.precision import first_match
 from circuit_ls.model.recipe_precision import RecipePrecision, recipe_precision
-from circuit_ls.project.contents import contents, described, placing, position
+from circuit_ls.project.contents import contents
 from circuit_ls.project.memo import memoized, memoized_last
+from circuit_ls.project.places import described, placing, position
 from circuit_ls.project.snapshot import Project
 
 

@@ -1,10 +1,8 @@
 """Why there is no plan."""
 
-from collections.abc import Sequence
-
 from circuit_ls.errors import RefusedError, UserError
-from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.model.precision import Formats
+from circuit_ls.project.places import FaultError
 
 
 class PlanError(RefusedError):
@@ -24,27 +22,16 @@ class PlanError(RefusedError):
         param: tuple[str, str] | None = None,
         formats: Formats | None = None,
     ) -> None:
-        super().__init__(message, rule, in_settings, cause, param, formats)
-        self.message = message
+        super().__init__(message)
         self.rule = rule
         self.in_settings = in_settings
         self.cause = cause or message
         self.param = param
         self.formats = formats
 
-    def __str__(self) -> str:
-        return self.message
 
-
-class BlockedError(RefusedError):
-    """The registries that a plan reads have errors. The message has a line for each."""
-
-    def __init__(self, message: str, findings: Sequence[Finding]) -> None:
-        super().__init__(message, findings)
-        self.findings = findings
-
-    def __str__(self) -> str:
-        return str(self.args[0])
+class BlockedError(FaultError):
+    """The registries that a plan reads have errors."""
 
 
 def cause_of(error: UserError) -> str:

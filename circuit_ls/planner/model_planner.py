@@ -20,12 +20,12 @@ from circuit_ls.planner.fusion.verdicts import CriticalPair
 from circuit_ls.planner.graph_planner import graph_planner
 from circuit_ls.planner.kernels.available import device_kernels
 from circuit_ls.planner.prefill import unchecked_prefill_note
-from circuit_ls.planner.preflight import described, position
 from circuit_ls.planner.results import Audit, RunResult, Verdict
 from circuit_ls.planner.runs import Run
 from circuit_ls.planner.setup import Setup
 from circuit_ls.project.blocking import PlanFaults, class_faults, device_faults
 from circuit_ls.project.overlays import overlaid
+from circuit_ls.project.places import described, position
 from circuit_ls.project.snapshot import Project
 
 Result = TypeVar("Result")

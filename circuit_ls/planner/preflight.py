@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.formats.devices import is_usable
+from circuit_ls.formats.devices import PEAK_PAIRS, is_usable
 from circuit_ls.formats.layout import DEVICES_PATH, hardware_path
 from circuit_ls.formats.records import Device, HardwareClass, Roofline
 from circuit_ls.formats.schema.checking import View
@@ -16,20 +16,11 @@ from circuit_ls.model.settings import NoDefaultError, on_class
 from circuit_ls.planner.errors import BlockedError
 from circuit_ls.planner.kernels.available import no_families
 from circuit_ls.project.blocking import class_faults, device_faults, registry_errors
+from circuit_ls.project.places import described, position
 from circuit_ls.project.roofline import Basis, basis_of
 from circuit_ls.project.snapshot import Project
 
 _DEVICE_FIGURES = ("memory_bandwidth_gbps", "memory_gb_datasheet", "memory_gib_visible", "usable_fraction")
-_OPTIONAL_PEAKS = ("fp8", "fp4_nvfp4")
-
-
-def position(project: Project, place: Place) -> str:
-    """`file:line:column`, or the file alone if it cannot be read."""
-    document = project.document(place.path)
-    if document is None:
-        return place.path
-    line, column = document.lines.position(place.start)
-    return f"{place.path}:{line + 1}:{column + 1}"
 
 
 def require_no_errors(project: Project) -> None:
@@ -67,17 +58,13 @@ def stop_at(project: Project, errors: Sequence[Finding], effect: str) -> None:
         raise BlockedError("\n".join([f"{effect}, because the registries have {count}:", *lines]), errors)
 
 
-def described(project: Project, finding: Finding) -> str:
-    return f"{position(project, finding.place)}: {finding.message} [{finding.code}]"
-
-
 def checked_basis(project: Project, device: Device) -> Basis:
     basis = basis_of(project, device)
     if basis is None:
         raise no_families(device.class_name)
     for part, table, key in _figures(project, device, basis):
         node = table.table.value.get(key)
-        if node is None or (node.value == 0 and key in _OPTIONAL_PEAKS):
+        if node is None or (node.value == 0 and key in PEAK_PAIRS):
             continue
         if not is_usable(node.value):
             raise RefusedError(
@@ -102,7 +89,7 @@ def _figures(project: Project, device: Device, basis: Basis) -> Iterator[tuple[P
     for part, item in devices.items("device") if devices else ():
         if item.id == device.id and (peaks := item.view.child("peak_tflops")):
             yield from ((part, item.view, key) for key in _DEVICE_FIGURES)
-            yield from ((part, peaks, key) for key in ("bf16", *_OPTIONAL_PEAKS))
+            yield from ((part, peaks, key) for key in ("bf16", *PEAK_PAIRS))
     if basis.measured is not None:
         for part, item in project.family_documents(device.class_name)[-1].items("roofline"):
             yield from ((part, item.view, key) for key in Roofline._fields)

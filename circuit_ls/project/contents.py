@@ -1,25 +1,19 @@
-"""What a file under kernels/circuits/ means, apart from where its values stand; and the way back to those places."""
+"""What a file under kernels/circuits/ means, apart from where its values stand."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from copy import copy
-from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-from circuit_ls.errors import RefusedError
 from circuit_ls.formats.catalog import format_of
-from circuit_ls.formats.circuits.located import Broken, Keys, Located, Problem, ProblemError, refusal
+from circuit_ls.formats.circuits.located import Broken, Keys, Located, refusal
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import UNKNOWN_KEY
 from circuit_ls.formats.schema.document import Document, Format, Part
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.file_checks import findings_of, first_line
-from circuit_ls.formats.schema.findings import Fault, Finding, Place, Related, Rewrite, finding
+from circuit_ls.formats.schema.findings import Fault
 from circuit_ls.formats.schema.shapes import Shape
-from circuit_ls.formats.schema.wording import fault_lines
 from circuit_ls.project.files import DiskFiles, Files, UnreadableFileError
-from circuit_ls.project.findings import own_findings
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.newer import as_newer
 from circuit_ls.project.roots import example_root
@@ -29,17 +23,6 @@ from circuit_ls.syntax.nodes import Array, Node, Span, Table
 _Node = TypeVar("_Node", bound=Node)
 # A path that begins with this is in the example that comes with circuit-ls.
 BUILT_IN = "built-in "
-
-
-class FaultError(RefusedError):
-    """Faults in a circuit, config map, precision file or recipe. The message has a line for each."""
-
-    def __init__(self, message: str, findings: tuple[Finding, ...]) -> None:
-        super().__init__(message, findings)
-        self.findings = findings
-
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 class Contents(NamedTuple):
@@ -65,7 +48,7 @@ def contents(project: Project, path: str) -> Contents | None:
     """None if there is no such file."""
     if not root_of(path) and (error := project.unreadable(path)):
         raise UnreadableFileError(error.path, error.reason)
-    document = _document(project, path)
+    document = document_at(project, path)
     if document is None:
         return None
     shape = document.format.shape
@@ -74,7 +57,7 @@ def contents(project: Project, path: str) -> Contents | None:
     for key, value in (pair for entry in entries for pair in entry.at.value.items()):
         values[key] = _joined(values[key], value) if key in values else value
     broken: set[Keys] = set() if all(key in values for key in shape.required) else {()}
-    for (part, keys), entry in zip(_parts(document), entries, strict=True):
+    for (part, keys), entry in zip(entry_keys(document), entries, strict=True):
         # Unlike a key, a word such as a mode is left out only if it is a newer engine's.
         words = (part.finding(fault) for fault in entry.left_out if fault.code is not UNKNOWN_KEY)
         if not (entry.is_sound and all(as_newer(project, word) for word in words)):
@@ -119,88 +102,7 @@ def root_of(path: str) -> str:
     return BUILT_IN if path.startswith(BUILT_IN) else ""
 
 
-def position(project: Project, at: Located) -> str:
-    """`file:line:column`."""
-    return _position(project, place_of(project, at))
-
-
-def place_of(project: Project, at: Located) -> Place:
-    document = _document(project, at.path)
-    assert document is not None
-    if not at.keys:
-        return first_line(document)
-    part, holder, key = _holder(document, at.keys)
-    node = holder.value[key]
-    return part.place(holder.keys[key] if at.is_key else node.header if isinstance(node, Table) else node)
-
-
-def finding_of(project: Project, problem: Problem) -> Finding:
-    code, at, message, remedies, other, within = problem
-    place = place_of(project, at)
-    if within and (document := _document(project, at.path)):
-        in_file = partial(_inside_string, place, document.text, at.value)
-        rewrites = ((each, in_file(*each.place[1:])) for each in remedies if isinstance(each, Rewrite))
-        remedies = tuple(each._replace(place=inside) for each, inside in rewrites if inside)
-        place = in_file(*within) or place
-    if other is None:
-        return finding(code, place, message, remedies=remedies)
-    related = Related(place_of(project, other), "the other place")
-    shown = () if root_of(other.path) else (related,)
-    return finding(code, place, f"{message} (at {_position(project, related.place)})", shown, remedies)
-
-
-def described(project: Project, problem: Problem) -> str:
-    return _line(project, finding_of(project, problem))
-
-
-@contextmanager
-def placing(project: Project) -> Iterator[None]:
-    """Gives lines and columns to the problems that are raised inside it."""
-    try:
-        yield
-    except ProblemError as error:
-        found = tuple(dict.fromkeys(_findings(project, error.problems)))
-        raise FaultError("\n".join(fault_lines(found, lambda each: _line(project, each))), found) from None
-
-
-def findings_read_with(project: Project, path: str, keys: Keys) -> list[Finding]:
-    """A file's own findings, without those in other blocks or recipes than the one with these keys."""
-    document = _document(project, path)
-    assert document is not None
-    others = {part.checked for part, own in _parts(document) if own and own[:1] == keys[:1] and own != keys}
-    found = findings_of(document) if root_of(path) else own_findings(project, path)
-    return [each for each in found if not ((at := document.part_at(each.place.start)) and at[0].checked in others)]
-
-
-def _findings(project: Project, problems: Iterable[Problem | Broken]) -> Iterator[Finding]:
-    for each in problems:
-        if isinstance(each, Problem):
-            yield finding_of(project, each)
-            continue
-        own = sorted(findings_read_with(project, *each), key=lambda found: found.place)
-        yield from (found for found in own if found.severity == "error" or found.unknown)
-
-
-def _line(project: Project, found: Finding) -> str:
-    return f"{_position(project, found.place)}: {found.message} [{found.code}]"
-
-
-def _position(project: Project, place: Place) -> str:
-    document = _document(project, place.path)
-    assert document is not None
-    line, column = document.lines.position(place.start)
-    return f"{place.path}:{line + 1}:{column + 1}"
-
-
-def _inside_string(string: Place, text: str, value: str, start: int, end: int) -> Place | None:
-    """The place of `value[start:end]`. None if escapes make the written text differ from the value."""
-    for newline in ("\n", "\r\n"):
-        if (first := text.find(value.replace("\n", newline), string.start, string.end)) >= 0:
-            return Place(string.path, *(first + len(value[:each].replace("\n", newline)) for each in (start, end)))
-    return None
-
-
-def _document(project: Project, path: str) -> Document | None:
+def document_at(project: Project, path: str) -> Document | None:
     return _built_in_document(project, path) if root_of(path) else project.document(path)
 
 
@@ -211,7 +113,7 @@ def _built_in_document(_: Project, path: str) -> Document | None:
     return None if text is None or format_ is None else Document(path, text, format_)
 
 
-def _parts(document: Document) -> Iterator[tuple[Part, Keys]]:
+def entry_keys(document: Document) -> Iterator[tuple[Part, Keys]]:
     """Each entry, with the keys of the block or recipe that it is, if it is one."""
     recipe_count = count()
     for part in document.parts:
@@ -224,23 +126,6 @@ def _parts(document: Document) -> Iterator[tuple[Part, Keys]]:
             yield part, ("block", *blocks.value)
         else:
             yield part, ()
-
-
-def _holder(document: Document, keys: Keys) -> tuple[Part, Any, Any]:
-    """The entry that has the value, the table or list that it is in, and its key or index there."""
-    first, *rest = keys
-    for part in document.parts:
-        holder: Any = part.checked.root.table
-        node = holder.value.get(first)
-        if node is None or (rest and isinstance(rest[0], str) and rest[0] not in node.value):
-            continue
-        if rest and isinstance(rest[0], int) and rest[0] >= len(node.value):
-            rest[0] -= len(node.value)
-            continue
-        for key in (first, *rest)[:-1]:
-            holder = holder.value[key]
-        return part, holder, (first, *rest)[-1]
-    raise LookupError(f"{document.path} has no {keys}")
 
 
 def _entry_contents(entry: CheckedEntry, shape: Shape) -> list[_EntryContents]:

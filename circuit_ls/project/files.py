@@ -20,12 +20,9 @@ NEVER_WALKED = frozenset({".git", "target", "node_modules", "__pycache__"})
 
 class UnreadableFileError(UserError):
     def __init__(self, path: str, reason: str) -> None:
-        super().__init__(path, reason)
+        super().__init__(f"{path}: {reason}")
         self.path = path
         self.reason = reason
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.reason}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, UnreadableFileError) and self.args == other.args

@@ -5,7 +5,7 @@ import gc
 import pytest
 
 from circuit_ls.planner.errors import BlockedError
-from circuit_ls.planner.fusion.fuser import Fuser, Fusion
+from circuit_ls.planner.fusion.fuser import Fusion
 from circuit_ls.planner.plan_set import plan_set
 from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import REPORT_RUNS, Job
@@ -43,22 +43,22 @@ def results(project):
         (LIBRARY, "2*inter", "3*inter", None),
     ],
 )
-def test_replanning_after_an_edit(path, old, new, fusings):
+def test_replanning_after_an_edit(path, old, new, fusings, fusing):
     before, files = Project(EXAMPLE), edited(path, old, new)
     results(before)
-    start = Fuser.fusings
+    start = fusing.count
     replanned = results(Project(files, before))
-    assert fusings in (None, Fuser.fusings - start)
+    assert fusings in (None, fusing.count - start)
     assert replanned == results(Project(files))
 
 
-def test_devices_of_one_class_share_their_plans_and_verdicts():
+def test_devices_of_one_class_share_their_plans_and_verdicts(fusing):
     planner = Planner(Project(EXAMPLE))
     model, _ = planner.choose(hardware="h100-sxm")
-    fusings = Fuser.fusings
+    fusings = fusing.count
     one, other = (planner.planning(model, device).verdicts(REPORT_RUNS[0]) for device in ("h100-sxm", "h200-sxm"))
     assert one is other
-    assert Fuser.fusings == fusings
+    assert fusing.count == fusings
 
 
 def test_a_key_tells_which_results_may_change():

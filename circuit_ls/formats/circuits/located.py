@@ -1,6 +1,6 @@
 """Values that know under which keys they are written, and problems with them.
 
-Neither holds an offset, so what is built from them outlives comments and moves. `project.contents` finds their places.
+Neither holds an offset, so what is built from them outlives comments and moves. `project.places` finds their places.
 """
 
 from __future__ import annotations
@@ -85,7 +85,7 @@ class Broken(NamedTuple):
 
 
 class ProblemError(RefusedError):
-    """`project.contents.placing` turns it into an error that names lines."""
+    """`project.places.placing` turns it into an error that names lines."""
 
     def __init__(self, *problems: Problem | Broken) -> None:
         super().__init__(*problems)

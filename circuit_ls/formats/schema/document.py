@@ -139,7 +139,10 @@ class Document:
         return self._placed(self._results(work, context, work))
 
     def findings(self, check: Callable[[CheckedEntry, C], Iterable[Fault]], context: C) -> list[Finding]:
-        """As `collect`, for faults. Each keystroke moves all the findings below it, so this is written for speed."""
+        """As `collect`, for faults. Each keystroke moves all the findings below it, so this is written for speed.
+
+        The context should come from a memoized function, which keeps it the same object while it is equal.
+        """
         results, path, new = self._results(check, context, check), self.path, tuple.__new__
         found: list[Finding] = []
         for index in results.filled:

@@ -18,7 +18,7 @@ from circuit_ls.ide.completion import names
 from circuit_ls.ide.completion.request import Candidate, Request, Suggestion
 from circuit_ls.ide.described import describe, table_type, typed_root, word_type
 from circuit_ls.ide.owners import written
-from circuit_ls.model.checkpoint.locate import project_checkpoints
+from circuit_ls.model.checkpoint.locate import checkpoint_folders
 from circuit_ls.project.checks.settings import stated_settings
 from circuit_ls.report.document import Code
 from circuit_ls.syntax.writing import TOML, Writer
@@ -73,7 +73,7 @@ def _used_values(request: Request, key: Key) -> Iterator[Candidate]:
     values = [value for other, value in document.gather(_string_values, document.format) if other is key]
     if request.token.text in values:
         values.remove(request.token.text)
-    values += project_checkpoints(request.context.project.files) if key.name == "checkpoint" else []
+    values += checkpoint_folders(request.context.project) if key.name == "checkpoint" else []
     values += [key.example] if isinstance(key.example, str) else []
     return (Candidate(value, "word", key.name, doc) for value in dict.fromkeys(values))
 

@@ -20,8 +20,9 @@ from circuit_ls.model.node_values import first_expert
 from circuit_ls.model.precision import UNQUANTIZED, Formats, Override, Tabled
 from circuit_ls.planner.preflight import checked_settings
 from circuit_ls.planner.runs import REPORT_RUNS
-from circuit_ls.project.contents import file_names, file_path, placing, root_of
+from circuit_ls.project.contents import file_names, file_path, root_of
 from circuit_ls.project.lineage import reference_class
+from circuit_ls.project.places import placing
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit
 from circuit_ls.syntax.writing import TOML, Section

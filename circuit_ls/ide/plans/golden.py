@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from circuit_ls.formats.circuits.names import CIRCUITS, INSTANCES_PATH
+from circuit_ls.formats.circuits.names import INSTANCES_PATH
+from circuit_ls.formats.layout import GOLDEN_FOLDER
 from circuit_ls.formats.schema.wording import counted, listed
 from circuit_ls.ide.plans.anchors import PlanFinding, recipe_anchor
 from circuit_ls.ide.plans.codes import STALE_GOLDEN
@@ -18,8 +19,7 @@ from circuit_ls.project.blocking import class_faults
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.golden import file_name, golden_plans
 
-_FOLDER = f"{CIRCUITS}/plans"
-_REMEDY = f"`circuit-ls plan --golden {_FOLDER}` writes them"
+_REMEDY = f"`circuit-ls plan --golden {GOLDEN_FOLDER}` writes them"
 _MOST_FILES = 6
 
 
@@ -28,7 +28,7 @@ def golden_findings(planner: Planner) -> Iterator[PlanFinding]:
     models = {ref: planner.model(ref) for ref in dict.fromkeys(job.model for job in jobs)}
     understood = {ref for ref, model in models.items() if not _has_newer_keys(project, model)}
     are_all_known = not _may_hide_golden_recipe(project, {name for name, _ in unloaded})
-    if stored := [name for name in project.listing(_FOLDER).files if name.endswith(".txt")]:
+    if stored := [name for name in project.listing(GOLDEN_FOLDER).files if name.endswith(".txt")]:
         made = {file_name(models[job.model], job.run): job for job in jobs}
         extra = [name for name in stored if name not in made] if are_all_known else []
         yield from _stale_files(planner, [job for job in jobs if job.model in understood], extra, made)
@@ -57,7 +57,7 @@ def _stale_files(
     """One finding for each recipe."""
     project, faults = planner.project, dict[str, dict[str, list[str]]]()
     for plan in golden_plans(planner, jobs):
-        stored = project.answer(f"{_FOLDER}/{plan.file_name}")
+        stored = project.answer(f"{GOLDEN_FOLDER}/{plan.file_name}")
         if plan.is_stale(stored if isinstance(stored, str) else None):
             fault = "missing" if stored is None else "different"
             faults.setdefault(plan.job.model.id, {}).setdefault(fault, []).append(plan.file_name)
@@ -73,7 +73,9 @@ def _stale_files(
             for fault, names in files.items()
         ]
         remedy = f"; {_REMEDY}" if files.keys() & {"missing", "different"} else ""
-        yield PlanFinding(STALE_GOLDEN.name, recipe_anchor(recipe), f"in {_FOLDER}/, {'; '.join(clauses)}{remedy}")
+        yield PlanFinding(
+            STALE_GOLDEN.name, recipe_anchor(recipe), f"in {GOLDEN_FOLDER}/, {'; '.join(clauses)}{remedy}"
+        )
 
 
 def _stem(file: str) -> str:

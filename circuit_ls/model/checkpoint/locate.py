@@ -8,7 +8,7 @@ from typing import NamedTuple
 from circuit_ls.errors import UserError
 from circuit_ls.model.checkpoint.json_object import JsonObject, parse_object
 from circuit_ls.project.contents import files_at
-from circuit_ls.project.files import DiskFiles, Files, UnreadableFileError
+from circuit_ls.project.files import DiskFiles, UnreadableFileError
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
@@ -28,13 +28,8 @@ class Checkpoint(NamedTuple):
 
 @memoized
 def checkpoint_folders(project: Project, root: str = "") -> dict[str, str]:
-    """`root` is "" or `BUILT_IN`."""
-    return project_checkpoints(files_at(project, root))
-
-
-def project_checkpoints(files: Files) -> dict[str, str]:
-    """Checkpoint ids, sorted, to the folders of their config.json."""
-    found: dict[str, str] = {}
+    """Checkpoint ids, sorted, to the folders of their config.json. `root` is "" or `BUILT_IN`."""
+    files, found = files_at(project, root), dict[str, str]()
     for parent in CONFIG_FOLDERS:
         for name in files.listing(parent).folders:
             if (checkpoint_id := _id_of_folder(name)) and CONFIG in files.listing(f"{parent}/{name}").files:

@@ -13,7 +13,7 @@ from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.limits import MAX_LAYERS
 from circuit_ls.model.checkpoint.json_object import JsonObject, shown
 from circuit_ls.model.config_maps import MODEL_TYPE, ConfigMap
-from circuit_ls.project.contents import position
+from circuit_ls.project.places import position
 from circuit_ls.project.snapshot import Project
 
 # Each names a config key that counts entries at the end of a list of layers, which are no layers of the model.

@@ -10,9 +10,9 @@ from circuit_ls.formats.schema.wording import fault_lines, quote
 from circuit_ls.model.catalog import list_models
 from circuit_ls.model.loading import faults_of
 from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.preflight import described
 from circuit_ls.project.blocking import entry_of, plan_faults, registry_faults
 from circuit_ls.project.findings import own_findings
+from circuit_ls.project.places import described
 
 
 class Errors(NamedTuple):

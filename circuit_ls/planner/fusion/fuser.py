@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from circuit_ls.formats.records import Element, Rule
 from circuit_ls.model.graph import Graph
@@ -82,8 +82,6 @@ class Fusion:
 class Fuser:
     """Of one graph. Its plans differ in few rules, so each step is kept by what it was computed from."""
 
-    fusings: ClassVar[int] = 0  # in this process, for tests
-
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
 
@@ -97,7 +95,6 @@ class Fuser:
 
     @memoized_while_used
     def fuse(self, inputs: FusionInputs) -> Fusion:
-        Fuser.fusings += 1
         candidates, refusals = inputs.candidates, list[Refusal]()
         while True:
             grouping = self._grouping(inputs.section, self._match(inputs, candidates))

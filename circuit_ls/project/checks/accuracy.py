@@ -16,12 +16,11 @@ from circuit_ls.formats.schema.findings import (
     Code,
     Fault,
     Finding,
-    respelt_as,
 )
-from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
+from circuit_ls.formats.schema.wording import closest, listed, quote
 from circuit_ls.formats.terms import base_of, op_name
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault
+from circuit_ls.project.checks.entries import misspelt
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
@@ -54,7 +53,7 @@ class _Families(NamedTuple):
 
 @check(ACCURACY)
 def contracts_fit_their_families(project: Project, document: Document) -> list[Finding]:
-    return by_entry(document, _check_contracts, _families(project, folder_class(document.path)))
+    return document.findings(_check_contracts, _families(project, folder_class(document.path)))
 
 
 @memoized
@@ -72,18 +71,16 @@ def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[Fault
         if name and (family := families.by_id.get(name.value)):
             yield from _check_kernels(contract, family)
         elif name and families.has_all and name.value not in (*families.by_id, *families.loose_words):
-            meant = closest(name.value, families.by_id)
-            message = f"the class has no family {quote(name.value)}{did_you_mean(meant)}"
-            yield fault(UNKNOWN_FAMILY, name, message, *respelt_as(meant))
+            problem = f"the class has no family {quote(name.value)}"
+            yield misspelt(UNKNOWN_FAMILY, name, problem, closest(name.value, families.by_id))
 
 
 def _check_kernels(contract: View, family: Family) -> Iterator[Fault]:
     own, op, lacking = [str(kernel) for kernel in family.kernels], contract.node("op"), []
     for item in contract.items("kernels"):
         if item.value not in own:
-            meant = closest(item.value, own)
-            message = f"the family {quote(family.id)} does not list {quote(item.value)}{did_you_mean(meant)}"
-            yield fault(FOREIGN_KERNEL, item, message, *respelt_as(meant))
+            problem = f"the family {quote(family.id)} does not list {quote(item.value)}"
+            yield misspelt(FOREIGN_KERNEL, item, problem, closest(item.value, own))
         elif op and not _has_pipeline(family, Kernel.parse(item.value), op_name(op.value)):
             lacking.append(item.value)
     if op and lacking:
@@ -91,7 +88,7 @@ def _check_kernels(contract: View, family: Family) -> Iterator[Fault]:
         problem = (
             f"the family {quote(family.id)} declares no pipeline of {quote(op.value)} for {listed(lacking, 'and')}"
         )
-        yield fault(NO_PIPELINE, op, problem + did_you_mean(meant), *respelt_as(meant))
+        yield misspelt(NO_PIPELINE, op, problem, meant)
 
 
 def _has_pipeline(family: Family, kernel: Kernel, op: str) -> bool:

@@ -24,7 +24,7 @@ from circuit_ls.formats.schema.findings import (
 )
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.project.checks import check, text_check
-from circuit_ls.project.checks.entries import by_entry, fault
+from circuit_ls.project.checks.entries import fault
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
@@ -80,7 +80,7 @@ def _right_row(rule: View) -> str | None:
 def rules_have_their_rows(project: Project, document: Document) -> list[Finding]:
     audit = _audit(project)
     is_audited = audit and folder_class(document.path) == reference_class(project)
-    return by_entry(document, _check_rules, audit) if audit and is_audited else []
+    return document.findings(_check_rules, audit) if audit and is_audited else []
 
 
 def _check_rules(entry: CheckedEntry, audit: _Audit) -> Iterator[Fault]:

@@ -10,10 +10,10 @@ from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import MEASUREMENTS_PATH
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding, Remedy, Respell, finding, respelt_as
-from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
+from circuit_ls.formats.schema.findings import Code, Fault, Finding, Remedy, Respell, finding
+from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault, looked_up
+from circuit_ls.project.checks.entries import fault, looked_up, misspelt
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
@@ -48,7 +48,7 @@ _MISSING = -1
 
 @check(FUSIONS)
 def rule_citations_resolve(project: Project, document: Document) -> list[Finding]:
-    return by_entry(document, _check_rules, looked_up(project, document.path, _cited_paths, _line_count))
+    return document.findings(_check_rules, looked_up(project, document.path, _cited_paths, _line_count))
 
 
 def _cites(entry: CheckedEntry) -> Iterator[Node]:
@@ -112,7 +112,7 @@ def _stale(project: Project, cite: str, holds: str | None) -> tuple[str, tuple[R
 
 @check(FAMILIES)
 def measurements_exist(project: Project, document: Document) -> list[Finding]:
-    return by_entry(document, _check_measurements, _measurements(project))
+    return document.findings(_check_measurements, _measurements(project))
 
 
 @memoized
@@ -128,6 +128,5 @@ def _check_measurements(entry: CheckedEntry, known: Mapping[str, None] | None) -
             message = f"the `measurement` {quote(use.name)} is not `<kernel> @ <regime>`"
             yield fault(UNKNOWN_MEASUREMENT, use.token, message)
         elif known is not None and use.name not in known:
-            meant = closest(use.name, known)
-            message = f"{quote(use.name)} is not a row of `{MEASUREMENTS_PATH}`{did_you_mean(meant)}"
-            yield fault(UNKNOWN_MEASUREMENT, use.token, message, *respelt_as(meant))
+            problem = f"{quote(use.name)} is not a row of `{MEASUREMENTS_PATH}`"
+            yield misspelt(UNKNOWN_MEASUREMENT, use.token, problem, closest(use.name, known))

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from circuit_ls.formats.config import CONFIG, UNKNOWN_CODE
 from circuit_ls.formats.layout import CONFIG_PATH, DEVICES_PATH
 from circuit_ls.formats.schema.document import Document
-from circuit_ls.formats.schema.findings import CODES, Code, Finding, finding, respelt_as
-from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
+from circuit_ls.formats.schema.findings import CODES, Code, Finding
+from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.project.checks import check
+from circuit_ls.project.checks.entries import misspelt
 from circuit_ls.project.snapshot import Project
 
 UNKNOWN_DEVICE = Code(
@@ -26,9 +27,8 @@ def codes_exist(_: Project, document: Document) -> Iterator[Finding]:
     for part, item in document.items("severity"):
         for name, token in item.view.table.keys.items():
             if name not in CODES:
-                meant = closest(name, CODES)
-                message = f"there is no code {quote(name)}{did_you_mean(meant)}"
-                yield finding(UNKNOWN_CODE, part.place(token), message, remedies=respelt_as(meant))
+                problem = f"there is no code {quote(name)}"
+                yield part.finding(misspelt(UNKNOWN_CODE, token, problem, closest(name, CODES)))
 
 
 @check(CONFIG)
@@ -38,6 +38,5 @@ def devices_exist(project: Project, document: Document) -> Iterator[Finding]:
         known = devices.names("device")
         for part, use in uses:
             if use.name not in known and not devices.may_define("device", use.name):
-                meant = closest(use.name, known)
-                message = f"there is no device {quote(use.name)}{did_you_mean(meant)}"
-                yield finding(UNKNOWN_DEVICE, part.place(use.token), message, remedies=respelt_as(meant))
+                problem = f"there is no device {quote(use.name)}"
+                yield part.finding(misspelt(UNKNOWN_DEVICE, use.token, problem, closest(use.name, known)))

@@ -16,7 +16,7 @@ from circuit_ls.formats.schema.findings import Code, Fault, Finding, ListKernel,
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, near_miss, quote
 from circuit_ls.formats.terms import base_of
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault
+from circuit_ls.project.checks.entries import fault, misspelt
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.units import FamilyIndex, family_index
@@ -62,7 +62,7 @@ def rules_are_covered(project: Project, document: Document) -> list[Finding]:
     name = folder_class(document.path)
     if not project.exists(families_path(name)):
         return []
-    found = by_entry(document, _check_rules, _families(project, name))
+    found = document.findings(_check_rules, _families(project, name))
     return [_unless_compiled(project, name, each) if len(each.remedies) > 1 else each for each in found]
 
 
@@ -90,7 +90,7 @@ def exemptions_name_listed_kernels(project: Project, document: Document) -> list
     name = folder_class(document.path)
     if not project.family_documents(name):
         return []
-    return by_entry(document, _check_exemptions, family_index(project, name))
+    return document.findings(_check_exemptions, family_index(project, name))
 
 
 def _check_rules(entry: CheckedEntry, families: _Families) -> Iterator[Fault]:
@@ -121,9 +121,8 @@ def _check_emitter(rule: View, ops: list[str] | None, index: FamilyIndex) -> Ite
     ):
         return
     meant = closest(emitter.value, index.emitters)
-    advice = did_you_mean(meant, "add it to a family's `emitters`")
-    message = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}{advice}"
-    yield fault(EMITTER_IN_NO_FAMILY, emitter, message, *respelt_as(meant))
+    problem = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}"
+    yield misspelt(EMITTER_IN_NO_FAMILY, emitter, problem, meant, "add it to a family's `emitters`")
 
 
 def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
@@ -147,6 +146,5 @@ def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Fault
         ops = [base_of(op.value) for op in exemption.items("ops")] or None
         for item in exemption.items("kernels"):
             if item.value not in index.kernels and not index.may_list(item.value, ops):
-                meant = closest(item.value, index.kernels)
-                message = f"no family lists {quote(item.value)}, so exempting it has no effect{did_you_mean(meant)}"
-                yield fault(UNKNOWN_EXEMPT_KERNEL, item, message, *respelt_as(meant))
+                problem = f"no family lists {quote(item.value)}, so exempting it has no effect"
+                yield misspelt(UNKNOWN_EXEMPT_KERNEL, item, problem, closest(item.value, index.kernels))

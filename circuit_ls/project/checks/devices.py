@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from circuit_ls.formats.devices import DEVICES
+from circuit_ls.formats.devices import DEVICES, PEAK_PAIRS
 from circuit_ls.formats.hardware import defines_in
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.schema.checking import View
@@ -61,7 +61,7 @@ def _build(document: Document, part: Part, device: View, hardware: Document) -> 
     if flags is None or not device.checker.is_whole or not device.clean("mma_family", "native_mma", "peak_tflops"):
         return
     # A peak that disagrees with its instruction leaves in doubt what the device runs.
-    if (peaks := device.child("peak_tflops")) and not peaks.clean("fp8", "fp4_nvfp4"):
+    if (peaks := device.child("peak_tflops")) and not peaks.clean(*PEAK_PAIRS):
         return
     defines, flags_place = flags
     family, native = device.get("mma_family"), device.get("native_mma") or {}

@@ -12,7 +12,7 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, Fault, Finding
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault, looked_up
+from circuit_ls.project.checks.entries import fault, looked_up
 from circuit_ls.project.discovery import WrittenCalls, glob_finds, glob_matches, macro_calls, written_calls
 from circuit_ls.project.files import is_file
 from circuit_ls.project.full_tree import is_full_tree
@@ -50,7 +50,7 @@ class _Sources(NamedTuple):
 
 @check(FAMILIES)
 def points_match_the_sources(project: Project, document: Document) -> list[Finding]:
-    return by_entry(document, _check_families, _sources(project, document.path))
+    return document.findings(_check_families, _sources(project, document.path))
 
 
 @memoized

@@ -1,26 +1,17 @@
-"""Runs a cross-file check entry by entry, so that its cost follows the edit."""
+"""What the checks that run entry by entry share: their contexts, and their faults."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from circuit_ls.formats.schema.checking import Token, span_of
-from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding, Remedy
+from circuit_ls.formats.schema.findings import Code, Fault, Remedy, respelt_as
+from circuit_ls.formats.schema.wording import did_you_mean
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
 
-C = TypeVar("C")
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
-
-
-def by_entry(document: Document, check: Callable[[CheckedEntry, C], Iterable[Fault]], context: C) -> list[Finding]:
-    """`check` reads only the entry and the context. An entry is checked again when either is another object.
-
-    So the context should come from a memoized function, which keeps it the same object while it is equal.
-    """
-    return document.findings(check, context)
 
 
 @memoized
@@ -48,3 +39,8 @@ def keys_in(project: Project, path: str, keys_of: Callable[[CheckedEntry, None],
 
 def fault(code: Code, at: Token, message: str, *remedies: Remedy) -> Fault:
     return Fault(code, span_of(at), message, remedies)
+
+
+def misspelt(code: Code, at: Token, problem: str, meant: str | None, otherwise: str = "", *remedies: Remedy) -> Fault:
+    """The message ends with what was `meant`, which is also the first fix, or else with the advice `otherwise`."""
+    return fault(code, at, problem + did_you_mean(meant, otherwise), *respelt_as(meant), *remedies)

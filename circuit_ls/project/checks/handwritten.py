@@ -22,11 +22,10 @@ from circuit_ls.formats.schema.findings import (
     Fault,
     Finding,
     finding,
-    respelt_as,
 )
-from circuit_ls.formats.schema.wording import did_you_mean, listed, near_miss, quote
+from circuit_ls.formats.schema.wording import listed, near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault, keys_in
+from circuit_ls.project.checks.entries import fault, keys_in, misspelt
 from circuit_ls.project.discovery import glob_finds
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
@@ -64,7 +63,7 @@ class _Module(NamedTuple):
 @check(FUSIONS)
 def fused_kernels_are_instantiated(project: Project, document: Document) -> list[Finding]:
     problems = _unlisted_problems(project, folder_class(document.path))
-    return by_entry(document, _check_rules, problems) if problems else []
+    return document.findings(_check_rules, problems) if problems else []
 
 
 @check(HANDWRITTEN)
@@ -82,10 +81,8 @@ def listed_kernels_are_handwritten(project: Project, document: Document) -> Iter
             meant = near_miss(
                 use.name, {str(each) for each in fused} - {each.name for _, each in document.uses("kernel")}
             )
-            message = (
-                f"no rule with several ops launches {quote(kernel)}{did_you_mean(meant, 'drop it from this list')}"
-            )
-            yield finding(STALE, part.place(use.token), message, remedies=(*respelt_as(meant), DropItem()))
+            problem = f"no rule with several ops launches {quote(kernel)}"
+            yield part.finding(misspelt(STALE, use.token, problem, meant, "drop it from this list", DropItem()))
 
 
 def _fused_tables(entry: CheckedEntry) -> Iterator[tuple[View, Kernel]]:

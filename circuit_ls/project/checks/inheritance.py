@@ -12,6 +12,7 @@ from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quo
 from circuit_ls.project import lineage
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.classes import cycle
+from circuit_ls.project.checks.entries import misspelt
 from circuit_ls.project.overlays import overlaid, removals
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.nodes import Node
@@ -72,9 +73,8 @@ def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Fin
             related = Related(part.place(first), "first given here")
             yield finding(UNKNOWN_REMOVAL, part.place(item), f"{quote(item.value)} is in `remove` twice", (related,))
         elif item.value not in rules and not any(each.may_define("rule", item.value) for each in inherited):
-            meant = closest(item.value, rules)
-            message = f"{quote(item.value)} in `remove` is not an inherited rule{did_you_mean(meant, 'drop it')}"
-            yield finding(UNKNOWN_REMOVAL, part.place(item), message, remedies=respelt_as(meant))
+            problem = f"{quote(item.value)} in `remove` is not an inherited rule"
+            yield part.finding(misspelt(UNKNOWN_REMOVAL, item, problem, closest(item.value, rules), "drop it"))
 
 
 def _shared_ids(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, Fault, Finding
 from circuit_ls.formats.schema.wording import Suggestion, did_you_mean, near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault, keys_in
+from circuit_ls.project.checks.entries import fault, keys_in
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized, memoized_last
@@ -51,13 +51,13 @@ class _Problem(NamedTuple):
 @check(FUSIONS)
 def overlay_kernels_exist(project: Project, document: Document) -> list[Finding]:
     problems = _overlay_problems(project, folder_class(document.path))
-    return by_entry(document, _check_rules, problems) if problems else []
+    return document.findings(_check_rules, problems) if problems else []
 
 
 @check(FUSIONS, is_slow=True)
 def recipes_compile_the_kernels(project: Project, document: Document) -> list[Finding]:
     problems = _recipe_problems(project, folder_class(document.path))
-    return by_entry(document, _check_rules, problems) if problems else []
+    return document.findings(_check_rules, problems) if problems else []
 
 
 def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, _Problem]) -> Iterator[Fault]:

@@ -9,10 +9,10 @@ from circuit_ls.formats.layout import (
 )
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding, respelt_as
-from circuit_ls.formats.schema.wording import did_you_mean, near_miss, quote
+from circuit_ls.formats.schema.findings import Code, Fault, Finding
+from circuit_ls.formats.schema.wording import near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault
+from circuit_ls.project.checks.entries import fault, misspelt
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized
@@ -41,7 +41,7 @@ class _Examples(NamedTuple):
 def microtests_are_examples(project: Project, document: Document) -> list[Finding]:
     examples = _examples(project)
     is_tested = examples and folder_class(document.path) == reference_class(project)
-    return by_entry(document, _check_rules, examples) if examples and is_tested else []
+    return document.findings(_check_rules, examples) if examples and is_tested else []
 
 
 @memoized
@@ -61,8 +61,7 @@ def _examples(project: Project) -> _Examples | None:
 def _check_rules(entry: CheckedEntry, examples: _Examples) -> Iterator[Fault]:
     for test in filter(None, (rule.node("microtest") for rule in entry.views("rule") if rule.get("numerics"))):
         if test.value not in examples.registered:
-            meant = near_miss(test.value, examples.registered)
             problem = f"no `[[example]]` of `{_EXAMPLES}/Cargo.toml` has the `name` {quote(test.value)}"
-            yield fault(UNREGISTERED, test, problem + did_you_mean(meant, "add one"), *respelt_as(meant))
+            yield misspelt(UNREGISTERED, test, problem, near_miss(test.value, examples.registered), "add one")
         elif examples.files is not None and f"{test.value}.rs" not in examples.files:
             yield fault(UNREGISTERED, test, f"there is no file {quote(f'{_EXAMPLES}/examples/{test.value}.rs')}")

@@ -9,11 +9,10 @@ from circuit_ls.formats.schema.findings import (
     Code,
     DropItem,
     Finding,
-    finding,
-    respelt_as,
 )
-from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
+from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.project.checks import check
+from circuit_ls.project.checks.entries import misspelt
 from circuit_ls.project.snapshot import Project
 
 UNKNOWN_RULE = Code(
@@ -33,8 +32,7 @@ def paired_rules_exist(project: Project, document: Document) -> Iterator[Finding
     known = dict.fromkeys(name for each in rule_files for name in each.names("rule"))
     for part, use in document.uses("rule") if len(rule_files) == len(paths) else ():
         if use.name not in known and not any(each.may_define("rule", use.name) for each in rule_files):
-            meant = closest(use.name, known)
-            message = f"no class has the rule {quote(use.name)}{did_you_mean(meant, 'drop this pair')}"
-            yield finding(
-                UNKNOWN_RULE, part.place(use.token), message, (), (*respelt_as(meant), DropItem(whole_table=True))
+            problem, drop = f"no class has the rule {quote(use.name)}", DropItem(whole_table=True)
+            yield part.finding(
+                misspelt(UNKNOWN_RULE, use.token, problem, closest(use.name, known), "drop this pair", drop)
             )

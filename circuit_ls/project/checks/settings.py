@@ -8,12 +8,12 @@ from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding, respelt_as
-from circuit_ls.formats.schema.wording import Suggestion, did_you_mean, near_miss, nearest, quote
+from circuit_ls.formats.schema.findings import Code, Fault, Finding
+from circuit_ls.formats.schema.wording import Suggestion, near_miss, nearest, quote
 from circuit_ls.formats.spellings import PRECISIONS
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import by_entry, fault
+from circuit_ls.project.checks.entries import misspelt
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
@@ -67,7 +67,7 @@ def _all_settings(project: Project) -> Settings | None:
 @check(FUSIONS)
 def conditions_can_be_met(project: Project, document: Document) -> list[Finding]:
     stated = _all_settings(project)
-    return by_entry(document, _check_conditions, stated) if stated else []
+    return document.findings(_check_conditions, stated) if stated else []
 
 
 def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:
@@ -77,11 +77,11 @@ def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:
             value = when and when.node(name)
             if name not in stated:
                 if meant := near_miss(name, [each for each in stated if when and not when.has(each)]):
-                    message = f"no policy states the setting {quote(name)}{did_you_mean(meant)}"
-                    yield fault(NEAR_MISS, token, message, *respelt_as(meant))
+                    problem = f"no policy states the setting {quote(name)}"
+                    yield misspelt(NEAR_MISS, token, problem, meant)
             elif value and (meant := value_meant(value.value, stated[name])):
-                message = f"no policy sets {quote(name)} to {quote(value.value)}{did_you_mean(meant)}"
-                yield fault(NEAR_MISS, value, message, *respelt_as(meant))
+                problem = f"no policy sets {quote(name)} to {quote(value.value)}"
+                yield misspelt(NEAR_MISS, value, problem, meant)
 
 
 def value_meant(value: str, known: Collection[str]) -> Suggestion | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from circuit_ls.formats.records import Guard, Kernel
 from circuit_ls.formats.schema.findings import Place
-from circuit_ls.project.files import UnreadableFileError, normalize
+from circuit_ls.project.files import normalize
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import Module, Target, build_of, class_modules, has_sources
@@ -130,7 +130,4 @@ def _source_text(project: Project, path: str) -> SourceText | None:
 
 @memoized
 def _cuda_text(project: Project, path: str) -> CudaText:
-    text = project.answer(path)
-    if isinstance(text, UnreadableFileError):
-        raise UnreadableFileError(text.path, text.reason)
-    return CudaText(text or "")
+    return CudaText(project.files.read(path) or "")

@@ -5,7 +5,6 @@ import re
 from circuit_ls.ide.plans.anchors import Anchor
 from circuit_ls.ide.plans.stages import hover_note, lens_title
 from circuit_ls.planner.compare.why import explain
-from circuit_ls.planner.fusion.fuser import Fuser
 from circuit_ls.planner.plan_set import plan_set
 from circuit_ls.planner.runs import REPORT_RUNS
 from tests.ide.plans.planned import DEVICES, FAMILIES, FUSIONS, OVERLAY, edited, findings, planned
@@ -108,11 +107,11 @@ def test_for_every_real_rule_the_lens_and_why_agree_with_the_plans(corpus):
         assert all(title.startswith(f"{groups} group") for title in chosen)
 
 
-def test_a_real_edit_fuses_only_the_plans_that_it_can_reach(corpus):
+def test_a_real_edit_fuses_only_the_plans_that_it_can_reach(corpus, fusing):
     def fusings(entry, old, new):
-        before = Fuser.fusings
+        before = fusing.count
         planned(edited(REAL_FUSIONS, entry, old, new, corpus), corpus)
-        return Fuser.fusings - before
+        return fusing.count - before
 
     planned({}, corpus)
     assert fusings("cross_layer_add_norm", "repeat", "# a remark\nrepeat") == 0
