@@ -1,10 +1,12 @@
 import logging
+from functools import wraps
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from circuit_ls.planner.fusion import fuser
+from circuit_ls.planner.fusion.fuser import Fuser
+from circuit_ls.project.memo import memoized_while_used
 from tests import needs
 
 settings.register_profile(
@@ -37,14 +39,15 @@ def example_copy(tmp_path):
 
 @pytest.fixture
 def fusing(monkeypatch):
-    """Its `count` is the number of fusions made so far. It holds none of them, so they can be collected."""
-    counter, fusion = SimpleNamespace(count=0), fuser.Fusion
+    """Its `count` is how often the fuser has run so far, whether or not that gave a plan."""
+    counter, fuse = SimpleNamespace(count=0), Fuser.fuse.__wrapped__
 
-    def counted(*fields):
+    @wraps(fuse)
+    def counted(fuser, inputs):
         counter.count += 1
-        return fusion(*fields)
+        return fuse(fuser, inputs)
 
-    monkeypatch.setattr(fuser, "Fusion", counted)
+    monkeypatch.setattr(Fuser, "fuse", memoized_while_used(counted))
     return counter
 
 

@@ -16,6 +16,7 @@ from circuit_ls.formats.vocabulary import STEPS
 from circuit_ls.ide.diagnostics import findings_in
 from circuit_ls.ide.fixes.automatic import fix_all
 from circuit_ls.project.findings import checked_paths
+from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.cuda import CudaText
 from circuit_ls.project.sources.preprocessor import kernels_of
 from circuit_ls.project.sources.rust import read_rust
@@ -80,8 +81,8 @@ def _no_logged_errors():
 
 
 def _check(project, paths):
-    """No check fails, every place lies in its file, and background planning can tell when the files change."""
-    assert not changed_definitions(project, definition_digests(project, paths))
+    """No check fails, every place lies in its file, and a fresh reading gives the same digests."""
+    assert not changed_definitions(Project(project.files), definition_digests(project, paths))
     with _no_logged_errors():
         for each in (each for path in paths for each in findings_in(project, path)):
             assert 0 <= each.place.start <= each.place.end <= len(project.files.read(each.place.path))
