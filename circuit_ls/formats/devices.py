@@ -91,6 +91,7 @@ _PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda peak: peak == 0 or is_usable(peak
 _RIDGE_TOLERANCE = 0.01
 # The peaks that may be 0, each with the key of `native_mma` that says whether the device has that path.
 PEAK_PAIRS = {"fp8": "fp8_fp8", "fp4_nvfp4": "fp4_fp4_nvfp4_block16"}
+PLANNED_PEAKS = ("bf16", *PEAK_PAIRS)
 
 GUARD = Shape(
     "a guard",
@@ -223,6 +224,9 @@ def _figure(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and math.isfinite(value) else None
 
 
+_FLOAT_KEYS = ("memory_gb_datasheet", "memory_gib_visible", "memory_bandwidth_gbps", "l2_mb", "usable_fraction")
+
+
 def _device(data: dict[str, Any]) -> Device:
     native = {NATIVE_KINDS.get(pair) for pair, runs in data["native_mma"].items() if runs is True}
     return record(
@@ -233,9 +237,7 @@ def _device(data: dict[str, Any]) -> Device:
         native_kinds=tuple(kind for kind in MMA_KINDS if kind in native),
         nvlink_domain_gpus=gpus if type(gpus := data.get("nvlink_domain_gpus")) is int else None,
         **{name: _figure(data.get(name)) for name in ("nvlink_gbps", "pcie_gbps", "tdp_w")},
-        **{
-            name: float(data[name]) for name, key in DEVICE.keys.items() if name in data and key.type.kinds == NUM.kinds
-        },
+        **{name: float(data[name]) for name in _FLOAT_KEYS if name in data},
     )
 
 

@@ -12,8 +12,8 @@ Record = TypeVar("Record")
 
 def record(kind: type[Record], table: Mapping[str, Any], /, **worked_out: Any) -> Record:
     """Each field is the table's key of that name, with a list as a tuple, unless it is `worked_out`."""
-    stated = {name: table[name] for name in kind.__annotations__ if name in table}
-    return kind(**{name: tuple(each) if isinstance(each, list) else each for name, each in stated.items()} | worked_out)
+    stated = ((name, table[name]) for name in kind.__annotations__ if name in table and name not in worked_out)
+    return kind(**{name: tuple(each) if isinstance(each, list) else each for name, each in stated}, **worked_out)
 
 
 class Kernel(NamedTuple):

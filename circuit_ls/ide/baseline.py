@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from circuit_ls.formats.schema.findings import Finding
+from circuit_ls.project.blocking import entry_of
 from circuit_ls.project.snapshot import Project
 
 Key = TypeVar("Key")
@@ -41,6 +42,5 @@ def _cause(project: Project, finding: Finding) -> tuple[str, ...]:
 
 def _entry(project: Project, finding: Finding) -> tuple[str, ...]:
     """The file, and the names that the entry around the finding defines first."""
-    document = project.document(finding.place.path)
-    found = document and document.part_at(finding.place.start)
-    return finding.place.path, *(symbol.name for symbol in (found[0].checked.definitions[:1] if found else ()))
+    entry = entry_of(project, finding)
+    return finding.place.path, *(symbol.name for symbol in (entry.definitions[:1] if entry else ()))

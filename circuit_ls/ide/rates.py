@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
+from circuit_ls.formats.devices import PLANNED_PEAKS
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.codes import TOML_SYNTAX
 from circuit_ls.formats.schema.types import NUM
 from circuit_ls.syntax.nodes import Node
 from circuit_ls.syntax.scalars import line_end
 
-PLANNED_PEAKS = ("bf16", "fp8", "fp4_nvfp4")
 _ROOFLINE_PEAKS = {"bf16": "bf16_tflops", "fp8": "fp8_tflops", "nvfp4": "nvfp4_tflops"}
 
 

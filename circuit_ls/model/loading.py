@@ -74,11 +74,11 @@ def _hub_config(project: Project, checkpoint: str, allow_network: bool) -> locat
 
 
 def faults_of(project: Project, model: Model) -> PlanFaults:
-    return model_faults(project, model.paths, model.recipe.id if model.recipe else None)
+    return _model_faults(project, model.paths, model.recipe.id if model.recipe else None)
 
 
 @memoized
-def model_faults(project: Project, paths: tuple[str, ...], recipe_id: str | None) -> PlanFaults:
+def _model_faults(project: Project, paths: tuple[str, ...], recipe_id: str | None) -> PlanFaults:
     """The unknown and newer keys that a model was loaded without. It takes `Model.paths`, and its recipe's id."""
     keys = recipe_entry(project, recipe_id).keys if recipe_id else ()
     found = (each for path in paths for each in findings_read_with(project, path, keys))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.formats.devices import PEAK_PAIRS, is_usable
+from circuit_ls.formats.devices import PEAK_PAIRS, PLANNED_PEAKS, is_usable
 from circuit_ls.formats.layout import DEVICES_PATH, hardware_path
 from circuit_ls.formats.records import Device, HardwareClass, Roofline
 from circuit_ls.formats.schema.checking import View
@@ -89,7 +89,7 @@ def _figures(project: Project, device: Device, basis: Basis) -> Iterator[tuple[P
     for part, item in devices.items("device") if devices else ():
         if item.id == device.id and (peaks := item.view.child("peak_tflops")):
             yield from ((part, item.view, key) for key in _DEVICE_FIGURES)
-            yield from ((part, peaks, key) for key in ("bf16", *PEAK_PAIRS))
+            yield from ((part, peaks, key) for key in PLANNED_PEAKS)
     if basis.measured is not None:
         for part, item in project.family_documents(device.class_name)[-1].items("roofline"):
             yield from ((part, item.view, key) for key in Roofline._fields)

@@ -1,12 +1,11 @@
 import pytest
 
 from circuit_ls.background.fingerprints import changed_definitions, definition_digests
-from circuit_ls.project.files import DiskFiles, MemoryFiles
+from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.findings import checked_paths
-from circuit_ls.project.roots import example_root
 from circuit_ls.project.snapshot import Project
+from tests.model.example import EXAMPLE
 
-EXAMPLE = DiskFiles(example_root())
 FUSIONS = "kernels/hopper/common/FUSIONS.toml"
 
 

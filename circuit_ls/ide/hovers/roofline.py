@@ -1,12 +1,13 @@
 """The roofline of a device, and of a manifest's `[roofline]`."""
 
+from circuit_ls.formats.devices import PLANNED_PEAKS
 from circuit_ls.formats.layout import DEVICES_PATH, class_of
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.vocabulary import MMA_KINDS, NATIVE_KINDS
 from circuit_ls.ide import markup
 from circuit_ls.ide.owners import written
-from circuit_ls.ide.rates import PLANNED_PEAKS, Peak, Rates, device_rates, figure, ridge_text, roofline_rates
+from circuit_ls.ide.rates import Peak, Rates, device_rates, figure, ridge_text, roofline_rates
 from circuit_ls.project.roofline import measuring_manifest
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.document import Code, Inline, joined
