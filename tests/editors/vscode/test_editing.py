@@ -321,13 +321,23 @@ def test_a_gap_offers_to_draft_its_rule(window):
     expect(window.banner).to_be_hidden()
 
 
-def test_the_recipes_offer_to_draft_one(window, root):
+def test_a_drafted_recipe_is_unsaved_and_one_undo_removes_it_with_its_table(window, root):
+    table = root / "kernels/circuits/precision/dense-70b-fp8.toml"
     window.go_to(root / "kernels/circuits/INSTANCES.toml", "[[instance]]")
+    start = window.position.inner_text()
     window.page.get_by_role("button", name="Draft Recipe").click()
     window.pick("example/dense-70b-fp8")
+    expect(window.position).not_to_have_text(start)
     expect(window.active_tab).to_contain_class("dirty")
+    expect(window.tab(table.name)).to_contain_class("dirty")
+    expect(window.unsaved_badge).to_have_text("2")
     expect(window.lines.filter(has_text="example/dense-70b-fp8").first).to_be_visible()
     expect(window.errors).to_have_count(0)
+    assert table.read_text() == ""
+
+    window.run("Undo")
+    wait_until(lambda: not table.exists(), "the table to go")
+    expect(window.unsaved_badge).to_have_count(0)
 
 
 def test_a_node_is_written_with_completion_alone(window, root):

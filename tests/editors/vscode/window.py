@@ -40,6 +40,7 @@ class Window:
         self.active_tab = page.locator(".editor-group-container.active .tab.active")
         self.position = page.locator('[id="status.editor.selection"]')
         self.unsaved_tabs = page.locator(".tab.dirty")
+        self.unsaved_badge = page.locator('.activitybar .badge[aria-label*="unsaved file"]')
         self.preview = page.frame_locator("iframe.webview").frame_locator("#active-frame")
         self.banner = self.preview.locator("#banner")
         self._picker = page.locator(".quick-input-widget")
@@ -98,6 +99,9 @@ class Window:
         expect(self.errors).to_have_count(1)
         wait_until(lambda: self.errors.evaluate(_TEXT_UNDER) == text, f"the squiggle under {text}")
 
+    def tab(self, name):
+        return self.page.locator(f'.tabs-container .tab[data-resource-name="{name}"]')
+
     def figure(self, key):
         return self.preview.locator(f'[data-figure="{key}"]')
 
@@ -112,12 +116,20 @@ class Window:
         expect(self.target).to_contain_text(f"{model.rpartition('/')[2]} on {device}")
 
     def discard_everything(self):
+        """A closed file that an edit changes gets its tab most of a second later. Only the badge counts it at once."""
         self.keyboard.press("Escape")
         tabs = self.page.locator(".tabs-container .tab")
-        while count := tabs.count():
-            tabs.first.click()
-            self.run("View: Revert and Close Editor")
-            expect(tabs).to_have_count(count - 1)
+        while tabs.or_(self.unsaved_badge).count():
+            wait_until(lambda: tabs.count() or not self.unsaved_badge.count(), "the tab of an unsaved file")
+            if tabs.count():
+                self._discard(self.tab(tabs.first.get_attribute("data-resource-name")))
+
+    def _discard(self, tabs):
+        """`tabs` are those of one name, so that another file's, coming late, is not counted."""
+        count = tabs.count()
+        tabs.first.click()
+        self.run("View: Revert and Close Editor")
+        expect(tabs).to_have_count(count - 1)
 
     def _ask(self, text, label):
         """Asks again if need be: the list closes when anything takes the focus, and lacks commands that come late."""
