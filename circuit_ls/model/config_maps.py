@@ -1,6 +1,6 @@
 """Finds the config map of a model type, and checks it against its circuit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from circuit_ls.formats.circuits.circuits import Circuit
@@ -31,7 +31,7 @@ class ConfigMap(NamedTuple):
 
 def map_for(project: Project, config: JsonObject) -> ConfigMap:
     """The checkout's, else the built-in one. A broken map is in the way only of the model types that it may serve."""
-    model_type, known = config.require(MODEL_TYPE, str), set[str]()
+    model_type, known = config.require(MODEL_TYPE, str), dict[str, str]()
     for root in dict.fromkeys((circuits_root(project), BUILT_IN)):
         types = _served_types(project, root)
         serving = [path for path in types if model_type in types[path]]
@@ -41,10 +41,36 @@ def map_for(project: Project, config: JsonObject) -> ConfigMap:
             return config_map(project, serving[0])
         if unclear := [Broken(path) for path in types if not types[path]]:
             raise refusal(*unclear)
-        known.update(*types.values())
+        known = {name: path for path in types for name in types[path]} | known
     served = listed(sorted(known), "and", most=40)
-    problem = f"is {shown(model_type)}, but the config maps serve {served}; add a circuit and a map in {CIRCUITS}/"
-    raise config.refusal(MODEL_TYPE, problem)
+    advice = _how_to_serve(project, config, known)
+    raise config.refusal(MODEL_TYPE, f"is {shown(model_type)}, but the config maps serve {served}; {advice}")
+
+
+def _how_to_serve(project: Project, config: JsonObject, maps: Mapping[str, str]) -> str:
+    """A text model is saved both alone and inside a larger model, and the two need a map each but one circuit."""
+    model_type = config.require(MODEL_TYPE, str)
+    types = f"`model_types = [{shown(model_type)}]`"
+
+    def copy(path: str) -> str:
+        return f"its circuit is there already, so copy {path} to a new `.config.toml` in {CIRCUITS}/, with {types}"
+
+    for name, path in maps.items():
+        file = contents(project, path)
+        if file and file.at.has("nest") and model_type in (f"{name}_text", _nested_type(file.at)):
+            return f"this is the text model of {quote(name)}: {copy(path)} and without `nest` and `[root]`"
+    for key, value in config.values.items():
+        inner = value.get(MODEL_TYPE) if isinstance(value, dict) else None
+        if isinstance(inner, str) and inner in maps:
+            nested = f"`nest = {shown(key)}`, a `[root]` table, and any `variant.{inner}` under the new type's name"
+            return f"{config.name(key)} is a {quote(inner)}: {copy(maps[inner])}, {nested}"
+    return f"add it to `model_types` of a map whose circuit describes it, or add a circuit and a map in {CIRCUITS}/"
+
+
+def _nested_type(at: Located) -> object:
+    """Returns the `model_type` that a map requires inside its `nest`, if it requires one."""
+    rule = at.entries("keys").get(MODEL_TYPE)
+    return rule.value.get("require") if rule and isinstance(rule.value, dict) else None
 
 
 @memoized

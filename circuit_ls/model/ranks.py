@@ -15,6 +15,7 @@ from circuit_ls.model.builder import Blueprint, GraphBuilder, OpenEdge, graph_fr
 from circuit_ls.model.graph import Graph
 from circuit_ls.model.misfits import MisfitError
 from circuit_ls.model.model import Model
+from circuit_ls.model.scale_blocks import cut_scale_notes
 from circuit_ls.model.sequence import Placement
 from circuit_ls.model.splits import Deployment, recipe_deployment, tensor_deployment
 from circuit_ls.project.memo import memoized_last
@@ -44,10 +45,11 @@ def tensor_ranks(project: Project, model: Model, degree: int) -> Ranks:
 def _ranks(project: Project, model: Model, deployment: Deployment) -> Ranks:
     with placing(project):
         try:
-            return Ranks(deployment, _rank_graphs(model.blueprint, deployment))
+            graphs = _rank_graphs(model.blueprint, deployment)
         except MisfitError as misfit:
             message = f"{model.label} on {deployment.ranks} devices: {misfit}"
             raise refusal((misfit.at or model.blueprint.circuit.at).problem(codes.PARALLEL_SPLIT, message)) from None
+    return Ranks(deployment._replace(notes=(*deployment.notes, *cut_scale_notes(model.graph, graphs))), graphs)
 
 
 def _rank_graphs(blueprint: Blueprint, deployment: Deployment) -> tuple[Graph, ...]:

@@ -14,11 +14,8 @@ def tensor_bytes(format: str, rows: int, width: int) -> int:
     if format in _PLAIN_BYTES:
         return elements * _PLAIN_BYTES[format]
     family, _, layout = format.partition("/")
-    if layout.startswith("block"):
-        down, across = map(int, layout.removeprefix("block").split("x"))
-        scales = _divide_up(rows, down) * _divide_up(width, across)
-    elif group := _group(format):
-        scales = rows * _divide_up(width, group)
+    if block := scale_block(format):
+        scales = _divide_up(rows, block[0]) * _divide_up(width, block[1])
     else:
         scales = {"tensor": 1, "token": rows, "channel": width}[layout]
     if family in _FOUR_BIT:
@@ -30,6 +27,14 @@ def weight_bytes(format: str, out: int, k: int) -> int:
     """A weight of `out` x `k`. An NVFP4 weight has one global scale, where an activation has one per row."""
     spared = _SCALE_BYTES * (out - 1) if format.startswith("nvfp4/") else 0
     return tensor_bytes(format, out, k) - spared
+
+
+def scale_block(format: str) -> tuple[int, int] | None:
+    """Returns the rows and the columns that share one scale, or None for a format without blocks or groups."""
+    if block := format.partition("/block")[2]:
+        down, across = map(int, block.split("x"))
+        return down, across
+    return (1, group) if (group := _group(format)) else None
 
 
 def size_problem(format: str, rows: int, width: int) -> str | None:

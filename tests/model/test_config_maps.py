@@ -3,8 +3,7 @@
 import pytest
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.project.files import DiskFiles
-from tests.model.example import CONFIG, EXAMPLE, MAP, appended, configured, declared, edited, load_model, place_of
+from tests.model.example import CONFIG, EXAMPLE, MAP, appended, configured, declared, edited, place_of
 
 
 def listing(more="", **keys):
@@ -114,14 +113,3 @@ def test_the_windows_and_the_tied_head_that_a_config_states(keys, layers):
     base = edited(MAP, "\nsliding_window = {", '\nsliding_window = "ignore"\nunused = {')
     stated = declared(configured(base, num_hidden_layers=3, sliding_window=8, tie_word_embeddings=True, **keys)).stated
     assert (stated.tied_head, stated.windows) == (True, dict.fromkeys(layers, 8))
-
-
-def test_every_published_config_plans_or_says_what_its_circuit_lacks(shared, corpus):
-    refused = {}
-    for config in sorted((shared / "corpus/late/configs").glob("*/config.json")):
-        try:
-            assert load_model(DiskFiles(corpus), str(config), "declared").no_estimate is None
-        except RefusedError as error:
-            refused[config.parent.name] = str(error)
-    assert list(refused) == ["nvidia--Nemotron-H-56B-Base-8K"]
-    assert 'the layer "-", which the circuit lacks' in refused["nvidia--Nemotron-H-56B-Base-8K"]

@@ -11,7 +11,8 @@ from circuit_ls.formats.circuits.codes import MAP_DIM
 from circuit_ls.formats.circuits.located import Located, refusal
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.limits import MAX_LAYERS
-from circuit_ls.model.checkpoint.json_object import JsonObject, shown
+from circuit_ls.model.checkpoint.json_object import JsonObject, shown, shown_name
+from circuit_ls.model.checkpoint.size_keys import stated_size
 from circuit_ls.model.config_maps import MODEL_TYPE, ConfigMap
 from circuit_ls.project.places import position
 from circuit_ls.project.snapshot import Project
@@ -19,6 +20,11 @@ from circuit_ls.project.snapshot import Project
 # Each names a config key that counts entries at the end of a list of layers, which are no layers of the model.
 _EXTRA_ENTRIES = ("trailing", "draft_tail")
 _LAYER_TYPES = "layer_types"  # where Hugging Face lists the layers, even if they are all alike
+_MOST_LAYER_NAMES = 8
+# Hugging Face reads these as one key, and saves it under the name that its version prefers.
+_EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts")
+WINDOW, WINDOW_SWITCH, FIRST_WINDOW_LAYER = "sliding_window", "use_sliding_window", "max_window_layers"
+TIED = "tie_word_embeddings"
 
 
 class Mapped(NamedTuple):
@@ -29,21 +35,27 @@ class Mapped(NamedTuple):
     dim_keys: dict[str, str]  # the config key that each dim is read from
     layers_key: str  # the key that counts the layers, or the list that stands in for it
     unknown_keys: tuple[str, ...]  # dotted paths, quoted
+    renamed_keys: dict[str, str]  # from a key that the map reads and the config lacks, to the config's name for it
+    uses_window: bool  # false if the config's `sliding_window` is switched off
 
 
 def apply_map(project: Project, config_map: ConfigMap, config: JsonObject) -> Mapped:
     at, model_type = config_map.at, config.require(MODEL_TYPE, str)
     reader = _Reader(project, config_map)
-    model, unknown = config, list[str]()
+    model, unknown = config, list[tuple[JsonObject, str]]()
     if nest := at.value.get("nest"):
         if nest not in config.values:
-            raise config.refusal(nest, f"is missing, and {reader.line(at.child('nest'))} looks for the model in it")
+            problem = f"is missing, and {reader.line(at.child('nest'))} looks for the model in it"
+            raise config.refusal(nest, f"{problem}; move the model's keys there")
         model = config.child(nest)
         unknown += reader.classify(config, at.entries("root"), {nest})
     layers, dim_rules = at.child("layers"), config_map.rules(model_type, "dims")
     layer_kinds, layers_key = reader.layers(layers, model)
-    dims = reader.dims(dim_rules, model)
+    key_rules = config_map.rules(model_type, "keys")
     dim_keys = {name: key for name, rule in dim_rules.items() if (key := _dim_key(_dim_rule(rule)))}
+    renamed = _renamed_keys(model, set(dim_keys.values()), key_rules.keys())
+    dim_keys = {name: renamed.get(key, key) for name, key in dim_keys.items()}
+    dims = reader.dims(dim_rules, dim_keys, model)
     consumed = {
         layers.value["count"],
         *(
@@ -54,8 +66,40 @@ def apply_map(project: Project, config_map: ConfigMap, config: JsonObject) -> Ma
         ),
         *(key for name, key in dim_keys.items() if not _dim_rule(dim_rules[name]).get("bool_present")),
     }
-    unknown += reader.classify(model, config_map.rules(model_type, "keys"), consumed)
-    return Mapped(model_type, model, layer_kinds, dims, dim_keys, layers_key, tuple(unknown))
+    unknown += reader.classify(model, key_rules, consumed)
+    names = tuple(holder.name(key) for holder, key in unknown)
+    uses_window = _uses_window(model, key_rules)
+    mapped = Mapped(model_type, model, layer_kinds, dims, dim_keys, layers_key, names, renamed, uses_window)
+    planned = _planned_values(config, mapped, consumed | key_rules.keys())
+    for holder, key in unknown:
+        reader.require_no_size(holder, key, mapped, planned)
+    return mapped
+
+
+def _renamed_keys(model: JsonObject, read: Set[str], ruled: Set[str]) -> dict[str, str]:
+    given = [key for key in _EXPERT_COUNTS if key in model.values and key not in read and key not in ruled]
+    return {key: given[0] for key in _EXPERT_COUNTS if given and key in read and key not in model.values}
+
+
+def _uses_window(model: JsonObject, key_rules: Mapping[str, Located]) -> bool:
+    """A model type has a switch for its window if its map has a rule for one, and a switch is off by default."""
+    rule = key_rules.get(WINDOW_SWITCH)
+    default = rule is None or (isinstance(rule.value, dict) and rule.value.get("default", False))
+    return bool(model.values.get(WINDOW_SWITCH, default))
+
+
+def _planned_values(config: JsonObject, mapped: Mapped, known: Set[str]) -> dict[str, object]:
+    """Returns the values that the plan accounts for, by config key, also under the other names of a key."""
+    values = mapped.model.values
+    # The last three are read by convention, whether or not the map has a rule for them.
+    read = {*known, TIED, FIRST_WINDOW_LAYER, *([] if mapped.uses_window else [WINDOW])}
+    planned = {key: mapped.dims[name] for name, key in mapped.dim_keys.items()} | {
+        _LAYER_TYPES: list(mapped.layer_kinds),
+        TIED: config.values.get(TIED),
+        **{key: values[key] for key in read if key in values},
+    }
+    counts = [planned[key] for key in mapped.dim_keys.values() if key in _EXPERT_COUNTS]
+    return dict.fromkeys(_EXPERT_COUNTS, counts[0]) | planned if counts else planned
 
 
 def _dim_rule(at: Located) -> dict[str, Any]:
@@ -132,27 +176,32 @@ class _Reader(NamedTuple):
         for entry in entries:
             if type(entry) not in (str, int):
                 raise model.refusal(key, f"has the layer {shown(entry)}, but each must be a string or a whole number")
-            if str(entry) not in kinds:
-                raise model.refusal(
-                    key,
-                    f"has the layer {shown(entry)}, which the circuit lacks: `{table}` at "
-                    f"{self.line(source.key(table))} maps only {listed(kinds, 'and') or 'nothing'}; "
-                    f'add `{shown(str(entry))} = "<layer kind>"` there, and blocks for that kind to '
-                    f"{self.config_map.circuit.at.path}",
-                )
+        if unmapped := [name for name in dict.fromkeys(map(str, entries)) if name not in kinds]:
+            raise model.refusal(key, self._unmapped_layers(source, table, unmapped[:_MOST_LAYER_NAMES]))
         return tuple(kinds[str(entry)] for entry in entries)
 
-    def dims(self, rules: Mapping[str, Located], model: JsonObject) -> dict[str, int]:
-        dims = {name: value for name, at in rules.items() if (value := self._read_dim(at, model)) is not None}
+    def _unmapped_layers(self, source: Located, table: str, names: list[str]) -> str:
+        """A new name is more often a known layer that a newer tool has renamed than a new kind of layer."""
+        own = self.config_map.circuit.keys["layout"]["blocks"]
+        lines = ", ".join(f"`{shown(name)} = {shown(name if name in own else '<layer kind>')}`" for name in names)
+        known = listed(source.value[table], "and") or "nothing"
+        mapped = f"`{table}` at {self.line(source.key(table))} maps only {known}"
+        return (
+            f"has the layer{'s' * (len(names) > 1)} {', '.join(map(shown, names))}, which the map lacks: {mapped}; "
+            f"add {lines} there. The circuit already has {listed(own, 'and')}, and needs blocks only for another kind"
+        )
+
+    def dims(self, rules: Mapping[str, Located], keys: Mapping[str, str], model: JsonObject) -> dict[str, int]:
+        read = {name: self._read_dim(at, keys.get(name), model) for name, at in rules.items()}
+        dims = {name: value for name, value in read.items() if value is not None}
         for name, at in rules.items():
             if name not in dims:
                 dims[name] = self._fallback_dim(at, dims, model)
         return dims
 
-    def _read_dim(self, at: Located, model: JsonObject) -> int | None:
-        """None where the dim falls back on other dims."""
+    def _read_dim(self, at: Located, key: Any, model: JsonObject) -> int | None:
+        """Returns None where the dim falls back on other dims."""
         rule, name = _dim_rule(at), quote(at.keys[-1])
-        key: Any = _dim_key(rule)
         if "const" in rule:
             return int(rule["const"])
         if rule.get("bool_present"):
@@ -191,9 +240,9 @@ class _Reader(NamedTuple):
 
     def classify(
         self, holder: JsonObject, rules: Mapping[str, Located], consumed: Set[str] = frozenset()
-    ) -> Iterator[str]:
-        """Yields the keys that have no rule, and raises for one that its rule refuses."""
-        yield from (holder.name(key) for key in sorted(holder.values) if key not in rules and key not in consumed)
+    ) -> Iterator[tuple[JsonObject, str]]:
+        """Yields the keys that have no rule, each with its object, and raises for one that its rule refuses."""
+        yield from ((holder, key) for key in sorted(holder.values) if key not in rules and key not in consumed)
         for key, at in rules.items():
             rule, is_present = at.value, key in holder.values and key not in consumed
             if isinstance(rule, dict) and rule.get("required") and key not in holder.values:
@@ -210,6 +259,21 @@ class _Reader(NamedTuple):
             elif "require" in rule and (is_present or "default" in rule):
                 self._require(holder, key, is_present, at)
 
+    def require_no_size(self, holder: JsonObject, key: str, mapped: Mapped, planned: Mapping[str, object]) -> None:
+        """Raises for an unknown key that may state a size, since the plan's sizes could be far off without it."""
+        if not (found := stated_size((*holder.path, key), holder.values[key], planned)):
+            return
+        path, value = found
+        subject = "it" if len(path) == len(holder.path) + 1 else shown_name(".".join(path))
+        absent = [each for each in dict.fromkeys(mapped.dim_keys.values()) if each not in mapped.model.values]
+        keys = f" (the config lacks {listed(absent, 'and')})" if absent else ""
+        raise holder.refusal(
+            key,
+            f"may change the model's sizes ({subject} is {shown(value)}), and {self.config_map.at.path} has no rule "
+            f"for it; replace it by keys that the map reads{keys}, or give it a rule there: "
+            f'`{shown(key)} = "ignore"` if it changes no size',
+        )
+
     def _require(self, holder: JsonObject, key: str, is_present: bool, at: Located) -> None:
         rule = at.value
         value = holder.values[key] if is_present else rule["default"]
@@ -224,4 +288,5 @@ class _Reader(NamedTuple):
 
     @property
     def _advice(self) -> str:
-        return f"; add that to {self.config_map.circuit.at.path}, then change the rule"
+        circuit = self.config_map.circuit.at.path
+        return f"; change the rule if the circuit holds for this value too, or else add that to {circuit} first"

@@ -3,21 +3,19 @@
 from circuit_ls.model.checkpoint.blocks import stated_cache
 from circuit_ls.model.checkpoint.json_object import JsonObject
 from circuit_ls.model.checkpoint.locate import Checkpoint
-from circuit_ls.model.checkpoint.mapping import Mapped
+from circuit_ls.model.checkpoint.mapping import FIRST_WINDOW_LAYER, TIED, WINDOW, Mapped
 from circuit_ls.model.model import Stated
-
-_TIED = "tie_word_embeddings"
 
 
 def stated_sizes(checkpoint: Checkpoint, mapped: Mapped, block: JsonObject | None) -> Stated:
-    is_tied = mapped.model.values.get(_TIED, checkpoint.config.values.get(_TIED)) is True
+    is_tied = mapped.model.values.get(TIED, checkpoint.config.values.get(TIED)) is True
     return Stated(is_tied, stated_cache(block) or stated_cache(checkpoint.sidecar), _windows(mapped))
 
 
 def _windows(mapped: Mapped) -> dict[int, int]:
     values, count = mapped.model.values, len(mapped.layer_kinds)
-    window, types, first = map(values.get, ("sliding_window", "layer_types", "max_window_layers"))
-    if type(window) is not int or window < 1 or values.get("use_sliding_window") is False:
+    window, types, first = map(values.get, (WINDOW, "layer_types", FIRST_WINDOW_LAYER))
+    if type(window) is not int or window < 1 or not mapped.uses_window:
         return {}
     if isinstance(types, list):
         return {layer: window for layer, kind in enumerate(types[:count]) if kind == "sliding_attention"}
