@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 from circuit_ls.formats.work import Batch, Footprint, Sizes, StateSize, Work
 
+# The engine groups these projections by the dim `o_groups`, whether or not their node has the param `groups`.
+_GROUPED_ROLES = ("o_group", "o_a")
+
 
 class Cost:
     """An op that only moves its edges. Other costs add to that."""
@@ -51,9 +54,14 @@ class Matmul(Cost):
     """The cost of every op with a weight derives from this."""
 
     def weight_shape(self, node: Sizes) -> tuple[int, int]:
-        """`out` and `k`."""
-        width, groups = node.input_width(), node.divisor("o_groups") if node.role == "o_group" else 1
-        node.require(width % groups == 0, f"`o_groups`, {groups}, does not divide its input of {width}", "o_groups")
+        """Returns `out` and `k`. Each group of a grouped projection reads only its own part of the input."""
+        width, groups = node.input_width(), 1
+        if node.role and "groups" in node.params:
+            groups = node.number("groups")
+            node.require(groups > 0 and width % groups == 0, f"{groups} `groups` do not divide its input of {width}")
+        elif node.role in _GROUPED_ROLES:
+            groups = node.divisor("o_groups")
+            node.require(width % groups == 0, f"`o_groups`, {groups}, does not divide its input of {width}", "o_groups")
         return node.output_width(), width // groups
 
     def work(self, node: Sizes, batch: Batch) -> Work:
@@ -236,7 +244,7 @@ OPS: Mapping[str, Op] = {
     "lora_expand": Op("An adapter's projection back from its rank.", (1, 1), _MATMUL, None),
     # Lookups
     "embed": Op("Looks up each token's row.", (0, 1), ("gather",), Embedding()),
-    "engram_lookup": Op("Looks up rows by the hash of the last tokens.", (0, 1), ("gather",), None),
+    "engram_lookup": Op("Looks up rows by the hash of the last tokens.", (0, 1), ("gather",), EDGES_ONLY),
     # Norms
     "rms_norm": Op("Divides a row by its root mean square.", (1, 1), _COMPUTE, EDGES_ONLY),
     "final_norm": Op("The RMS norm before the head.", (1, 1), _COMPUTE, EDGES_ONLY),
@@ -254,7 +262,7 @@ OPS: Mapping[str, Op] = {
     "scalar_mul": Op("Multiplies a row by one number.", (1, 1), _COMPUTE, PerElement(1)),
     "logit_softcap": Op("Bounds the logits with tanh.", (1, 1), _COMPUTE, PerElement(3)),
     "gdn_gates": Op("A gated delta net's decay and write strength.", (1, 2), _COMPUTE, EDGES_ONLY),
-    "engram_gate": Op("Gates looked-up rows into the stream.", (2, 1), _COMPUTE, None),
+    "engram_gate": Op("Gates looked-up rows into the stream.", (2, 1), _COMPUTE, EDGES_ONLY),
     "rope": Op("Rotates queries and keys by their position.", (2, 2), _COMPUTE, EDGES_ONLY),
     "act_quant": Op("Quantizes an activation.", (1, 1), _COMPUTE, EDGES_ONLY, qualifier="format"),
     # Several residual streams
@@ -326,7 +334,7 @@ OPS: Mapping[str, Op] = {
     "top_k": Op("Picks each row's experts and their shares.", (1, 2), ("score",), EDGES_ONLY),
     "blend": Op("Sums the experts' outputs by share.", (2, 1), ("scatter", "combine"), EDGES_ONLY, scale_inputs=(1,)),
     "argmax": Op("Picks the token with the largest logit.", (1, 1), ("compare",), EDGES_ONLY),
-    "mean_pool": Op("Averages a sequence's rows.", (1, 1), None, None),
+    "mean_pool": Op("Averages a sequence's rows.", (1, 1), None, EDGES_ONLY),
     # Several devices
     "ep_reduce": Op("Sums the outputs of experts on other devices.", (1, 1), ("reduce",), EDGES_ONLY),
     "all_reduce": Op("Sums an edge over a group of ranks.", (1, 1), ("reduce",), EDGES_ONLY, collective=True),

@@ -80,7 +80,7 @@ class GraphBuilder:
         self._quantized: dict[tuple[OpenEdge, str], OpenEdge] = {}  # an edge and a format to its shared copy
         self._sizes: dict[str, int] = {}  # by expression
         self._params: dict[int, Mapping[str, str]] = {}  # by the identity of a template's node
-        self._weight_paths: dict[str, list[str]] = {}  # by template
+        self._weight_paths: dict[str, list[tuple[Callable[[str], object], str]]] = {}  # by template
 
     def all_layers(self, placements: Sequence[Placement]) -> Layers:
         for placement in placements:
@@ -155,11 +155,11 @@ class GraphBuilder:
             where = f"`{self.placement.template.name}.{node.id}` in {node.at.path}"
             raise RefusedError(f"{where} is a {quote(node.op)}, an op whose cost circuit-ls does not know")
         binding, weight = binding_of(node, self.placement) if node.binding else (), None
-        if node.unquantized:
-            weight = UNQUANTIZED.weight
+        if op.has_weight and (formats := formats_of(node, binding, self.blueprint.precision)):
+            weight = formats.weight
+            inputs[0] = self._in_format(inputs[0], formats.activation, node, binding[0])
         elif op.has_weight:
-            weight, activation = formats_of(node, binding, self.blueprint.precision)
-            inputs[0] = self._in_format(inputs[0], activation, node, binding[0])
+            weight = UNQUANTIZED.weight
         elif not op.reads_quantized:
             self._require_plain(node, inputs)
         outputs = [self.new_edge(output) for output in node.outputs]
@@ -243,10 +243,15 @@ class GraphBuilder:
         if module is None:
             return [None]
         if template.name not in self._weight_paths:
-            nodes = (node for node in template.nodes if OPS[node.op].has_weight and not node.unquantized)
-            self._weight_paths[template.name] = [path for node in nodes if self._has(node) for path in node.binding]
-        formats = self.blueprint.precision.formats
-        return [formats(first_expert(path.replace(LAYER_MODULE, module))) for path in self._weight_paths[template.name]]
+            precision = self.blueprint.precision
+            self._weight_paths[template.name] = [
+                (precision.named_formats if node.unquantized else precision.formats, path)
+                for node in template.nodes
+                if OPS[node.op].has_weight and self._has(node)
+                for path in node.binding
+            ]
+        paths = self._weight_paths[template.name]
+        return [formats(first_expert(path.replace(LAYER_MODULE, module))) for formats, path in paths]
 
     def _has(self, node: NodeTemplate) -> bool:
         return node.when is None or holds(node.when, self.dims)

@@ -46,7 +46,7 @@ def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) ->
             message = "a checkpoint's `lm_head_dtype` comes from an `lm_head` node, and the circuit has none"
             raise refusal(circuit.at.key("epilogue").problem(codes.LAYOUT, message))
     policy = {name: Derived(at.value["value"], at.value["why"]) for name, at in config_map.at.entries("policy").items()}
-    derived = derive(graph, (block and kv_cache_type(block)) or "bf16") | policy
+    derived = derive(project, graph, (block and kv_cache_type(block)) or "bf16") | policy
     settings = {name: setting.value for name, setting in derived.items()}
     no_estimate = None
     if gap := cost_misfit(graph, settings):

@@ -38,7 +38,10 @@ def params_of(node: NodeTemplate, dims: Mapping[str, int]) -> dict[str, str]:
     return params
 
 
-def formats_of(node: NodeTemplate, binding: tuple[str, ...], precision: PrecisionSource) -> Formats:
+def formats_of(node: NodeTemplate, binding: tuple[str, ...], precision: PrecisionSource) -> Formats | None:
+    """Returns None for an `unquantized` node whose first module no entry of the recipe names."""
+    if node.unquantized:
+        return precision.named_formats(first_expert(binding[0])) if binding else None
     first, *others = map(first_expert, binding)
     formats = precision.formats(first)
     for other in others:

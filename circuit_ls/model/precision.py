@@ -44,6 +44,11 @@ class Tabled(NamedTuple):
         index = first_match(self.overrides, module)
         return self.overrides[-1 if index is None else index].formats
 
+    def named_formats(self, module: str) -> Formats | None:
+        """Returns the formats of the first entry that matches the module, unless that is the final catch-all."""
+        index = first_match(self.overrides, module)
+        return None if index in (None, len(self.overrides) - 1) else self.formats(module)
+
 
 class Declared(NamedTuple):
     """Just what the checkpoint says."""
@@ -68,6 +73,9 @@ class Declared(NamedTuple):
             raise MisfitError("precision", message, module)
         return Formats(weight, activation)
 
+    def named_formats(self, module: str) -> None:
+        """A checkpoint's own quantization block never overrules a node that the circuit leaves unquantized."""
+
 
 class Served(NamedTuple):
     """What the engine makes of the checkpoint's formats under a recipe."""
@@ -78,8 +86,8 @@ class Served(NamedTuple):
     caps: frozenset[str]
 
     def formats(self, module: str) -> Formats:
-        if (index := first_match(self.overrides, module)) is not None:
-            return self.overrides[index].formats
+        if named := self.named_formats(module):
+            return named
         if (scheme := self.quantization.scheme(module)) is None:
             return UNQUANTIZED
         weight, activation = scheme
@@ -91,6 +99,11 @@ class Served(NamedTuple):
         if activation and activation.is_float(8) and _cap_of(module) in self.caps:
             return Formats(stored, _declared(activation, _FP8_ACTIVATIONS) or "fp8/token")
         return Formats(stored, "bf16")
+
+    def named_formats(self, module: str) -> Formats | None:
+        """Returns the formats of the first of the recipe's own entries that matches the module."""
+        index = first_match(self.overrides, module)
+        return None if index is None else self.overrides[index].formats
 
 
 PrecisionSource = Tabled | Declared | Served

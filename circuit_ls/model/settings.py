@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from circuit_ls.errors import RefusedError
+from circuit_ls.formats.layout import fusions_path
 from circuit_ls.formats.records import HardwareClass
 from circuit_ls.formats.vocabulary import CLASS_DEFAULTS
 from circuit_ls.model.graph import Graph
 from circuit_ls.model.model import Model
+from circuit_ls.project.memo import memoized
+from circuit_ls.project.snapshot import Project
 
 
 class NoDefaultError(RefusedError):
@@ -33,9 +36,16 @@ _FIXED = {
     "gdn_exact_replay": Derived("off", "prefill starts cold"),
     **dict.fromkeys(CLASS_DEFAULTS, Derived("class", "`[defaults]` of the device's class")),
 }
+# Only some versions of the engine derive these, and a checkout is of such a version if one of its rules tests them.
+_IF_TESTED = {
+    "gdn_verify_exact": Derived("off", "the engine's default"),
+    "ffn_act_fixed": Derived("off", "the engine's default"),
+    "lora_active": Derived("off", "no adapter is loaded"),
+    "moe_fp8_tc": Derived("on", "the engine's default"),
+}
 
 
-def derive(graph: Graph, kv_cache_type: str) -> dict[str, Derived]:
+def derive(project: Project, graph: Graph, kv_cache_type: str) -> dict[str, Derived]:
     head = next(node.weight for node in graph.sample.nodes if node.op == "lm_head")
     fp8_experts = any(node.op == "expert_gate_up" and _family(node.weight) == "fp8" for node in graph.sample.nodes)
     tiers = Derived("canonical", "the experts are FP8") if fp8_experts else Derived("by_rows", "no expert is FP8")
@@ -44,7 +54,15 @@ def derive(graph: Graph, kv_cache_type: str) -> dict[str, Derived]:
         "kv_cache_dtype": Derived(kv_cache_type, "the checkpoint's cache format"),
         "lm_head_dtype": Derived(_family(head), "the format of the head's weight"),
         **_FIXED,
+        **_tested_defaults(project),
     }
+
+
+@memoized
+def _tested_defaults(project: Project) -> dict[str, Derived]:
+    documents = project.documents(map(fusions_path, project.classes))
+    tested = {key for document in documents for rule in document.models("rule") for key in rule.when}
+    return {key: default for key, default in _IF_TESTED.items() if key in tested}
 
 
 def on_class(model: Model, hardware: HardwareClass) -> ClassSettings:

@@ -40,7 +40,7 @@ def sizes(*arguments, **keys):
 
 def test_every_op_has_known_steps_and_a_weight_only_with_its_step():
     assert {step for op in OPS.values() for step in op.steps or ()} == set(STEPS)
-    assert all(op.has_weight == ("weight" in op.steps) for op in OPS.values() if op.cost)
+    assert all(op.has_weight == ("weight" in (op.steps or ())) for op in OPS.values() if op.cost)
     assert all(op.heavy for op in OPS.values() if op.has_weight)
 
 
@@ -144,9 +144,25 @@ def test_kv_compression_reads_and_writes_its_state():
     )
 
 
-def test_a_grouped_projection_reads_one_group():
-    grouped = sizes({"b": block(node("it", "linear:o_group", "x", width="64"))}, {"o_groups": 4})
-    assert grouped.own_work(BATCH) == Work(weights=2 * 64 * 32, flops=2 * 3 * 64 * 32)
+@pytest.mark.parametrize(
+    ("op", "params", "k"),
+    [
+        ("linear:o_group", {}, 32),
+        ("linear:o_a", {}, 32),
+        ("linear:o_a", {"groups": "{o_groups}"}, 32),
+        ("linear:q", {"groups": "8"}, 16),
+        ("router", {"groups": "8"}, 128),
+    ],
+)
+def test_a_grouped_projection_reads_one_group(op, params, k):
+    grouped = sizes({"b": block(node("it", op, "x", width="64", params=params))}, {"o_groups": 4})
+    assert grouped.own_work(BATCH) == Work(weights=2 * 64 * k, flops=2 * 3 * 64 * k)
+
+
+@pytest.mark.parametrize("op", ["engram_lookup", "engram_gate", "mean_pool"])
+def test_an_op_without_a_formula_moves_only_its_edges(op):
+    only_edges = sizes({"b": block(node("it", op, "x", width="64"))})
+    assert (only_edges.work(BATCH), only_edges.footprint()) == (Work(edges=2 * 3 * (128 + 64)), Footprint())
 
 
 @pytest.mark.parametrize(
@@ -180,6 +196,8 @@ def test_how_an_mxfp4_weight_is_multiplied(activation, native, execution):
         (reading("index_select", ("8",)), {"dims": INDEX | {"index_kpool": 0}}, "INSTANCES", "`index_kpool` is 0"),
         (reading("expert_down", ()), {"dims": {"experts": 8, "top_k": 9}}, "INSTANCES", "9 of 8 experts"),
         (reading("linear:o_group", ()), {"dims": {"o_groups": 5}}, "INSTANCES", "does not divide"),
+        (reading("linear:q", (), groups="5"), {}, "toy", "5 `groups` do not divide"),
+        (reading("linear:q", (), groups="0"), {}, "toy", "0 `groups` do not divide"),
         (NARROW_INPUT, {"formats": ("fp8/tensor", "fp8/g128")}, "INSTANCES", "100 wide cannot be fp8/g128"),
         (reading("linear:q", ()), {"formats": ("mxfp4/g48", "bf16")}, "INSTANCES", "a multiple of 48"),
     ],

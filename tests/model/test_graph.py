@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -9,7 +10,7 @@ from circuit_ls.formats.circuits.expressions import ExpressionError, parse_expre
 from circuit_ls.model.graph import DRAFT, MAIN
 from circuit_ls.model.node_sizes import NodeSizes
 from circuit_ls.model.sizes import tensor_bytes, weight_bytes
-from circuit_ls.project.files import DiskFiles
+from circuit_ls.project.files import DiskFiles, MemoryFiles
 from tests.model.example import CIRCUIT, EXAMPLE, INSTANCES, LIBRARY, RECIPE, TABLE, edited, load_model
 
 UNSLOTH = "unsloth/Qwen3.8-27B-NVFP4"
@@ -65,9 +66,21 @@ def test_an_activation_is_widened_in_place_for_a_reader_that_wants_f32():
     assert graph(files).activation(block(files, "l0.ffn")["down"]) == "f32"
 
 
-def test_an_unquantized_node_ignores_the_precision_table():
-    down = block(edited(LIBRARY, 'role = "down"', 'role = "down"\nunquantized = true'), "draft.ffn")["down"]
-    assert down.weight == "bf16"
+def test_an_unquantized_node_takes_the_formats_of_a_named_entry_and_not_of_the_catch_all():
+    unquantized = edited(LIBRARY, 'role = "down"', 'role = "down"\nunquantized = true')
+    entries = 'match = "*.3.mlp.down_proj"\nweight = "nvfp4/g16"\nactivation = "fp8/token"\n[[linear]]\nmatch = "*"'
+    table = re.sub(r'match = "\*"\nweight = "bf16"', f'{entries}\nweight = "fp8/channel"', EXAMPLE.read(TABLE))
+    files = MemoryFiles({TABLE: table}, unquantized)
+    named, other = (block(files, f"l{layer}.ffn") for layer in (3, 2))
+    assert (named["down"].weight, graph(files).activation(named["down"])) == ("nvfp4/g16", "fp8/token")
+    assert (other["down"].weight, other["gate_up"].weight) == ("bf16", "fp8/channel")
+    assert "nvfp4/g16" in {node.weight for node in graph(files).sample.nodes}
+
+
+def test_a_checkpoints_own_block_leaves_an_unquantized_node_alone():
+    files = edited(LIBRARY, 'role = "down"', 'role = "down"\nunquantized = true')
+    weights = {node.local: node.weight for node in load_model(files, "example/dense-70b-fp8").graph.nodes}
+    assert (weights["down"], weights["gate_up"].startswith("fp8/")) == ("bf16", True)
 
 
 def test_params_take_switches_and_dims():

@@ -26,6 +26,17 @@ def test_a_mismatch_names_the_node_family_and_field():
     )
 
 
+@pytest.mark.parametrize(
+    ("neighbours", "is_preferred"),
+    [({}, False), ({"after": ["linear"]}, True), ({"after": ["linear"], "feeds": ["rope"]}, False)],
+)
+def test_a_family_whose_entry_names_the_nodes_neighbours_is_preferred(neighbours, is_preferred):
+    first = family("first", "silu_mul", pipeline={"silu_mul": BAD})
+    second = family("second", {"op": "silu_mul", **neighbours}, pipeline={"silu_mul": GOOD})
+    toy = Toy([rule("r", "silu_mul", kernels=[kernel("first"), kernel("second")])], [first, second])
+    assert ["`first`" in each.reason for each in toy.refusals()] == ([] if is_preferred else [True])
+
+
 def test_a_rule_may_state_the_step():
     assert refusal([rule("r", element("silu_mul", steps={"compute": "bf16"}))]) == ""
 

@@ -53,7 +53,7 @@ NODE = Shape(
         optional("params_when", MapOf(_PARAMS, SWITCH), "By switch, more params that it has while the switch holds."),
         optional("when", SWITCH, "The switch without which it is left out, and its input passes straight through."),
         optional("state", MapOf(ACCESS, Text(names=STATE_ID)), "How it accesses each of the block's states."),
-        optional("unquantized", BOOL, "Its weight is BF16 whatever the checkpoint says."),
+        optional("unquantized", BOOL, "Its weight is BF16, unless a `match` entry of the recipe names its module."),
     ],
 )
 

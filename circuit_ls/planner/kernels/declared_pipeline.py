@@ -9,7 +9,7 @@ from circuit_ls.formats.spellings import canonical_format, canonical_step
 from circuit_ls.model.graph import Graph
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.fusion.shapes import Neighbours, Shape, spellings
-from circuit_ls.planner.kernels.families import CompiledFamily, node_point, serves_op
+from circuit_ls.planner.kernels.families import CompiledFamily, is_preferred, node_point, serves_op
 from circuit_ls.planner.kernels.required_pipeline import Required, Value
 
 _PLACEHOLDER = re.compile(r"\{([^}]*)\}")
@@ -47,9 +47,9 @@ class _UndeclaredError(Exception):
 
 
 def _family(listing: Sequence[CompiledFamily], shape: Shape) -> CompiledFamily | None:
-    """The first that names the node's role, else the first that serves its op."""
+    """Returns the first family with a preferred entry for the node, or else the first with any entry for it."""
     serving = [
-        (shape.node.role not in entry.roles, compiled)
+        (not is_preferred(entry, shape), compiled)
         for compiled in listing
         for entry in compiled.family.ops
         if serves_op(entry, shape) and (not entry.weight or shape.node.weight in entry.weight)

@@ -70,16 +70,27 @@ def serves_op(entry: FamilyOp, shape: Shape) -> bool:
     return entry.op in (node.op, node.name) and (node.op != "linear" or not entry.roles or node.role in entry.roles)
 
 
+def is_preferred(entry: FamilyOp, shape: Shape) -> bool:
+    """Returns true if the entry singles the node out: a `linear` by its role, and any other op by its neighbours."""
+    if shape.node.op == "linear":
+        return shape.node.role in entry.roles
+    return bool(entry.after or entry.feeds or entry.beside) and _has_neighbours(entry, shape)
+
+
 def _implements(entry: FamilyOp, shape: Shape) -> bool:
-    producer, consumers, beside = shape.neighbours
     return (
         serves_op(entry, shape)
         and (not entry.weight or shape.node.weight in entry.weight)
         and (not entry.activation or shape.activation in entry.activation)
         and has_params(shape.node, entry.params)
-        and _names_one(entry.feeds, consumers)
-        and _names_one(entry.after, [producer])
-        and _names_one(entry.beside, beside)
+        and _has_neighbours(entry, shape)
+    )
+
+
+def _has_neighbours(entry: FamilyOp, shape: Shape) -> bool:
+    producer, consumers, beside = shape.neighbours
+    return (
+        _names_one(entry.feeds, consumers) and _names_one(entry.after, [producer]) and _names_one(entry.beside, beside)
     )
 
 
