@@ -13,7 +13,7 @@ from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.plan_set import golden_jobs
 from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import Job
-from circuit_ls.report.golden import GoldenPlan, golden_plans
+from circuit_ls.report.golden import GoldenPlan, drawings_of, golden_plans, plan_files
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,18 +32,22 @@ def run(arguments: argparse.Namespace) -> int:
     errors = [f"skipped {recipe}: {reason}" for recipe, reason in unloaded] + _errors_in_files(planner, jobs)
     for line in (*_skipped(plans), *errors):
         tell(line)
+    stored = sorted(path.name for path in folder.glob("*.txt"))
     # The files of a recipe that does not load have no known names.
-    leftovers = [] if unloaded else sorted(set(folder.glob("*.txt")) - {folder / plan.file_name for plan in plans})
-    for path in leftovers:
-        tell(f"{path} is the plan of no golden recipe; delete it")
+    leftovers = [] if unloaded else sorted(set(plan_files(stored)) - {plan.file_name for plan in plans})
+    for name in leftovers:
+        tell(f"{folder / name} is the plan of no golden recipe; delete it")
     planned = [plan for plan in plans if plan.text is not None]
     stale = [plan for plan in planned if plan.is_stale(_stored(folder / plan.file_name))]
     for plan in stale:
         path = folder / plan.file_name
+        has_changed = plan.file_name in stored
         if arguments.check:
-            tell(f"{path} {'is stale' if path.exists() else 'does not exist'}")
+            tell(f"{path} {'is stale' if has_changed else 'does not exist'}")
         else:
             deliver(str(plan.text), path, check=False)
+        if has_changed and (drawings := drawings_of(plan.file_name, stored)):
+            tell(f"the drawings of {path} are stale, and only the engine can write them: {', '.join(drawings)}")
     if arguments.check and stale:
         tell(f"{len(stale)} of {counted(len(planned), 'plan')} in {folder} must be written: run without --check")
     elif planned:

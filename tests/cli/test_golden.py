@@ -40,6 +40,42 @@ def test_a_missing_or_stray_file_fails_the_check_and_none_is_deleted(example_cop
     assert (golden().status, (example_copy / "plans/old.txt").exists(), golden("--check").status) == (0, True, 1)
 
 
+def test_the_engines_drawings_are_left_alone_and_named_when_their_plan_changes(example_copy, golden):
+    drawing = example_copy / "plans/dense-decode-n1.display-w80.txt"
+    drawing.write_text("boxes")
+    status, _, err = golden("--check")
+    assert (status, "display" in err) == (0, False)
+    edit(example_copy / FUSIONS, 'func = "attend_verify" }]', 'func = "attend_decode" }]')
+    assert "display" not in golden().err
+    edit(example_copy / FUSIONS, 'emitter = "sample"', 'emitter = "other"')
+    for flags in (["--check"], []):
+        err = golden(*flags).err
+        assert (f"only the engine can write them: {drawing.name}" in err, "delete" in err) == (True, False)
+    assert drawing.read_text() == "boxes"
+
+
+def test_check_names_the_drawings_only_of_a_stale_plan(example_copy):
+    folder = example_copy / "kernels/circuits/plans"
+    run("plan", "--root", example_copy, "--golden", folder)
+    (folder / "dense-decode-n1.display-ascii-w80.txt").write_text("boxes")
+    assert "golden-stale" not in run("check", "--plans", example_copy).out
+    edit(example_copy / FUSIONS, 'emitter = "sample"', 'emitter = "other"')
+    out = run("check", "--plans", example_copy).out
+    assert "the stale drawings (`dense-decode-n1.display-ascii-w80.txt`)" in out
+
+
+@pytest.mark.parametrize("key", ['stream = "side"', 'scratch = ["moe_routing"]'])
+def test_a_plan_whose_digest_is_unknown_is_neither_written_nor_judged(example_copy, golden, key):
+    edit(example_copy / FUSIONS, 'emitter = "sample"', f'emitter = "sample"\n{key}')
+    (example_copy / "plans" / DECODE).write_text("the engine's own")
+    for flags in (["--check"], []):
+        lines = golden(*flags).err.splitlines()
+        (named,) = [line for line in lines if DECODE in line]
+        assert f"has `{key.split()[0]}`" in named
+        assert "skipped" in named
+    assert (example_copy / "plans" / DECODE).read_text() == "the engine's own"
+
+
 def test_crlf_is_not_stale(example_copy, golden):
     path = example_copy / "plans" / DECODE
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))

@@ -17,7 +17,7 @@ from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import PLANNED_MODES, Job
 from circuit_ls.project.blocking import class_faults
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.golden import file_name, golden_plans
+from circuit_ls.report.golden import drawings_of, file_name, golden_plans, plan_files
 
 _REMEDY = f"`circuit-ls plan --golden {GOLDEN_FOLDER}` writes them"
 _MOST_FILES = 6
@@ -28,7 +28,7 @@ def golden_findings(planner: Planner) -> Iterator[PlanFinding]:
     models = {ref: planner.model(ref) for ref in dict.fromkeys(job.model for job in jobs)}
     understood = {ref for ref, model in models.items() if not _has_newer_keys(project, model)}
     are_all_known = not _may_hide_golden_recipe(project, {name for name, _ in unloaded})
-    if stored := [name for name in project.listing(GOLDEN_FOLDER).files if name.endswith(".txt")]:
+    if stored := plan_files(project.listing(GOLDEN_FOLDER).files):
         made = {file_name(models[job.model], job.run): job for job in jobs}
         extra = [name for name in stored if name not in made] if are_all_known else []
         yield from _stale_files(planner, [job for job in jobs if job.model in understood], extra, made)
@@ -73,6 +73,9 @@ def _stale_files(
             for fault, names in files.items()
         ]
         remedy = f"; {_REMEDY}" if files.keys() & {"missing", "different"} else ""
+        stored_names = project.listing(GOLDEN_FOLDER).files
+        if drawings := [each for name in files.get("different", ()) for each in drawings_of(name, stored_names)]:
+            remedy += f", and only the engine can write the stale drawings ({listed(drawings, 'and', _MOST_FILES)})"
         yield PlanFinding(
             STALE_GOLDEN.name, recipe_anchor(recipe), f"in {GOLDEN_FOLDER}/, {'; '.join(clauses)}{remedy}"
         )

@@ -86,6 +86,14 @@ class Plan:
         return tuple(note for rule in self._rules().values() for note in _unmodelled(rule))
 
     @property
+    def why_digest_is_unknown(self) -> str | None:
+        """The engine hashes `stream` and `scratch` in a form that circuit-ls does not know."""
+        for rule in self._rules().values():
+            if key := "stream" if rule.stream != "main" else "scratch" if rule.scratch else None:
+                return f"the rule `{rule.id}` has `{key}`, so the engine's digest cannot be computed"
+        return None
+
+    @property
     def launch_count(self) -> int:
         return sum(self.launches(rule) * len(matches.chains) for rule, matches in self.fusion.grouping.taken)
 
