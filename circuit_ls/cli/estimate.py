@@ -67,11 +67,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise RefusedError("\n".join(comparison.failures) or "the project has no device to estimate for")
     write = estimate_json if arguments.format == "json" else estimate_text
     sys.stdout.write(write(comparison, prices))
-    for note in comparison.notes if arguments.format == "json" else ():
+    for note in (*comparison.missing_settings, *comparison.notes) if arguments.format == "json" else ():
         tell(note)
     for failure in comparison.failures:
         tell(f"not estimated: {failure}")
-    return int(bool(comparison.failures) or comparison.has_unknown_keys)
+    return int(bool(comparison.failures or comparison.missing_settings) or comparison.has_unknown_keys)
 
 
 def _loads(arguments: argparse.Namespace) -> list[Load]:

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     texts = {name: cell.text for name, cell in zip(file_names(cells), cells, strict=True) if cell.report}
     reports = [cell.report for cell in cells if cell.report]
     status = _deliver({**texts, SUMMARY_NAME: summary_markdown(cells)}, folder, arguments.check)
-    told = [*dict.fromkeys(note for report in reports for note in report.notes)]
+    told = [*dict.fromkeys(note for report in reports for note in (*report.missing_settings, *report.notes))]
     told += [f"not planned: {line}" for line in failures(cells)]
     errors = [described(project, error) for error in registry_errors(project)]
     told += [error for error in errors if not any(error in line for line in told)]
@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not status:
         tell(f"{counted(len(reports), 'report')} and {SUMMARY_NAME} in {folder} are current")
     has_errors = bool(errors) or any(cell.has_unknown_keys for cell in cells)
-    return status or int(has_errors or (not arguments.check and (violating > 0 or len(reports) < len(cells))))
+    is_refused = violating > 0 or any(report.missing_settings for report in reports)
+    return status or int(has_errors or (not arguments.check and (is_refused or len(reports) < len(cells))))
 
 
 def _plan(root: Path, project: Project) -> list[Cell]:

@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     if one_run is None:
         is_read_on_screen = arguments.out is None and sys.stdout is not None and sys.stdout.isatty()
         report, text = _report(planner, planning, arguments.format or ("summary" if is_read_on_screen else "report"))
-        violations, notes = report.violations, report.notes
+        missing, violations, notes = report.missing_settings, report.violations, report.notes
     else:
         planning = planning if arguments.rank is None else planning.on_rank(arguments.rank)
         class_name = planning.setup.hardware.name
@@ -69,11 +69,14 @@ def run(arguments: argparse.Namespace) -> int:
         violations, notes = [pair for each in runs for pair in _violations(planning, each)], planning.notes(runs)
         notes += _refusals(planning, runs) if arguments.format != "json" else ()
         notes += _bucket_note(planning, runs)
+        missing = planning.missing_setting_notes(runs)
+    for note in missing:
+        tell(note)
     for where, finding in violations:
         tell(f"tensor-core violation at {violation_line(where, finding)}")
     for note in notes:
         tell(note)
-    return deliver(text, arguments.out, arguments.check) or int(bool(violations or planning.unknown_keys()))
+    return deliver(text, arguments.out, arguments.check) or int(bool(missing or violations or planning.unknown_keys()))
 
 
 def _refuse_narrowing(arguments: argparse.Namespace, reason: str) -> None:
@@ -128,9 +131,10 @@ def _run_text(planning: ModelPlanner, run: Run, format: str) -> str:
     if format == "summary":
         from circuit_ls.report.summary import run_summary
 
-        return run_summary(planning.setup, planning.result(run))
+        return run_summary(planning.setup, planning.result(run), planning.missing_setting_notes([run]))
     if format == "json":
-        return run_json(planning.setup, planning.result(run), planning.notes([run]), _violations(planning, run))
+        notes = planning.missing_setting_notes([run]) + planning.notes([run])
+        return run_json(planning.setup, planning.result(run), notes, _violations(planning, run))
     return plan_text(planning.setup, planning.plans(run))
 
 

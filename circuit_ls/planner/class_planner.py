@@ -33,7 +33,7 @@ from circuit_ls.planner.fusion.verdicts import (
 from circuit_ls.planner.kernels.audit import audit
 from circuit_ls.planner.kernels.available import AvailableKernels
 from circuit_ls.planner.kernels.classifier import Classifier
-from circuit_ls.planner.results import Audit, Outcome, Verdict
+from circuit_ls.planner.results import Audit, MissingSetting, Outcome, Verdict
 from circuit_ls.planner.runs import PREFILL_MODES, Run
 from circuit_ls.project.memo import memoized_method
 
@@ -68,7 +68,8 @@ class ClassPlanner:
         self.inputs = inputs
 
     def primary(self, run: Run) -> Planned:
-        self._check(run.section)
+        if (missing := self.missing_settings(run.section)) and not self.inputs.on_device:
+            raise PlanError(missing[0].cause, missing[0].rules[0], in_settings=True)
         return self._plan(run, None)
 
     @memoized_method(_RUNS_KEPT)
@@ -113,24 +114,23 @@ class ClassPlanner:
         return Classifier(self.inputs.available.families, self.fuser.graph, self.inputs.settings, rows)
 
     @memoized_method(2)
-    def _check(self, section: str) -> None:
+    def missing_settings(self, section: str) -> tuple[MissingSetting, ...]:
         """A rule that fits the model must be able to tell whether it applies, whatever its modes and rows."""
-        graph, settings = self.fuser.graph, self.inputs.settings
+        graph, rules, testers = self.fuser.graph, self.inputs.rules.rules, dict[str, list[str]]()
         if not graph.section(section):
             raise PlanError(f"the model has no {section} section")
-        for rule in self.inputs.rules.rules:
-            if keys := rule.when.keys() - settings.keys():
-                fault, in_settings = f"its `when` tests `{min(keys)}`", True
-            elif rule.path == "one_shot" and _ONE_SHOT_LIMIT not in settings:
-                fault, in_settings = f"its `path` reads `{_ONE_SHOT_LIMIT}`", True
-            elif dims := rule.dims.keys() - graph.dims.keys():
-                fault, in_settings = f"its `dims` test `{min(dims)}`", False
-            else:
+        for rule in rules:
+            tested = [*rule.when, *([_ONE_SHOT_LIMIT] if rule.path == "one_shot" else [])]
+            keys = [key for key in tested if key not in self.inputs.settings]
+            dims = rule.dims.keys() - graph.dims.keys()
+            if not (keys or dims) or not self._matchers(section)[rule.id].alone.matches.chains:
                 continue
-            if self._matchers(section)[rule.id].alone.matches.chains:
-                lacking = "a setting of the model's policy" if in_settings else f"a dim of the circuit `{graph.arch}`"
-                message = f"the rule `{rule.id}` fits this model, and {fault}, which is not {lacking}"
-                raise PlanError(message, rule.id, in_settings)
+            if not keys:
+                lacking = f"its `dims` test `{min(dims)}`, which is not a dim of the circuit `{graph.arch}`"
+                raise PlanError(f"the rule `{rule.id}` fits this model, and {lacking}", rule.id)
+            for key in keys:
+                testers.setdefault(key, []).append(rule.id)
+        return tuple(MissingSetting(key, tuple(ids)) for key, ids in testers.items())
 
     @memoized_method(4 * _RUNS_KEPT)
     def _plan(self, run: Run, route: Route | None) -> Planned:
@@ -176,8 +176,9 @@ class ClassPlanner:
         if not matcher.alone.matches.chains:
             stops.append(Verdict(Outcome.PATTERN, pattern_fault(matcher)))
         elif rule.path == "one_shot" and not self._one_shot_matcher(rule, run, planned.settings).alone.matches.chains:
-            reason = f"its `path` needs a payload within `{_ONE_SHOT_LIMIT}={planned.settings[_ONE_SHOT_LIMIT]}`"
-            stops.append(Verdict(Outcome.SETTING, reason))
+            limit = planned.settings.get(_ONE_SHOT_LIMIT)
+            need = f"a payload within `{_ONE_SHOT_LIMIT}={limit}`" if limit else f"the setting `{_ONE_SHOT_LIMIT}`"
+            stops.append(Verdict(Outcome.SETTING, f"its `path` needs {need}"))
         if not stops:
             return rival_verdict(rule, matcher, fusion.grouping)
         stops.sort(key=lambda stop: PROGRESS[stop.outcome])

@@ -89,6 +89,9 @@ class Estimator:
         assert whole.setup.rates and whole.setup.basis
         self._rates, self.basis = whole.setup.rates, whole.setup.basis
 
+    def missing_settings(self, loads: Sequence[Load]) -> list[str]:
+        return [note for rank in self._ranks for note in rank.missing_setting_notes([load.run for load in loads])]
+
     @property
     def notes(self) -> Iterator[str]:
         yield from self._split.deployment.notes
@@ -140,6 +143,7 @@ class Comparison(NamedTuple):
     notes: tuple[str, ...]  # whole sentences
     failures: tuple[str, ...]  # each names the devices that have no rows, and why
     has_unknown_keys: bool  # the notes name them
+    missing_settings: tuple[str, ...]  # a whole sentence for each
 
 
 def compare_devices(
@@ -156,7 +160,7 @@ def compare_devices(
         if problem := degree_problem(model, degree):
             raise UserError(problem)
     rows, notes, failed = list[EstimateRow](), list[str](), dict[str, list[str]]()
-    plannings = []
+    plannings, missing = [], list[str]()
     for device in devices:
         try:
             plannings.append(planner.planning(model, device))
@@ -165,6 +169,7 @@ def compare_devices(
                 estimator = Estimator(planner, model, device, degree, settings)
                 rows += [estimator.estimate(load) for load in loads]
                 notes += estimator.notes
+                missing += estimator.missing_settings(loads)
         except RefusedError as error:
             failed.setdefault(cause_of(error), []).append(device)
         advance()
@@ -172,7 +177,8 @@ def compare_devices(
         notes += checked_overrides(settings, [planning.setup for planning in plannings])
     has_unknown_keys = any(planning.unknown_keys() for planning in plannings)
     failures = tuple(f"{', '.join(dict.fromkeys(names))}: {cause}" for cause, names in failed.items())
-    return Comparison(model, loads[0].requests, tuple(rows), tuple(dict.fromkeys(notes)), failures, has_unknown_keys)
+    said, lacking = tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(missing))
+    return Comparison(model, loads[0].requests, tuple(rows), said, failures, has_unknown_keys, lacking)
 
 
 def token_us(ranks: Sequence[list[CountedWork]], rates: Rates) -> float:

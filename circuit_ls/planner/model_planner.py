@@ -1,11 +1,12 @@
 """Plans the runs of one model on one device, and says where in the project a failure comes from."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from circuit_ls.errors import UserError
 from circuit_ls.formats.records import Device, Kernel
+from circuit_ls.formats.schema.wording import listed
 from circuit_ls.model.graph import Graph
 from circuit_ls.model.loading import faults_of
 from circuit_ls.model.ranks import recipe_ranks
@@ -20,7 +21,7 @@ from circuit_ls.planner.fusion.verdicts import CriticalPair
 from circuit_ls.planner.graph_planner import graph_planner
 from circuit_ls.planner.kernels.available import device_kernels
 from circuit_ls.planner.prefill import unchecked_prefill_note
-from circuit_ls.planner.results import Audit, RunResult, Verdict
+from circuit_ls.planner.results import Audit, MissingSetting, RunResult, Verdict
 from circuit_ls.planner.runs import Run
 from circuit_ls.planner.setup import Setup
 from circuit_ls.project.blocking import PlanFaults, class_faults, device_faults
@@ -57,6 +58,14 @@ class ModelPlanner:
 
     def critical_pairs(self, run: Run) -> tuple[CriticalPair, ...]:
         return self._placing_faults(self.setup.planner.critical_pairs, run)
+
+    def missing_settings(self, run: Run) -> tuple[MissingSetting, ...]:
+        return self._placing_faults(lambda run: self.setup.planner.missing_settings(run.section), run)
+
+    def missing_setting_notes(self, runs: Collection[Run]) -> tuple[str, ...]:
+        """Returns a sentence for each setting that these runs lack, which says what to add where."""
+        missing = {each.name: each for run in runs for each in self.missing_settings(run)}
+        return (self._advice(list(missing.values())),) if missing else ()
 
     def step(self, planned: Planned) -> Step:
         """Its times alone are cheaper than the run's whole result."""
@@ -119,6 +128,16 @@ class ModelPlanner:
         model, merged = self.setup.model, Settings({**self.setup.settings, **settings})
         planner = self.setup.planner.varied(inputs.for_class_planner(merged, model))
         return ModelPlanner(self.project, Setup(model, inputs, planner))
+
+    def _advice(self, missing: Sequence[MissingSetting]) -> str:
+        model, first = self.setup.model, missing[0]
+        recipe = recipe_position(self.project, model, "policy", "settings")
+        where = f"the recipe's `policy.settings` ({recipe})" if recipe else f"`[policy]` in {model.paths[0]}"
+        return (
+            f"The engine refuses this plan: {first.cause} ({self._rule_position(first.rules[0])}). "
+            f"Add {listed([each.name for each in missing], 'and', len(missing))} to {where}. "
+            f"The figures here leave out the rules that test {'it' if len(missing) == 1 else 'them'}."
+        )
 
     def _faults(self) -> tuple[PlanFaults, PlanFaults]:
         """Those of the registries, and those of the model's files."""

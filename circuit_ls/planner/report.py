@@ -10,7 +10,7 @@ from circuit_ls.planner.cost.memory import workable_degree
 from circuit_ls.planner.fusion.matching import misfit
 from circuit_ls.planner.fusion.selection import Settings, holds
 from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.ranks import parallel_plans
+from circuit_ls.planner.ranks import ParallelPlans, parallel_plans
 from circuit_ls.planner.results import FIT_CONTEXTS, Inputs, Report
 from circuit_ls.planner.runs import REPORT_RUNS
 from circuit_ls.planner.setup import Setup
@@ -21,12 +21,14 @@ def report_of(planning: ModelPlanner) -> Report:
     project, setup, device = planning.project, planning.setup, planning.device
     runs, costs = tuple(map(planning.result, REPORT_RUNS)), setup.costs(setup.settings)
     memory, kernels, absences = costs.memory(device), _suitable_kernels(setup), setup.available.absences
+    parallel = parallel_plans(planning)
     return Report(
         inputs=_inputs(project, setup, device),
+        missing_settings=_missing_settings(planning, parallel),
         notes=(*planning.notes(REPORT_RUNS), *planning.source_notes(kernels)),
         formats=format_rows(setup.executions),
         runs=runs,
-        parallel=parallel_plans(planning),
+        parallel=parallel,
         prefill=tuple(map(costs.prefill, FIT_CONTEXTS)),
         weight_floor_bytes=costs.weight_floor(),
         memory=memory,
@@ -37,6 +39,14 @@ def report_of(planning: ModelPlanner) -> Report:
         usable_by_device={other.id: other.usable_bytes for other in project.devices if isfinite(other.usable_bytes)},
         absent_kernels=tuple((kernel, str(absences[kernel])) for kernel in kernels if kernel in absences),
     )
+
+
+def _missing_settings(planning: ModelPlanner, parallel: ParallelPlans | None) -> tuple[str, ...]:
+    """A rule for a collective fits only the graph of a rank."""
+    notes = list(planning.missing_setting_notes(REPORT_RUNS))
+    for rank in range(parallel.deployment.ranks) if parallel else ():
+        notes += planning.on_rank(rank).missing_setting_notes(REPORT_RUNS)
+    return tuple(dict.fromkeys(notes))
 
 
 def _inputs(project: Project, setup: Setup, device: Device) -> Inputs:

@@ -27,6 +27,17 @@ class Refusal(NamedTuple):
     reason: str
 
 
+class MissingSetting(NamedTuple):
+    """A setting that the model lacks and that rules which fit the model test. The engine refuses such a plan."""
+
+    name: str
+    rules: tuple[str, ...]
+
+    @property
+    def cause(self) -> str:
+        return f"the rule `{self.rules[0]}` fits this model and tests the setting `{self.name}`, which the model lacks"
+
+
 class SiteGroups(NamedTuple):
     """The groups of a plan that run one rule on the same nodes of one block template."""
 
@@ -323,6 +334,7 @@ class Inputs:
 @dataclass(frozen=True, slots=True)
 class Report:
     inputs: Inputs
+    missing_settings: tuple[str, ...]  # a whole sentence for each, which says what to add where
     notes: tuple[str, ...]  # whole sentences, also meant for standard error
     formats: tuple[FormatRow, ...]
     runs: tuple[RunResult, ...]  # one for each of `REPORT_RUNS`

@@ -64,7 +64,14 @@ class Setup:
             (route, settings, plan.fusion.grouping, plan.fusion.refusals)
             for route, settings, plan in self.planner.plans(run)
         ]
-        return run, plans, self.model, self._inputs_but_rules, self.executions
+        return (
+            run,
+            plans,
+            self.planner.missing_settings(run.section),
+            self.model,
+            self._inputs_but_rules,
+            self.executions,
+        )
 
     @cached_property
     def executions(self) -> dict[Shape, Execution]:

@@ -23,6 +23,7 @@ def estimate_text(comparison: Comparison, prices: Prices) -> str:
     caches = " or ".join(dict.fromkeys(f"{row.kv_bytes_per_token:.0f}" for row in rows))
     sizes = f"{gigabytes(rows[0].weight_bytes)} GB of weights, and {caches} bytes of KV cache a token"
     return render_text(
+        [Paragraph(prose(note)) for note in comparison.missing_settings],
         [paragraph(f"{model.label} ({model.precision}): {sizes}."), *assumptions(comparison)],
         [estimate_table(rows, prices)],
         [*warnings(rows), *(Paragraph(prose(note)) for note in comparison.notes)],
@@ -72,7 +73,7 @@ def estimate_json(comparison: Comparison, prices: Prices) -> str:
         prompt=requests and requests.prompt,
         output=requests and requests.output,
         median_error=MEDIAN_ERROR,
-        notes=comparison.notes,
+        notes=[*comparison.missing_settings, *comparison.notes],
         not_estimated=comparison.failures,
         rows=[_row(row, prices) for row in comparison.rows],
     )

@@ -1,7 +1,7 @@
 """A model's report on one device, as a document."""
 
 from circuit_ls.planner.results import Report
-from circuit_ls.report.document import Code, Document, Ref, paragraph
+from circuit_ls.report.document import Code, Document, Paragraph, Ref, paragraph, prose
 from circuit_ls.report.sections import coverage, estimates, expected, inputs, plans, policy, ranks
 
 
@@ -27,6 +27,6 @@ def report_document(report: Report) -> Document:
     origin = paragraph("Written by ", Code(inputs.command(report.inputs)), ". Do not edit it: run that again.")
     return Document(
         title=[f"{report.inputs.label} on {device.name} (", Ref("device", device.id, code=True), ")"],
-        lead=[coverage.headline(report.runs), origin],
+        lead=[*(Paragraph(prose(note)) for note in report.missing_settings), coverage.headline(report.runs), origin],
         sections=[section for section in sections if section],
     )

@@ -37,7 +37,7 @@ def report_json(report: Report) -> str:
         classes=given.chain,
         rule_files=given.rule_files,
         settings=dict(sorted(given.settings.items())),
-        notes=report.notes,
+        notes=[*report.missing_settings, *report.notes],
         kernel_sources=given.sources,
         roofline=_roofline(given.roofline, given.measured),
         estimate={"median_error": MEDIAN_ERROR, **given.constants._asdict()},

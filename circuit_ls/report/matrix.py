@@ -77,7 +77,12 @@ def summary_markdown(cells: Sequence[Cell]) -> str:
     rows = table(_HEADER, map(_row, reports), key_columns=2)
     # The paragraph that names our command comes first: it tells this page from the engine's, which is never replaced.
     parts = ["# Circuit hardware matrix", render_blocks([basis, _coverage(reports), rows])]
-    for title, items in {"Tensor-core violations": _violations(reports), "Not planned": _failures(cells)}.items():
+    lists = {
+        "Missing settings": _missing_settings(reports),
+        "Tensor-core violations": _violations(reports),
+        "Not planned": _failures(cells),
+    }
+    for title, items in lists.items():
         parts += [f"## {title}", render_blocks([Bullets(items)])] if items else []
     parts += ["## Port lists", "The kernels that a model's rules name and the device cannot run."]
     for device in dict.fromkeys(cell.device for cell in cells):
@@ -102,6 +107,11 @@ def failures(cells: Sequence[Cell]) -> Iterator[str]:
 
 def _failures(cells: Sequence[Cell]) -> list[Inline]:
     return list(map(prose, failures(cells)))
+
+
+def _missing_settings(reports: Iterable[Report]) -> list[Inline]:
+    notes = (f"{report.inputs.label}: {note}" for report in reports for note in report.missing_settings)
+    return list(map(prose, dict.fromkeys(notes)))
 
 
 def _violations(reports: Iterable[Report]) -> list[Inline]:

@@ -6,7 +6,7 @@ from circuit_ls.formats.schema.wording import counted
 from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.results import Report, RunResult
 from circuit_ls.planner.setup import Setup
-from circuit_ls.report.document import Block, Bullets, paragraph
+from circuit_ls.report.document import Block, Bullets, Paragraph, paragraph, prose
 from circuit_ls.report.figures import case_name, gigabytes, percent
 from circuit_ls.report.sections.coverage import headline
 from circuit_ls.report.sections.expected import ACCURACY, degree_advice, sequences_that_fit, speed_table
@@ -26,29 +26,32 @@ def report_summary(report: Report) -> str:
         "or `circuit-ls gaps` for what to work on."
     )
     return render_text(
-        [paragraph(f"{inputs.label} on {inputs.device.name} ({inputs.device.id})"), *_verdicts(report.runs)],
+        [
+            paragraph(f"{inputs.label} on {inputs.device.name} ({inputs.device.id})"),
+            *_verdicts(report.runs, report.missing_settings),
+        ],
         _speed(report.runs, inputs.roofline.context_tokens),
         [*fit, *_top_gaps(report.runs)],
         [paragraph(more)],
     )
 
 
-def run_summary(setup: Setup, result: RunResult) -> str:
+def run_summary(setup: Setup, result: RunResult, missing_settings: Sequence[str]) -> str:
     plan, where = result.plan, f"on {setup.device.name} ({setup.device.id})" if setup.device else "offline"
     counts = f"Plan: {counted(plan.groups, 'group')}, {plan.launches} launches, {plan.fused_edges} fused edges."
     no_time: list[Block] = [paragraph("An offline plan has no device, and so no time. Name one with --hardware.")]
     return render_text(
-        [paragraph(f"{setup.model.label} {where}, {result.run}"), *_verdicts([result])],
+        [paragraph(f"{setup.model.label} {where}, {result.run}"), *_verdicts([result], missing_settings)],
         _speed([result], setup.basis.roofline.context_tokens) if setup.basis else no_time,
         [paragraph(counts), *(_top_gaps([result]) if result.step else [])],
         [paragraph("More: add --format plan for every group, or --format json for every figure.")],
     )
 
 
-def _verdicts(results: Sequence[RunResult]) -> list[Block]:
+def _verdicts(results: Sequence[RunResult], missing_settings: Sequence[str]) -> list[Block]:
     count = sum(len(result.violations) for result in results)
     refusal = paragraph(f"The engine refuses this: {counted(count, 'violation')} of the tensor-core policy.")
-    return [headline(results), *([refusal] if count else [])]
+    return [*(Paragraph(prose(note)) for note in missing_settings), headline(results), *([refusal] if count else [])]
 
 
 def _speed(results: Sequence[RunResult], context: int) -> list[Block]:

@@ -115,7 +115,7 @@ def test_an_offline_plan_is_not_audited(example_copy):
     ("path", "old", "new", "flags"),
     [
         (FUSIONS, 'op = "argmax"', 'op = "argmux"', []),
-        (FUSIONS, '[[rule]]\nid = "argmax"', '[[rule]]\nid = "argmax"\nwhen = { new = "on" }', []),
+        (FUSIONS, '[[rule]]\nid = "argmax"', '[[rule]]\nid = "argmax"\nwhen = { new = "on" }', ["--offline"]),
         (INSTANCES, 'settings = { activation_quantization = "adaptive", ', "settings = { ", []),
         (INSTANCES, 'kv_cache_dtype = "bf16"', 'kv_cache_dtype = "int4"', []),
         (INSTANCES, 'target = "hopper', 'target = "volta', ["--offline"]),

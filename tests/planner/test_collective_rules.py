@@ -2,7 +2,6 @@
 
 import pytest
 
-from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.plan_set import plan_set
 from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import Run
@@ -45,8 +44,8 @@ def test_one_shot_takes_a_payload_up_to_the_limit():
 
 
 def test_one_shot_needs_its_setting_only_where_there_is_a_collective():
-    with pytest.raises(PlanError, match=r"the rule `all_reduce` fits this model.*`all_reduce_oneshot_max_kb`"):
-        verdict(rank(ONE_SHOT))
+    assert rank(ONE_SHOT).missing_settings(Run("decode", 1)) == (("all_reduce_oneshot_max_kb", ("all_reduce",)),)
+    assert verdict(rank(ONE_SHOT)).reason == "its `path` needs the setting `all_reduce_oneshot_max_kb`"
 
 
 def test_a_collective_call_counts_as_a_launch():

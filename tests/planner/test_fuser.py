@@ -132,11 +132,14 @@ def test_an_uncovered_node_fails_offline():
         Toy(SINGLES).result(device=None)
 
 
-def test_a_missing_setting_is_an_error_only_for_a_pattern_that_forms():
+def test_a_missing_setting_counts_only_for_a_pattern_that_forms():
     assert Toy([rule("r", "rope", when={"new": "on"})]).groups() == {}
     assert Toy([rule("r", "residual_add", "rms_norm", when={"new": "on"})]).groups() == {}
+    assert Toy([rule("r", "rope", when={"new": "on"})]).report().missing_settings == ()
+    lacking = Toy([rule("r", "silu_mul", when={"new": "on"}, modes=["verify"])])
+    assert "the rule `r` fits this model and tests the setting `new`" in lacking.report().missing_settings[0]
     with pytest.raises(PlanError, match=r"`r`.*`new`"):
-        Toy([rule("r", "silu_mul", when={"new": "on"}, modes=["verify"])]).result()
+        lacking.result(device=None)
 
 
 def test_a_differs_rule_needs_its_lever():

@@ -78,6 +78,8 @@ def _device_title(planner: Planner, model: Model, device: str) -> str:
     rates = " / ".join(f"{step.tokens_per_second:.0f}" for _, step in report.steps)
     sizes = "C" + "/".join(str(result.run.rows) for result in report.runs)
     title = f"{rates} tok/s at {sizes} · {_fit(report)} · {_short(model)}{mark(report.inputs.measured)}"
+    if report.missing_settings:
+        return f"the model lacks a setting, so the engine cannot run it · {title}"
     if not any(result.plan.placeholders for result in report.runs):
         return title
     shares = " / ".join(map(share_without_rule, report.runs))

@@ -22,7 +22,8 @@ REFUSED = Code(
 )
 FAILED = Code(
     "plan-failed",
-    "A plan cannot be made at all. The finding is on the rule at fault, or else on the device. "
+    "The engine cannot make a plan at all, as when a rule that fits the model tests a setting which the model lacks. "
+    "The finding is on the rule that causes it, or else on the device. "
     "Found in the background, and by `check --plans`.",
     'when = { staging = "off" }\nnumerics = "reference"',
     'when = { decode_split_silu = "off" }\nnumerics = "reference"',
@@ -57,7 +58,8 @@ UNUSED_RULE = Code(
 STALE_GOLDEN = Code(
     "golden-stale",
     "The `.txt` files in `kernels/circuits/plans/` are exactly the plans of the golden recipes. It is checked where "
-    "that folder has any. A run that cannot be planned is not judged. Found in the background, and by `check --plans`.",
+    "that folder has any. The engine's `*.display-*.txt` drawings are left alone. A run that cannot be planned, or "
+    "whose rules have `stream` or `scratch`, is not judged. Found in the background, and by `check --plans`.",
     "golden = false",
     "golden = true",
     file="INSTANCES.toml",

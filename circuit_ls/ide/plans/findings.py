@@ -21,20 +21,28 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
     rules = cache(partial(in_force, project, section="rule"))
     violations, refusals = dict[Anchor, list[Inspection]](), dict[Anchor, list[Inspection]]()
     failures: dict[object, tuple[Anchor, list[Inspection]]] = {}  # by the rule at fault, else by the cause
+    lacking = dict[tuple[Anchor, str], list[Inspection]]()
     for each in inspections:
         anchors = rules(each.class_name)
         for rule in dict.fromkeys(finding.rule for finding in each.audit.violations) if each.audit else ():
             violations.setdefault(anchors[str(rule)], []).append(each)
         for rule in dict.fromkeys(refusal.rule for refusal in each.refusals):
             refusals.setdefault(anchors[rule], []).append(each)
-        if each.fault and (anchor := anchors.get(each.faulty_rule or "")):
-            failures.setdefault(anchor, (anchor, []))[1].append(each)
+        for missing in each.missing_settings:
+            anchor = anchors[missing.rules[0]]
+            lacking.setdefault((anchor, missing.cause), []).append(each)
+        if each.fault and (faulty := anchors.get(each.faulty_rule or "")):
+            failures.setdefault(faulty, (faulty, []))[1].append(each)
         elif each.fault and each.job.device and not each.is_blocked:
             failures.setdefault(each.fault, (device_anchor(each.job.device), []))[1].append(each)
     found = (
         *starmap(_violation, violations.items()),
         *starmap(_refusal, refusals.items()),
         *starmap(_failure, failures.values()),
+        *(
+            PlanFinding(codes.FAILED.name, anchor, f"the engine refuses {_where(plans)}: {cause}")
+            for (anchor, cause), plans in lacking.items()
+        ),
     )
     # A model that does not load might need any exemption.
     has_every_model = not (plans.unplanned or may_hide_recipe(project))
@@ -73,7 +81,7 @@ def _unused_exemptions(project: Project, inspections: Iterable[Inspection]) -> I
         by_class.setdefault(each.class_name, []).append(each)
     for class_name, plans in by_class.items():
         # A plan that fails might have needed any of them.
-        if any(each.fault for each in plans):
+        if any(each.fault or each.missing_settings for each in plans):
             continue
         audited = [each for each in plans if each.audit]
         used = {finding.exemption for each in audited if each.audit for finding in each.audit.exempted}

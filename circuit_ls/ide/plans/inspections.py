@@ -6,7 +6,7 @@ from circuit_ls.errors import UserError
 from circuit_ls.planner.errors import BlockedError, PlanError, cause_of
 from circuit_ls.planner.model_planner import ModelPlanner
 from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.results import Audit, Refusal
+from circuit_ls.planner.results import Audit, MissingSetting, Refusal
 from circuit_ls.planner.runs import Job
 
 
@@ -20,6 +20,7 @@ class Inspection(NamedTuple):
     audit: Audit | None = None
     fault: str | None = None
     faulty_rule: str | None = None
+    missing_settings: tuple[MissingSetting, ...] = ()
     is_blocked: bool = False  # the fault is an error that has a finding of its own
 
 
@@ -29,7 +30,8 @@ def inspect(planner: Planner, job: Job) -> Inspection:
     try:
         planning = planner.planning_of(job)
         refusals = tuple(refusal for planned in planning.plans(job.run) for refusal in planned.plan.fusion.refusals)
-        return Inspection(job, class_name, planning, refusals, planning.audit(job.run))
+        audit, missing = planning.audit(job.run), planning.missing_settings(job.run)
+        return Inspection(job, class_name, planning, refusals, audit, missing_settings=missing)
     except UserError as error:
         rule = error.rule if isinstance(error, PlanError) else None
         return Inspection(

@@ -173,6 +173,10 @@ def _compare_model(old: _Side, new: _Side, impact: Impact) -> None:
                 impact.compared += 1
                 continue
         was, now = _outcome(before, job.run), _outcome(after, job.run)
+        if isinstance(now, dict) and (cause := _newly_missing(after, before, job.run)):
+            now = cause
+        elif isinstance(was, dict) and isinstance(now, dict) and not _missing_settings(after, job.run):
+            was = _newly_missing(before, after, job.run) or was
         if isinstance(was, dict) and isinstance(now, dict):
             impact.compared += 1
             impact.changes += _changes(job, was, now, _is_measured(before) and _is_measured(after))
@@ -189,6 +193,19 @@ def _have_equal_results(before: ModelPlanner, after: ModelPlanner, run: Run) -> 
     with suppress(UserError):
         return before.key(run) == after.key(run)
     return False
+
+
+def _missing_settings(planning: ModelPlanner | str | None, run: Run) -> dict[str, str]:
+    with suppress(UserError):
+        if isinstance(planning, ModelPlanner):
+            return {each.name: each.cause for each in planning.missing_settings(run)}
+    return {}
+
+
+def _newly_missing(planning: ModelPlanner | str | None, other: ModelPlanner | str | None, run: Run) -> str | None:
+    """Returns why the engine refuses the run, if that is for a setting which the other side does not lack."""
+    known = _missing_settings(other, run)
+    return next((cause for name, cause in _missing_settings(planning, run).items() if name not in known), None)
 
 
 def _is_measured(planning: ModelPlanner | str | None) -> bool:

@@ -17,18 +17,19 @@ from circuit_ls.report.sections.devices import devices_section
 
 def render_html(report: Report, document: Document, comparison: Comparison, load: Load) -> str:
     """`document` is the report's, and `load` is the one that the table of devices shows."""
-    coverage, *lead = document.lead
+    *refusals, coverage, origin = document.lead
     has_gaps = any(result.plan.placeholders for result in report.runs)
     main = tag(
         "main",
         tag("h1", inline(document.title)),
+        tag("div", render_blocks("refused", refusals), class_="alert") if refusals else Markup(),
         tag("div", render_blocks("covered", [coverage]), class_="coverage alert" if has_gaps else "coverage"),
         _violations_alert(report),
         headline(report),
         _devices(comparison, report.inputs.device.id, load),
         charts(report),
         tag("nav", *(tag("a", section.title, href=f"#{section.key}") for section in document.sections)),
-        tag("div", render_blocks("lead", lead), class_="note"),
+        tag("div", render_blocks("lead", [origin]), class_="note"),
         *map(render_section, document.sections),
         data_concurrency=str(load.concurrency),
         data_context=str(load.context),
