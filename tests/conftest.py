@@ -31,6 +31,17 @@ def corpus_copy(corpus, tmp_path):
     return needs.writable_copy(corpus, tmp_path / "metrale")
 
 
+@pytest.fixture(scope="session")
+def newest(shared, tmp_path_factory):
+    """The engine's newest checkout, which tests must not change."""
+    return needs.newest_copy(tmp_path_factory.mktemp("newest") / "metrale")
+
+
+@pytest.fixture
+def newest_copy(shared, tmp_path):
+    return needs.newest_copy(tmp_path / "metrale")
+
+
 @pytest.fixture
 def example_copy(tmp_path):
     """The root of a writable copy of the example project."""

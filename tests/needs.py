@@ -9,6 +9,7 @@ import pytest
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
 CORPUS = SHARED / "corpus" / "metrale"
+NEWEST = SHARED / "corpus" / "newest"
 
 
 def missing(what):
@@ -22,10 +23,16 @@ def program(name):
 
 
 def writable_copy(source, target):
-    shutil.copytree(source, target, copy_function=shutil.copyfile)
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
     for folder, _, _ in os.walk(target):
         Path(folder).chmod(0o755)
     return target
+
+
+def newest_copy(target):
+    """The engine's newest checkout, which is the corpus with newer files laid over it."""
+    writable_copy(CORPUS, target)
+    return writable_copy(NEWEST / "checkout", target)
 
 
 def project_copy(root, target):
