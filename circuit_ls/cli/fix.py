@@ -7,6 +7,7 @@ from circuit_ls.cli.findings_output import Where, locator
 from circuit_ls.cli.streams import tell
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.formats.schema.wording import counted
+from circuit_ls.ide.fixes.automatic import automatic_fixes, fix_all
 from circuit_ls.ide.fixes.fixes import fixes_for
 from circuit_ls.ide.fixes.target import Fix
 from circuit_ls.project.snapshot import Project
@@ -15,12 +16,11 @@ from circuit_ls.project.snapshot import Project
 def apply_fixes(project: Project, root: Path, paths: Sequence[str], diff: bool) -> Project:
     """Gives the project as it is with the fixes. With `diff` they are printed, and not written."""
     from circuit_ls.cli.writing import write_texts
-    from circuit_ls.ide.fixes.automatic import fix_all
 
     fixed = fix_all(project, paths)
     write_texts(project, root, fixed.texts, diff)
     if not fixed.fix_count:
-        tell("no finding has a fix with one right answer")
+        tell("no finding has a fix that is safe to apply unasked")
     else:
         fixes = "1 fix" if fixed.fix_count == 1 else f"{fixed.fix_count} fixes"
         tell(f"{'would apply' if diff else 'applied'} {fixes} in {counted(len(fixed.texts), 'file')}")
@@ -30,17 +30,18 @@ def apply_fixes(project: Project, root: Path, paths: Sequence[str], diff: bool) 
 def fixes_as_json(project: Project, root: Path, findings: Sequence[Finding]) -> list[list[dict[str, object]]]:
     """The `fixes` of each finding, in their order."""
     by_finding: dict[int, list[dict[str, object]]] = {id(finding): [] for finding in findings}
-    locate = locator(project, root)
-    for fix, fixed_findings in fixes_for(project, findings):
+    locate, offered = locator(project, root), fixes_for(project, findings)
+    automatic = set(map(id, automatic_fixes(project, offered)))
+    for fix, fixed_findings in offered:
         for finding in fixed_findings:
-            by_finding[id(finding)].append(_as_json(fix, locate))
+            by_finding[id(finding)].append(_as_json(fix, id(fix) in automatic, locate))
     return [by_finding[id(finding)] for finding in findings]
 
 
-def _as_json(fix: Fix, locate: Callable[[Place], tuple[Where, str]]) -> dict[str, object]:
+def _as_json(fix: Fix, is_automatic: bool, locate: Callable[[Place], tuple[Where, str]]) -> dict[str, object]:
     edits = [
         locate(Place(path, start, end))[0]._asdict() | {"text": text}
         for path, own in fix.changes.items()
         for start, end, text in own
     ]
-    return {"title": fix.title, "automatic": fix.is_certain, "edits": edits}
+    return {"title": fix.title, "automatic": is_automatic, "edits": edits}

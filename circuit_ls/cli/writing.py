@@ -13,8 +13,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from circuit_ls.errors import UserError
-from circuit_ls.ide.edits import Changes, changed_texts
+from circuit_ls.ide.edits import Changes, changed_texts, keeps_the_syntax
 from circuit_ls.project.snapshot import Project
+from circuit_ls.syntax.editing import Edit
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
 
@@ -30,6 +31,10 @@ def write_texts(project: Project, root: Path, texts: Mapping[str, str], diff: bo
         old = project.files.read(path)
         if old != text:
             file = _File(root, path, old, text)
+            if not file.path.is_relative_to(os.path.realpath(root)):
+                raise _refusal(path, f"leads through a link to {file.path}, which is outside the project")
+            if path.endswith(".toml") and not keeps_the_syntax(project, path, [Edit(0, len(old or ""), text)]):
+                raise _refusal(path, "would get a syntax error from this change")
             if (first := files.setdefault(file.identity, file)).new != file.new:
                 raise _refusal(path, f"is the same file as {first.name}, and needs other changes")
     if diff:

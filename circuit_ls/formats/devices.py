@@ -210,7 +210,7 @@ def _ridges_follow_from_peaks(device: View) -> None:
             # The absolute part allows for a figure rounded to a whole number.
             if not math.isclose(node.value, ridge, rel_tol=_RIDGE_TOLERANCE, abs_tol=0.5):
                 expected = f"{peak:g} TFLOPS over {bandwidth:g} GB/s is {ridge:.1f}"
-                remedy = SetValue(round(ridge) if node.kind == "integer" else round(ridge, 1), is_certain=True)
+                remedy = SetValue(round(ridge) if node.kind == "integer" else round(ridge, 1))
                 ridges.on_value(
                     RIDGE_MISMATCH, name, f"the {quote(name)} ridge is {node.value}, but {expected}", remedy
                 )

@@ -18,7 +18,7 @@ from circuit_ls.formats.schema.codes import (
 )
 from circuit_ls.formats.schema.findings import Code, Respell, UnknownWord
 from circuit_ls.formats.schema.types import STR, U32, MapOf, Text, Word
-from circuit_ls.formats.schema.wording import closest, listed, quote
+from circuit_ls.formats.schema.wording import closest, closest_word, listed, quote
 from circuit_ls.syntax.nodes import Node
 
 VERSION = U32(SCHEMA_VERSION, lambda version: version == 1, "1")
@@ -79,7 +79,7 @@ class Op(Word):
     def inspect(self, node: Node, key: str, checker: Checker) -> None:
         base, colon, role = node.value.partition(":")
         if self.roles and base == "linear" and colon and role not in vocabulary.ROLES:
-            meant = closest(role, vocabulary.ROLES)
+            meant = closest_word(role, vocabulary.ROLES)
             problem = f"{quote(role)} in {quote(key)} is not a role of `linear`"
             advice, unknown = f"expected {ROLE.label}", self.unknown_in(node.value)
             checker.suggest(UNKNOWN_ROLE, node, problem, meant and meant.within("linear:"), advice, unknown)

@@ -8,7 +8,7 @@ from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.shapes import Key, Shape, shapes_in
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
-from circuit_ls.formats.schema.types import ANYTHING, ListOf, MapOf, Text, Type
+from circuit_ls.formats.schema.types import ANYTHING, UINT, ListOf, MapOf, Range, Text, Type
 from circuit_ls.syntax.cursor import Path
 from circuit_ls.syntax.nodes import Array, Node, Table
 
@@ -20,7 +20,7 @@ class Described(NamedTuple):
 
     def step(self, step: str | int) -> "Described":
         if isinstance(step, int):
-            return self._replace(type=item_type(self.type))
+            return self._replace(type=UINT if isinstance(self.type, Range) else item_type(self.type))
         holder = table_type(self.type)
         if isinstance(holder, Shape):
             key = holder.keys.get(step)

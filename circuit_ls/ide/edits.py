@@ -16,6 +16,13 @@ def changed_texts(project: Project, changes: Changes) -> dict[str, str]:
     return {path: apply(project.files.read(path) or "", edits) for path, edits in changes.items()}
 
 
+def merged(*several: Changes) -> Changes:
+    changes: Changes = {}
+    for path, edits in (each for one in several for each in one.items()):
+        changes.setdefault(path, []).extend(edits)
+    return changes
+
+
 def keeps_the_syntax(project: Project, path: str, edits: Iterable[Edit]) -> bool:
     """Only the entries that the edits change are parsed again."""
     entries = _entries(project, path)

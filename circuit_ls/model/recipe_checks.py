@@ -17,7 +17,7 @@ from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.recipes import SETTING_TYPES, layer_text
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, Place, Rewrite, SetValue, respelt_as
-from circuit_ls.formats.schema.wording import did_you_mean, near_miss, quote
+from circuit_ls.formats.schema.wording import candidates, did_you_mean, near_miss, quote
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
 from circuit_ls.model.catalog import recipe_entries
 from circuit_ls.model.checkpoint.ignore_lists import IdleEntry, idle_entries
@@ -185,12 +185,10 @@ def _entry_problem(block: Located, entry: IdleEntry) -> Problem:
     found = re.search(rf"(,\s*)?({re.escape(json.dumps(entry.text))})(?(1)|\s*,?\s*)", block.value)
     if found is None:
         return block.problem(IDLE_IGNORE, entry.message)
-    if entry.meant:
-        title, place = f"Change to {quote(entry.meant)}", Place(block.path, *found.span(2))
-        remedy = Rewrite(title, place, json.dumps(entry.meant), entry.meant.is_certain)
-    else:
-        remedy = Rewrite("Remove the entry", Place(block.path, *found.span()), "", is_certain=False)
-    return Problem(IDLE_IGNORE, block, entry.message, (remedy,), within=found.span(2))
+    place = Place(block.path, *found.span(2))
+    remedies = [Rewrite(f"Change to {quote(each)}", place, json.dumps(each)) for each in candidates(entry.meant)]
+    remedies = remedies or [Rewrite("Remove the entry", Place(block.path, *found.span()), "")]
+    return Problem(IDLE_IGNORE, block, entry.message, tuple(remedies), within=found.span(2))
 
 
 CHECKS = (_settings_are_in_use, _agrees_with_its_config, _collective_is_priced, _ignore_list_matches)

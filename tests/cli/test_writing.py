@@ -52,8 +52,14 @@ def test_modes_and_links_stay(project, tmp_path):
 def test_two_names_of_one_file_cannot_differ(project, tmp_path):
     (tmp_path / "hard").hardlink_to(tmp_path / "b.toml")
     with pytest.raises(UserError, match=r"hard is the same file as b\.toml"):
-        write_texts(project, tmp_path, {**NEW, "hard": "other"})
+        write_texts(project, tmp_path, {**NEW, "hard": "b = 3"})
     assert on_disk(tmp_path) == {**OLD, "hard": OLD["b.toml"]}
+
+
+def test_a_change_that_adds_a_syntax_error_stops_all(project, tmp_path):
+    with pytest.raises(UserError, match=r"b\.toml would get a syntax error"):
+        write_texts(project, tmp_path, {**NEW, "b.toml": "b = 1\nb = 2"})
+    assert on_disk(tmp_path) == OLD
 
 
 def test_a_file_that_changed_after_it_was_read_stops_all(project, tmp_path):

@@ -103,14 +103,17 @@ def circuits(text):
 
 
 def audit(text):
-    """Whatever stands around and in the table, the fixes bring it in step with the rules."""
+    """Whatever stands around and in the table, the fixes give each rule a row and remove none."""
     text = text if HEADING in text else f"{HEADING}\n|-|-|\n{text}"
     table = audit_table(text)
     for row in table.rows if table else ():
         assert text[slice(*row.id_span)] == row.id and text[slice(*row.span)] == row.text
     with _no_logged_errors():
         fixed = fix_all(with_texts({AUDIT_PATH: text}), [FUSIONS, AUDIT_PATH]).project
-        assert not table or [*findings_in(fixed, FUSIONS), *findings_in(fixed, AUDIT_PATH)] == []
+        if table:
+            assert "audit-missing-row" not in {each.code for each in findings_in(fixed, FUSIONS)}
+            after = audit_table(fixed.files.read(AUDIT_PATH)).rows
+            assert [row.id for row in after[: len(table.rows)]] == [row.id for row in table.rows]
 
 
 def rust(text):

@@ -63,3 +63,19 @@ def test_a_file_with_no_table_is_one_finding(text):
 @pytest.mark.parametrize(("old", "new"), [('"reduce"', '"reduce'), ('id = "reduce"', ""), ('"reference"', '"x"')])
 def test_a_broken_rule_keeps_its_row(old, new):
     assert len(check({AUDIT: TABLE}, replaced(FUSIONS, old, new))) == 1
+
+
+@pytest.mark.parametrize(
+    ("cite", "old", "new", "is_certain"),
+    [
+        ("b", "| reference | a | mine | too |", "| reference | b | mine | too |", True),
+        ("a", "| differs (x) | a | mine", "| reference | a | mine", True),
+        ("a | b", "| differs (x) | a | b | mine |", "| reference | a | b | mine |", True),
+        ("a | c", "| reference | a | mine |", "| reference | a | c | mine |", False),
+        ("a", "| reference | a (ask first) |", "| reference | a |", False),
+    ],
+)
+def test_an_update_is_automatic_only_if_it_surely_keeps_what_a_person_added(cite, old, new, is_certain):
+    texts = {AUDIT: TABLE.replace(LAST_ROW, f"| `reduce` {old}"), **replaced(FUSIONS, "two ranks swap halves", cite)}
+    [[remedy]] = (each.remedies for each in file_findings(with_texts(texts), FUSIONS))
+    assert (remedy.text, remedy.is_certain) == (f"| `reduce` {new}", is_certain)

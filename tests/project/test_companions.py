@@ -111,7 +111,7 @@ def test_an_instantiation_must_not_be_listed_whatever_its_line_endings():
 def test_a_misspelt_kernel_of_an_overlay_has_its_fix(texts, code, old, new):
     project = with_texts(edited(texts, CHILD_FUSIONS, RMS, RMS.replace(old, new)))
     [found] = file_findings(project, CHILD_FUSIONS)
-    assert (found.code, found.remedies) == (code, (Respell(old, RMS.index(f'"{old}'), is_certain=True),))
+    assert (found.code, found.remedies) == (code, (Respell(old, RMS.index(f'"{old}')),))
 
 
 def test_an_overlays_own_kernel_is_no_slip():

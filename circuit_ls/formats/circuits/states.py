@@ -130,7 +130,7 @@ def _suits_its_kind(state: View) -> None:
         return
     if lifetime and lifetime != _LIFETIMES[kind]:
         message = f"the lifetime of a `{kind}` state is `{_LIFETIMES[kind]}`, not {quote(lifetime)}"
-        state.on_value(STATE, "lifetime", message, Respell(_LIFETIMES[kind], is_certain=True))
+        state.on_value(STATE, "lifetime", message, Respell(_LIFETIMES[kind]))
     if kind != "recurrent":
         state.stray(STATE, "verify", "only a `recurrent` state takes `verify`")
     elif state.lacks("verify"):

@@ -9,6 +9,7 @@ HEADING = "| Rule | Numerics |"
 # The heading, the line after it, and the rows.
 _TABLE = re.compile(rf"^\ufeff?{re.escape(HEADING)}.*+(?:\n.*+)?((?:\n\|.*+)*+)", re.MULTILINE)
 _ROW = re.compile(r"\|[ \t]*+`?([^|`\r\n]*)[^\r\n]*+")
+_BAR = re.compile(r"(?<!\\)\|")
 
 
 class Row(NamedTuple):
@@ -33,6 +34,11 @@ def audit_table(text: str) -> AuditTable | None:
         name, start = row[1].rstrip(), row.start(1)
         rows.append(Row(name, Span(start, start + len(name)), Span(*row.span()), row[0]))
     return AuditTable(rows, table.end() - table[0].endswith("\r"), "\r\n" if "\r\n" in table[0] else "\n")
+
+
+def cells_of(row: str) -> list[str]:
+    """Returns the text between the row's bars, with its spaces. What follows the last bar is one more cell."""
+    return _BAR.split(row)[1:]
 
 
 def right_row(rule_id: str, numerics: str, lever: str | None, cite: str) -> str:

@@ -9,7 +9,7 @@ from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import Code, Remedy, Respell
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, ListOf, Range, Word
-from circuit_ls.formats.schema.wording import Suggestion, closest, did_you_mean, quote
+from circuit_ls.formats.schema.wording import Suggestion, candidates, closest, did_you_mean, quote
 
 _code = partial(Code, file="FUSIONS.toml")
 
@@ -69,10 +69,15 @@ def kernel_in(table: View) -> Kernel | None:
 
 
 def respelling(table: View, kernel: Kernel, meant: Suggestion | None) -> list[Remedy]:
-    """For a `{ module, func }` of which one half is wrong."""
-    halves = zip(Kernel._fields, kernel, Kernel.parse(meant), strict=True) if meant else ()
-    wrong = [(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new]
-    return [Respell(*wrong[0], meant.is_certain)] if meant and len(wrong) == 1 else []
+    """Returns a remedy for each suggested kernel that differs from a `{ module, func }` in only one half."""
+    remedies: list[Remedy] = []
+    for other in map(Kernel.parse, candidates(meant)):
+        halves = zip(Kernel._fields, kernel, other, strict=True)
+        wrong = [
+            Respell(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new
+        ]
+        remedies += wrong if len(wrong) == 1 else []
+    return remedies
 
 
 @KERNEL.also

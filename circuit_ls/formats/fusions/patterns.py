@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.codes import UNKNOWN_STEP
 from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, respelt_as
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, STRING_MAP, UINT, ListOf, MapOf, Text, Word
-from circuit_ls.formats.schema.wording import closest, listed, quote
+from circuit_ls.formats.schema.wording import closest_word, listed, quote
 from circuit_ls.formats.spellings import canonical_step
 from circuit_ls.formats.terms import BASE_OP, FORMAT, LAYER_KIND, ROLE, format_name, step_type
 from circuit_ls.formats.vocabulary import STEPS
@@ -157,7 +157,7 @@ def _steps_belong_to_the_op(element: View) -> None:
     known = OPS[op].steps or tuple(STEPS)
     for name, token in steps.table.keys.items():
         if name not in known and steps.node(name):
-            meant = closest(name, [step for step in known if not steps.has(step)])
+            meant = closest_word(name, [step for step in known if not steps.has(step)])
             message = f"{quote(name)} is not a step of {quote(op)}; expected {listed(known)}"
             element.checker.fault(UNKNOWN_STEP, token, message, *respelt_as(meant), DropKey(name))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from circuit_ls.formats.records import Exemption, Kernel
-from circuit_ls.formats.schema.wording import Suggestion
+from circuit_ls.formats.schema.wording import Suggestion, candidates
 from circuit_ls.syntax.nodes import Span
 
 Severity = Literal["error", "warning", "info", "hint"]
@@ -52,12 +52,12 @@ class Respell(NamedTuple):
 
     text: str
     at: int = 0
-    is_certain: bool = False  # whether it is the one right answer, which `check --fix` may apply
+    is_certain: bool = False  # whether the text can mean nothing else, so that `check --fix` may apply it
 
 
 def respelt_as(meant: str | None, at: int = 0) -> tuple[Respell, ...]:
-    """The remedy that goes with a suggestion, if there is one."""
-    return (Respell(str(meant), at, isinstance(meant, Suggestion) and meant.is_certain),) if meant else ()
+    """Returns a remedy for the suggested word, and one for each that is as near."""
+    return tuple(Respell(each, at, isinstance(meant, Suggestion) and meant.is_certain) for each in candidates(meant))
 
 
 class AddKeys(NamedTuple):
@@ -97,7 +97,6 @@ class SetValue(NamedTuple):
     """The underlined value should be this one."""
 
     value: object
-    is_certain: bool = False
     title: str = ""
 
 
@@ -126,7 +125,7 @@ class Rewrite(NamedTuple):
     title: str
     place: Place
     text: str
-    is_certain: bool = True
+    is_certain: bool = False
 
 
 Remedy = (

@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import KEY_NEAR_MISS, MISSING_KEY, UNKNOWN_KEY
 from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, Remedy, UnknownKey, respelt_as
 from circuit_ls.formats.schema.types import ANYTHING, Either, ListOf, MapOf, Type
-from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, near_miss, quote
+from circuit_ls.formats.schema.wording import closest_word, did_you_mean, listed, near_miss, quote
 from circuit_ls.syntax.nodes import Array, Node, Table
 
 Check = Callable[[View], None]
@@ -93,7 +93,7 @@ class Shape(Type):
         table, checker = view.table, view.checker
         token, value, problem = table.keys[name], table.value[name], f"{self.noun} has no key {quote(name)}"
         report = partial(checker.fault, self.unknown, token)
-        if meant := closest(name, [key for key in self.keys if key not in table.value]):
+        if meant := closest_word(name, [key for key in self.keys if key not in table.value]):
             remedies: tuple[Remedy, ...] = (*respelt_as(meant), DropKey(name))
             if meant not in self.required:
                 report(problem + did_you_mean(meant), *remedies, unknown=self._unknown(name))
@@ -105,7 +105,7 @@ class Shape(Type):
                 report(problem + did_you_mean(meant), *remedies)
                 checker.misspelt.add((table, meant))
             return
-        present = closest(name, self.keys)
+        present = closest_word(name, self.keys)
         if present and _can_be_added_to(value) and _can_be_added_to(table.value[present]):
             checker.suggest(self.unknown, token, problem, present, "", self._unknown(name))
             if checker.item:
@@ -124,7 +124,7 @@ class Shape(Type):
     def _warn_of_near_miss(self, view: View, name: str) -> None:
         table, checker = view.table, view.checker
         token = table.keys[name]
-        if meant := closest(name, [key for key in self.required if view.lacks(key)]):
+        if meant := closest_word(name, [key for key in self.required if view.lacks(key)]):
             checker.suggest(
                 MISSING_KEY, token, f"{self.noun} needs the key {quote(meant)}, and has {quote(name)}", meant, ""
             )

@@ -9,7 +9,7 @@ from circuit_ls.formats.schema.checking import Checker
 from circuit_ls.formats.schema.codes import RANGE_EXTRA_ITEMS, WRONG_TYPE
 from circuit_ls.formats.schema.findings import Code, SwapRange, UnknownWord
 from circuit_ls.formats.schema.symbols import SymbolKind
-from circuit_ls.formats.schema.wording import closest, listed, quote
+from circuit_ls.formats.schema.wording import closest_word, listed, quote
 from circuit_ls.syntax.nodes import Kind, Node, Table
 
 _KIND_LABELS = {
@@ -144,7 +144,7 @@ class Word(Text):
     def inspect(self, node: Node, key: str, checker: Checker) -> None:
         if not self.accepts(node.value):
             problem = f"{quote(key)} does not take {quote(node.value)}"
-            meant = closest(node.value, self.words)
+            meant = closest_word(node.value, self.words)
             checker.suggest(self.code, node, problem, meant, f"expected {self.label}", self.unknown_in(node.value))
 
 

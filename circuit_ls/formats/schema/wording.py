@@ -12,7 +12,10 @@ _LONGEST_QUOTE = 120
 _LONGEST_LIST = 16
 # Past this, many unknown words against many known ones would take time that grows with their product.
 _MOST_SUGGESTED_FROM = 10_000
+_MOST_NAMED_CANDIDATES = 4
 _DIGITS = re.compile(r"[0-9]+")
+_PART = re.compile(r"[a-z0-9]+")
+_SEPARATORS = re.compile(r"[-_ ]")
 
 
 def quote(value: object) -> str:
@@ -32,19 +35,28 @@ def listed(words: Iterable[object], joiner: str = "or", most: int = _LONGEST_LIS
 
 
 class Suggestion(str):
-    """A word that may have been meant. It is certain if it is a slip away, and no other word is as near."""
+    """A word that may have been meant, with the `others` that are as near.
 
+    Only `closest_word` gives a certain one, which `check --fix` writes without asking.
+    """
+
+    others: tuple[str, ...] = ()
     is_certain = False
 
     def within(self, before: str = "", after: str = "") -> Suggestion:
-        """The same suggestion for a longer text that holds the word."""
-        return _suggestion(before + self + after, self.is_certain)
+        """Returns the same suggestion for a longer text that holds the word."""
+        return _suggestion(before + self + after, [before + each + after for each in self.others], self.is_certain)
 
 
-def _suggestion(word: str, is_certain: bool) -> Suggestion:
+def _suggestion(word: str, others: Iterable[str] = (), is_certain: bool = False) -> Suggestion:
     suggestion = Suggestion(word)
-    suggestion.is_certain = is_certain
+    suggestion.others, suggestion.is_certain = tuple(others), is_certain
     return suggestion
+
+
+def candidates(meant: str | None) -> tuple[str, ...]:
+    """Returns a suggested word, and then those that are as near."""
+    return (str(meant), *(meant.others if isinstance(meant, Suggestion) else ())) if meant else ()
 
 
 def closest(word: str, known: Collection[str]) -> Suggestion | None:
@@ -54,7 +66,40 @@ def closest(word: str, known: Collection[str]) -> Suggestion | None:
     if near:
         return _best(word, near, longer)
     related = [*longer, *(name for name in known if len(name) > 3 and word.startswith(name))]
-    return _suggestion(related[0], False) if len(related) == 1 else None
+    return _suggestion(related[0]) if len(related) == 1 else None
+
+
+def closest_word(word: str, words: Collection[str]) -> Suggestion | None:
+    """Does what `closest` does, for the keys and words that the format itself fixes.
+
+    Never use it for names that users choose: a new kernel may differ from an old one by a letter.
+    """
+    meant = closest(word, words)
+    return _suggestion(meant, is_certain=True) if meant and not meant.others and _is_typo(word, meant) else meant
+
+
+def _is_typo(typed: str, word: str) -> bool:
+    """Returns true if `typed` can hardly be anything but a mistyped `word`.
+
+    Short parts, first letters and digits carry meaning by themselves: `top_p` is no typo for `top_k`, nor
+    `launch_ms` for `launch_us`, `gelu2` for `relu2` or `f16` for `bf16`.
+    """
+    from rapidfuzz.distance import Prefix
+
+    typed, word = typed.lower(), word.lower()
+    if _SEPARATORS.sub("", typed) == _SEPARATORS.sub("", word):
+        return True
+    at = Prefix.similarity(typed, word)
+    wrong, right = typed[at:], word[at:]
+    is_added = wrong[1:] == right and wrong[0].isalpha()
+    if wrong == right[1:2] + right[:1] + right[2:] or (is_added and typed[:at].endswith(wrong[0])):
+        return True
+    is_dropped, is_changed = wrong == right[1:], wrong[1:] == right[1:] and wrong[:1].isalpha()
+    part = next((each for each in _PART.finditer(word) if each.start() + 2 <= at < each.end() + is_added), None)
+    if not (part and part[0].isalpha() and (is_added or is_dropped or is_changed)):
+        return False
+    # A short part that ends otherwise may be another word, as `qkv` is beside `qkvz`.
+    return len(part[0]) >= (5 if at == part.end() - 1 and not is_added else 4)
 
 
 def near_miss(word: str, known: Collection[str]) -> Suggestion | None:
@@ -73,9 +118,7 @@ def _best(word: str, near: dict[str, int], longer: Sequence[str] = ()) -> Sugges
     fewest = min(near.values())
     nearest_names = [name for name, edits in near.items() if edits == fewest]
     best = next((name for name in (*near, *longer) if name.startswith(word)), nearest_names[0])
-    # `tile8` is more likely another name than a slip for `tile4`.
-    is_renumbered = _DIGITS.sub("", word) == _DIGITS.sub("", best) and set(word) != set(best)
-    return _suggestion(best, nearest_names == [best] and not is_renumbered)
+    return _suggestion(best, (name for name in nearest_names if name != best))
 
 
 def _near(word: str, known: Collection[str], most_edits: int) -> dict[str, int]:
@@ -94,7 +137,7 @@ def _near(word: str, known: Collection[str], most_edits: int) -> dict[str, int]:
 def did_you_mean(suggestion: str | None, otherwise: str = "") -> str:
     """The end of a message."""
     if suggestion:
-        return f"; did you mean {quote(suggestion)}?"
+        return f"; did you mean {listed(candidates(suggestion), most=_MOST_NAMED_CANDIDATES)}?"
     return f"; {otherwise}" if otherwise else ""
 
 

@@ -50,13 +50,6 @@ def new_pairs(text: str, table: TypedNode, keys: tuple[str, ...], pairs: Pairs) 
     return pairs_into(text, table, wanted) if wanted else []
 
 
-def merged(*several: Changes) -> Changes:
-    changes: Changes = {}
-    for path, edits in (each for one in several for each in one.items()):
-        changes.setdefault(path, []).extend(edits)
-    return changes
-
-
 def with_changes(project: Project, changes: Changes) -> Project:
     """The project as it would be. It shares what is unchanged, and pushes none of the project's results out."""
     return Project(MemoryFiles(changed_texts(project, changes), project.files), project.branch(), project.severities)

@@ -1,11 +1,13 @@
-"""Applies the fixes that have one right answer, until none is left."""
+"""Chooses the fixes that cannot change what a file means, and applies them until none is left."""
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from circuit_ls.formats.schema.findings import Finding
+from circuit_ls.formats.schema.findings import CODES, Finding, Severity
 from circuit_ls.ide.diagnostics import findings_in
-from circuit_ls.ide.edits import Changes, changed_texts
+from circuit_ls.ide.edits import Changes, changed_texts, keeps_the_syntax, merged
 from circuit_ls.ide.fixes.fixes import fixes_for
 from circuit_ls.ide.fixes.target import Fix
 from circuit_ls.project.files import MemoryFiles
@@ -23,41 +25,68 @@ class Fixed(NamedTuple):
 
 
 def fix_all(project: Project, paths: Sequence[str]) -> Fixed:
-    """For the findings of these files. Nothing is written."""
+    """Fixes the findings of these files in memory, and writes nothing."""
     fixed, seen = Fixed(project, {}, 0), set[int]()
     for _ in range(_MOST_ROUNDS):
         current = fixed.project
         findings = [each for path in paths for each in findings_in(current, path)]
-        changes, count = _together(_certain(current, findings))
-        texts = {**fixed.texts, **changed_texts(current, changes)}
+        fixes = automatic_fixes(current, fixes_for(current, findings))
+        texts = {**fixed.texts, **changed_texts(current, _together(fixes))}
         state = hash(frozenset(texts.items()))
-        if not count or state in seen:
+        if not fixes or state in seen:
             break
         seen.add(state)
         fixed = Fixed(
-            Project(MemoryFiles(texts, project.seen), current, project.severities), texts, fixed.fix_count + count
+            Project(MemoryFiles(texts, project.seen), current, project.severities), texts, fixed.fix_count + len(fixes)
         )
     return fixed
 
 
-def _certain(project: Project, findings: Sequence[Finding]) -> list[Fix]:
-    """Two certain fixes of one finding are a choice after all."""
-    certain = [(fix, fixed_findings) for fix, fixed_findings in fixes_for(project, findings) if fix.is_certain]
-    owners = [id(finding) for _, fixed_findings in certain for finding in fixed_findings]
-    return [fix for fix, fixed_findings in certain if all(owners.count(id(finding)) == 1 for finding in fixed_findings)]
+def automatic_fixes(project: Project, offered: Sequence[tuple[Fix, list[Finding]]]) -> list[Fix]:
+    """Returns those of the offered fixes that can be applied together without asking."""
+    certain = [(fix, findings) for fix, findings in offered if fix.is_certain and not any(map(_is_lowered, findings))]
+    # Two certain fixes of one finding are a choice after all.
+    counts = Counter(id(each) for _, findings in certain for each in findings)
+    fixes = _apart(fix for fix, findings in certain if all(counts[id(each)] == 1 for each in findings))
+    return _without_clashes(project, fixes)
 
 
-def _together(fixes: Iterable[Fix]) -> tuple[Changes, int]:
-    """A fix that touches an earlier one waits for the next round."""
-    changes: Changes = {}
-    count = 0
+def _is_lowered(finding: Finding) -> bool:
+    """A user who lowers a code's severity says that such text may be right as it is."""
+    severities = get_args(Severity)
+    return severities.index(finding.severity) > severities.index(CODES[finding.code].severity)
+
+
+def _apart(fixes: Iterable[Fix]) -> list[Fix]:
+    """Leaves out each fix that touches an earlier one, so that it waits for the next round."""
+    kept, taken = [], dict[str, list[Edit]]()
     for fix in fixes:
-        pairs = ((new, old) for path, edits in fix.changes.items() for new in edits for old in changes.get(path, ()))
+        pairs = ((new, old) for path, edits in fix.changes.items() for new in edits for old in taken.get(path, ()))
         if not any(_touch(*pair) for pair in pairs):
-            count += 1
+            kept.append(fix)
             for path, edits in fix.changes.items():
-                changes.setdefault(path, []).extend(edits)
-    return changes, count
+                taken.setdefault(path, []).extend(edits)
+    return kept
+
+
+def _without_clashes(project: Project, fixes: list[Fix]) -> list[Fix]:
+    """Leaves out fixes that add a syntax error together, such as two that give one table the same key.
+
+    All of them go, because to keep one would choose between their values.
+    """
+
+    def clash(some: Sequence[Fix]) -> bool:
+        changes = _together(some)
+        return not all(keeps_the_syntax(project, path, changes[path]) for path in changes if project.document(path))
+
+    while clash(fixes):
+        culprit = fixes[bisect_left(range(len(fixes)), True, key=lambda last: clash(fixes[: last + 1]))]
+        fixes = [fix for fix in fixes if fix is not culprit and not clash([fix, culprit])]
+    return fixes
+
+
+def _together(fixes: Iterable[Fix]) -> Changes:
+    return merged(*(fix.changes for fix in fixes))
 
 
 def _touch(first: Edit, second: Edit) -> bool:

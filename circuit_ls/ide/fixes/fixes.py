@@ -40,7 +40,7 @@ def fixes_for(project: Project, findings: Sequence[Finding]) -> list[tuple[Fix, 
     for finding in findings:
         for fix in _fixes_of(project, finding, by_place[finding.place]):
             key = (fix.title, repr(fix.changes))
-            if key in offered or _is_safe(project, finding, fix):
+            if key in offered or _keeps_the_syntax(project, finding, fix):
                 offered.setdefault(key, (fix, []))[1].append(finding)
     return list(offered.values())
 
@@ -74,7 +74,7 @@ def _fixes(target: Target, finding: Finding, remedy: Remedy, beside: Sequence[Fi
         case Respell():
             return tokens.respell(target, remedy)
         case SwapRange():
-            return tokens.swap_range(target)
+            return tokens.swap_range(target, remedy)
         case DropKey():
             return tokens.drop(target, remedy)
         case AddKeys():
@@ -98,7 +98,7 @@ def _fixes(target: Target, finding: Finding, remedy: Remedy, beside: Sequence[Fi
             return iter(())
 
 
-def _is_safe(project: Project, finding: Finding, fix: Fix) -> bool:
+def _keeps_the_syntax(project: Project, finding: Finding, fix: Fix) -> bool:
     """A respelt key, for one, may be defined already. A fix in another file only adds, which is safe in sound TOML."""
     for path, edits in fix.changes.items():
         document = project.document(path)

@@ -15,7 +15,7 @@ class Fix(NamedTuple):
     title: str
     changes: Changes
     is_preferred: bool = False
-    is_certain: bool = False  # the one right answer, which needs nobody to look at it
+    is_certain: bool = False  # it cannot change what the author meant, so nobody needs to look at it
 
 
 class Target(CursorContext):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from circuit_ls.formats.citations import LineCitation
 from circuit_ls.formats.schema.checking import span_of
-from circuit_ls.formats.schema.findings import DropItem, DropKey, Respell, SetValue
+from circuit_ls.formats.schema.findings import DropItem, DropKey, Respell, SetValue, SwapRange
 from circuit_ls.formats.schema.wording import nearest, quote
 from circuit_ls.ide.described import item_type, word_type
 from circuit_ls.ide.fixes.target import Fix, Target
@@ -14,6 +14,7 @@ from circuit_ls.syntax.nodes import Kind, Table
 from circuit_ls.syntax.scalars import SyntaxFaultError, read_word
 from circuit_ls.syntax.writing import TOML
 
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _VALUE_END = re.compile(r"[ \t]*(?:[,\]}#\r\n]|$)")
 
 
@@ -28,7 +29,7 @@ def respell(target: Target, remedy: Respell) -> Iterator[Fix]:
     is_citation = isinstance(target.described.type, LineCitation) and not keyed
     line = remedy.text.rpartition(":")[2]
     title = f"Move the citation to line {line}" if is_citation else f"Change to {quote(remedy.text)}"
-    yield target.fix(title, edits, is_preferred=True, is_certain=remedy.is_certain)
+    yield target.fix(title, edits, is_preferred=is_citation, is_certain=remedy.is_certain)
 
 
 def set_value(target: Target, remedy: SetValue) -> Iterator[Fix]:
@@ -37,7 +38,7 @@ def set_value(target: Target, remedy: SetValue) -> Iterator[Fix]:
         if node.kind == "string" and isinstance(remedy.value, str):
             edit = respelled(target.text, span_of(node), remedy.value, is_key=False)
         title = remedy.title or f"Change to {quote(remedy.value if isinstance(remedy.value, str) else edit.text)}"
-        yield target.fix(title, [edit], is_certain=remedy.is_certain)
+        yield target.fix(title, [edit])
 
 
 def bare_word(target: Target) -> Iterator[Fix]:
@@ -48,7 +49,9 @@ def bare_word(target: Target) -> Iterator[Fix]:
     end = target.inside + token.end - token.start
     flag = nearest(token.text, ("true", "false"), 2 if len(token.text) > 4 else 1)
     if flag and flag != token.text and "boolean" in type_.kinds:
-        yield target.fix(f"Change to `{flag}`", [Edit(target.inside, end, flag)], is_certain=True)
+        # Where a string will do as well, the word may only lack its quotes.
+        is_certain = "string" not in type_.kinds and nearest(token.text, [flag], 1) is not None
+        yield target.fix(f"Change to `{flag}`", [Edit(target.inside, end, str(flag))], is_certain=is_certain)
     elif "string" in type_.kinds and _VALUE_END.match(target.text, end):
         is_known = token.text in word_type(type_).words
         edit = Edit(target.inside, end, TOML.scalar(token.text))
@@ -66,7 +69,10 @@ def retype(target: Target) -> Iterator[Fix]:
         else:
             new = _as_bare(node.value, kinds) if node.kind == "string" else None
         if new:
-            yield target.fix(f"Change to {quote(new)}", [Edit(node.start, node.end, new)], is_certain=True)
+            # As strings, `"1_024"` and `"0x400"` are not `"1024"`, though the numbers are equal.
+            is_certain = node.kind == "string" or _PLAIN_NUMBER.fullmatch(target.text, node.start, node.end) is not None
+            edit = Edit(node.start, node.end, new)
+            yield target.fix(f"Change to {quote(new)}", [edit], is_preferred=True, is_certain=is_certain)
 
 
 def _as_bare(text: str, kinds: Collection[Kind]) -> str | None:
@@ -78,11 +84,13 @@ def _as_bare(text: str, kinds: Collection[Kind]) -> str | None:
     return text if bare.end == len(text) and bare.kind in kinds else None
 
 
-def swap_range(target: Target) -> Iterator[Fix]:
+def swap_range(target: Target, remedy: SwapRange) -> Iterator[Fix]:
+    # One lost or wrong digit inverts a range too: `[16, 12]` may be meant as `[16, 128]`, but `[128, 1]` cannot.
+    is_certain = len(str(remedy.lo)) - len(str(remedy.hi)) > 1
     for typed in target.values_at(target.inside)[:1]:
         first, second = (span_of(end) for end in typed.node.value[:2])
         hi, lo = (target.text[start:end] for start, end in (first, second))
-        yield target.fix(f"Swap to `[{lo}, {hi}]`", [Edit(*first, lo), Edit(*second, hi)], is_certain=True)
+        yield target.fix(f"Swap to `[{lo}, {hi}]`", [Edit(*first, lo), Edit(*second, hi)], True, is_certain)
 
 
 def drop(target: Target, remedy: DropKey) -> Iterator[Fix]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from circuit_ls.formats.companions.audit import HEADING, AuditTable, Row, audit_table, right_row
+from circuit_ls.formats.companions.audit import HEADING, AuditTable, Row, audit_table, cells_of, right_row
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import (
     AUDIT_PATH,
@@ -27,8 +27,10 @@ from circuit_ls.project.checks import check, text_check
 from circuit_ls.project.checks.entries import fault
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized
+from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 
+_OWN_CELLS = 3  # the id, the numerics and the citation
 _code = partial(Code, file="FUSIONS.toml", severity="warning")
 
 MISSING_ROW = _code(
@@ -41,7 +43,8 @@ MISSING_ROW = _code(
 )
 STALE_ROW = _code(
     "audit-stale-row",
-    f"A rule's row in `{AUDIT_PATH}` repeats its `numerics`, `lever` and `cite` exactly. The fix rewrites the row.",
+    f"A rule's row in `{AUDIT_PATH}` repeats its `numerics`, `lever` and `cite` exactly. The fix rewrites those "
+    "cells, and keeps any further ones.",
     'cite = "the host copies each row"',
     'cite = "the host copies rows"',
 )
@@ -89,27 +92,35 @@ def _check_rules(entry: CheckedEntry, audit: _Audit) -> Iterator[Fault]:
         if right is None:
             continue
         row, end = audit.rows.get(name), audit.table.end
+        # A citation of several lines cannot be a row, since it would end the table.
+        is_one_line = "\n" not in right and "\r" not in right
         if row is None:
-            remedies = _rewrite(
-                f"Add the row of {quote(name)} to ROUTING-AUDIT.md", end, end, audit.table.newline, right
-            )
+            title, place = f"Add the row of {quote(name)} to ROUTING-AUDIT.md", Place(AUDIT_PATH, end, end)
+            remedies = [Rewrite(title, place, audit.table.newline + right, is_certain=True)] if is_one_line else []
             yield fault(MISSING_ROW, rule.table.value["id"], f"`{AUDIT_PATH}` has no row for {quote(name)}", *remedies)
         elif not row.text.startswith(right) and right not in audit.text:
-            key, start = _differing_key(rule, row), row.span.start
-            title = f"Update the row of {quote(name)} in ROUTING-AUDIT.md"
-            remedies = _rewrite(title, start, start + len(row.text.rstrip()), "", right)
+            key, remedies = _differing_key(rule, row), [_updated(row, right)] if is_one_line else []
             message = f"the row of {quote(name)} in `{AUDIT_PATH}` does not have this {quote(key)}"
             yield fault(STALE_ROW, rule.table.value[key], message, *remedies)
 
 
-def _rewrite(title: str, start: int, end: int, newline: str, row: str) -> list[Rewrite]:
-    """A citation of several lines cannot be a row: it would end the table."""
-    return [] if "\n" in row or "\r" in row else [Rewrite(title, Place(AUDIT_PATH, start, end), newline + row)]
+def _updated(row: Row, right: str) -> Rewrite:
+    """Replaces the cells that repeat the rule, and keeps the columns that a person has added after them."""
+    old, new = cells_of(row.text.rstrip()), cells_of(right)[:-1]
+    # A bar inside a citation looks like the end of its cell, so the row tells where that ends only if it has none.
+    has_bar = len(new) > _OWN_CELLS
+    is_same_cite = old[2 : len(new)] == new[2:]
+    kept = old[len(new) if is_same_cite else _OWN_CELLS :]
+    pairs = zip(map(str.strip, old), map(str.strip, new), strict=False)
+    has_remark = any(cell.startswith(f"{value} ") for cell, value in pairs)
+    is_certain = not has_remark and (is_same_cite or not has_bar or not any(kept))
+    place = Place(AUDIT_PATH, row.span.start, row.span.start + len(row.text.rstrip()))
+    return Rewrite(f"Update the row of {quote(row.id)} in ROUTING-AUDIT.md", place, right + "|".join(kept), is_certain)
 
 
 def _differing_key(rule: View, row: Row) -> str:
     *_, numerics, cite = ["", *row.text.rstrip().split("|", 3)]
-    if cite != f" {rule.get('cite')} |":
+    if not cite.startswith(f" {rule.get('cite')} |"):
         return "cite"
     return "lever" if rule.get("numerics") == "differs" and numerics.startswith(" differs") else "numerics"
 
@@ -124,9 +135,10 @@ def rows_have_their_rules(project: Project) -> Iterator[Finding]:
     if audit is None:
         yield _no_table(text, document)
         return
-    rules, seen = document.name_set("rule"), set()
+    files, seen = project.rule_documents(folder_class(document.path)), set()
+    rules = overlaid(files, "rule")
     for row in audit.table.rows:
-        if row.id in seen or not (row.id in rules or document.may_define("rule", row.id)):
+        if row.id in seen or not (row.id in rules or any(file.may_define("rule", row.id) for file in files)):
             problem = "already has a row" if row.id in seen else f"is no rule of {quote(document.path)}"
             # With the line ending before it, which a last line has too.
             start = row.span.start - (2 if text.endswith("\r\n", 0, row.span.start) else 1)
@@ -148,6 +160,6 @@ def _no_table(text: str, rules: Document) -> Finding:
         "",
     ]
     table = ("\r\n" if "\r\n" in text else "\n").join(lines)
-    remedy = Rewrite("Add the table", Place(AUDIT_PATH, len(text), len(text)), table, is_certain=False)
+    remedy = Rewrite("Add the table", Place(AUDIT_PATH, len(text), len(text)), table)
     message = f"no line begins {quote(HEADING)}, so the engine finds no table with the rules' rows"
     return finding(MISSING_ROW, Place(AUDIT_PATH, 0, 0), message, remedies=(remedy,))

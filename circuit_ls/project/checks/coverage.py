@@ -67,7 +67,7 @@ def rules_are_covered(project: Project, document: Document) -> list[Finding]:
 
 
 def _unless_compiled(project: Project, class_name: str, found: Finding) -> Finding:
-    """A kernel that the sources define is a new one, however like another it is spelt, so `--fix` must leave it."""
+    """A kernel that the sources define is a new one, however like another it is spelt, so no other is suggested."""
     from circuit_ls.project.sources.kernels import class_compiles
 
     remedy = found.remedies[-1]
