@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_root_argument(parser)
     add("--format", choices=list(WRITERS), default="text", help="how to print the findings (default: text)")
     add("--plans", action="store_true", help="also plan every model on every device, and report what that shows")
-    add("--fix", action="store_true", help="apply the fixes that have one right answer, and report what remains")
+    add("--fix", action="store_true", help="apply the fixes that cannot change meaning, and report what remains")
     add("--diff", action="store_true", help="with --fix: print the changes, and write nothing")
     add("--base", metavar="REV", help="report only findings that this git revision lacks; `REV...` is the merge base")
     add("--fail-on", choices=list(_FAILING), default="error", help="the least severity that fails (default: error)")

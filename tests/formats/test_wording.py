@@ -24,7 +24,16 @@ def test_a_prefix_goes_first_and_no_name_is_certain(word, known, meant):
 
 @pytest.mark.parametrize(
     "pair",
-    "bf61:bf16 prefil:prefill kep:keep keeep:keep onse:once rules:rule RMSNorm:rms_norm multi-seq:multi_seq".split(),
+    [
+        "bf61:bf16",
+        "prefil:prefill",
+        "kep:keep",
+        "keeep:keep",
+        "onse:once",
+        "rules:rule",
+        "RMSNorm:rms_norm",
+        "multi-seq:multi_seq",
+    ],
 )
 def test_a_typo_for_a_word_of_the_format_is_certain(pair):
     typed, word = pair.split(":")
