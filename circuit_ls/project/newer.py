@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from functools import cache
 
 from circuit_ls.formats.catalog import FORMATS, format_of
-from circuit_ls.formats.schema.codes import NEWER_KEY, NEWER_WORD
+from circuit_ls.formats.schema.codes import KEY_NEAR_MISS, NEWER_KEY, NEWER_WORD
 from circuit_ls.formats.schema.findings import Finding, Unknown, UnknownKey, UnknownWord, finding
 from circuit_ls.formats.schema.shapes import shapes_in
 from circuit_ls.formats.schema.wording import quote
-from circuit_ls.formats.terms import FORMAT, VOCABULARIES
+from circuit_ls.formats.terms import VOCABULARIES
 from circuit_ls.project.files import walk
 from circuit_ls.project.memo import memoized
+from circuit_ls.project.newer_words import has_word, words_listed
 from circuit_ls.project.sources.rust import RustFile, Struct, read_rust
 from circuit_ls.project.store import Store
 
 _TEST_FILE = re.compile(r"[/_]tests?(/|\.rs$)")
-_GROUP_SIZE = re.compile(r"(?<=/g)[1-9][0-9]*$")
-_FORMAT_PIECES = {piece for name in FORMAT.words for piece in (*name.split("/"), *re.findall("[a-z]+", name))}
 
 
 def as_newer(store: Store, found: Finding) -> Finding | None:
     """The note that takes a finding's place, if all that it calls unknown is only newer."""
     format_ = format_of(found.place.path) if found.unknown else None
-    sources = [_source_of(store, format_.loaders, each) for each in found.unknown] if format_ else []
+    is_open = found.code == KEY_NEAR_MISS.name  # Only a table that takes any key gives this finding.
+    sources = [_source_of(store, format_.loaders, each, is_open) for each in found.unknown] if format_ else []
     if not sources or None in sources:
         return None
     unknown = found.unknown[0]
@@ -40,15 +40,27 @@ def as_newer(store: Store, found: Finding) -> Finding | None:
 
 
 @memoized
-def _source_of(store: Store, folders: tuple[str, ...], unknown: Unknown) -> str | None:
-    """The first Rust file that has it."""
-    paths = _mentioning(store, folders, unknown.name.partition("/")[0])
+def _source_of(store: Store, folders: tuple[str, ...], unknown: Unknown, is_open: bool) -> str | None:
+    """Returns the first Rust file that has the key or word where the engine would accept it."""
     if isinstance(unknown, UnknownWord):
-        return next((path for path in paths if _spells(_read(store, path), unknown)), None)
-    for path in paths:
-        if any(_has_key(keys, unknown) for keys in _tables_with(store, folders, path, unknown.name)):
-            return path
+        lists = _vocabulary_lists(store, folders, unknown.vocabulary)
+        return next((path for path, strings in lists if has_word(strings, unknown)), None)
+    for path in _mentioning(store, folders, unknown.name):
+        for struct in _structs_with(store, folders, path, unknown.name):
+            if _loads_table(struct, unknown, is_open) and not _has_better_struct(store, folders, struct, unknown):
+                return path
     return None
+
+
+@memoized
+def _vocabulary_lists(store: Store, folders: tuple[str, ...], noun: str) -> tuple[tuple[str, frozenset[str]], ...]:
+    """Returns the fullest lists of a vocabulary, with their files. Other code names only some of its words."""
+    words, lists = VOCABULARIES[noun], []
+    for path in _rust_paths(store, folders):
+        if isinstance(text := store.answer(path), str) and 2 * sum(f'"{word}' in text for word in words) >= len(words):
+            lists += [(words_listed(strings, noun), path, strings) for strings in _read(store, path).string_lists]
+    most = max((count for count, _, _ in lists), default=0)
+    return tuple((path, strings) for count, path, strings in lists if count == most > 0)
 
 
 @memoized
@@ -71,15 +83,15 @@ def _read(store: Store, path: str) -> RustFile:
     return read_rust(text if isinstance(text, str) else "")
 
 
-def _tables_with(store: Store, folders: tuple[str, ...], path: str, key: str) -> Iterator[frozenset[str]]:
-    """The keys of each struct of a file that has this one, and of each struct that flattens such a struct."""
+def _structs_with(store: Store, folders: tuple[str, ...], path: str, key: str) -> Iterator[Struct]:
+    """Yields each struct of a file that has this key, and each struct that flattens one, with all of their keys."""
     holders = [struct for struct in _read(store, path).structs if key in struct.keys]
     if not holders:
         return
     flattening = [each for other in _mentioning(store, folders, "flatten") for each in _read(store, other).structs]
     names = {struct.name for struct in holders}
     for struct in (*holders, *(each for each in flattening if not names.isdisjoint(each.flattened))):
-        yield struct.keys.union(*(inner.keys for inner in _flattened(store, folders, struct)))
+        yield struct._replace(keys=struct.keys.union(*(inner.keys for inner in _flattened(store, folders, struct))))
 
 
 def _flattened(store: Store, folders: tuple[str, ...], outer: Struct) -> Iterator[Struct]:
@@ -88,39 +100,33 @@ def _flattened(store: Store, folders: tuple[str, ...], outer: Struct) -> Iterato
             yield from (struct for struct in _read(store, path).structs if struct.name == name)
 
 
-def _has_key(keys: frozenset[str], unknown: UnknownKey) -> bool:
-    """Whether a struct with these keys is that of the table. It is not if it is more like a table that has the key."""
-    shared = len(keys.intersection(unknown.table_keys))
+def _loads_table(struct: Struct, unknown: UnknownKey, is_open: bool) -> bool:
+    """Returns true if the struct has the table's required keys, and is no more like another table.
+
+    The engine loads each closed table with `deny_unknown_fields`. Its other structs only look like one.
+    """
+    keys, shared = struct.keys, len(struct.keys.intersection(unknown.table_keys))
     is_alike = keys.issuperset(unknown.required) if unknown.required else 2 * shared >= len(unknown.table_keys)
     return (
         is_alike
-        and not any(unknown.name in other and len(keys & other) > shared + 1 for other in _known_tables())
-        and keys not in _known_tables()
+        and (is_open or struct.denies_unknown_fields)
+        and not any(len(keys & other - {unknown.name}) > shared for other in _known_tables())
+        and not (unknown.name in keys and keys in _known_tables())
+    )
+
+
+def _has_better_struct(store: Store, folders: tuple[str, ...], struct: Struct, unknown: UnknownKey) -> bool:
+    """Returns true if another struct has far more of the table's keys, so that this one loads some other table."""
+    shared = len(struct.keys.intersection(unknown.table_keys))
+    return 2 * shared < len(unknown.table_keys) and any(
+        len(other.keys.intersection(unknown.table_keys)) > 2 * shared
+        and unknown.name not in other.keys
+        and _loads_table(other, unknown, is_open=False)
+        for path in _mentioning(store, folders, "deny_unknown_fields")
+        for other in _read(store, path).structs
     )
 
 
 @cache
 def _known_tables() -> frozenset[frozenset[str]]:
     return frozenset(frozenset(shape.keys) for format_ in FORMATS for _, shape in shapes_in(format_.shape))
-
-
-def _spells(file: RustFile, unknown: UnknownWord) -> bool:
-    word, noun = unknown
-    spellings = {word}
-    if noun == "format":
-        if word in _FORMAT_PIECES:
-            return False
-        # The engine reads a group size as a number, so its source has only what comes before.
-        start = _GROUP_SIZE.sub("", word)
-        kinds = [] if start == word or start[:-2] in _FORMAT_PIECES else [start[:-2]]
-        spellings.update([start, *kinds] if start != word else [])
-    spelt = {name for name in VOCABULARIES if _spells_most(file, name)}
-    # One file may spell several vocabularies, and a role is no newer op.
-    is_of_another = any(word in VOCABULARIES[name] for name in spelt - {noun})
-    return noun in spelt and not is_of_another and not spellings.isdisjoint(file.strings)
-
-
-def _spells_most(file: RustFile, noun: str) -> bool:
-    """Half is enough: we know the words of all the engine's branches, and no one branch has them all."""
-    words = VOCABULARIES[noun]
-    return 2 * len({text.partition("/")[0] for text in file.strings}.intersection(words)) >= len(words)

@@ -34,7 +34,8 @@ def faults(files, model):
 
 
 def engine(*words):
-    return MemoryFiles({"crates/circuit/src/words.rs": " ".join(f'"{word}",' for word in words)}, EXAMPLE)
+    listed = ", ".join(f'"{word}"' for word in words)
+    return MemoryFiles({"crates/circuit/src/words.rs": f"const WORDS: &[&str] = &[{listed}];"}, EXAMPLE)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_a_newer_mode_or_layer_kind_is_left_out(path, old, new, known):
 
 
 def test_a_block_that_only_a_newer_key_uses_is_not_called_unused():
-    struct = "#[derive(Deserialize)]\nstruct Layout { kind: String, blocks: Map, suffix: Vec<String> }"
+    struct = "#[derive(Deserialize)] #[serde(deny_unknown_fields)] struct Layout { kind: S, blocks: Map, suffix: V }"
     files = MemoryFiles({"crates/circuit/src/layout.rs": struct}, appended(CIRCUIT, "[block.tail]\nnode = []\n"))
     files = edited(CIRCUIT, 'kind = "list"', 'kind = "list"\nsuffix = ["tail"]', files)
     assert findings(files) == [("newer-key", CIRCUIT, "suffix")]

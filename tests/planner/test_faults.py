@@ -94,7 +94,8 @@ def test_a_newer_key_is_left_out_and_named(example_copy):
     source = example_copy / "crates/circuit/src/rules.rs"
     source.parent.mkdir(parents=True)
     fields = "id pattern kernels repeat emitter rows modes numerics priority cite zebra"
-    source.write_text("#[derive(Deserialize)]\nstruct Rule {\n" + fields.replace(" ", ": u32,\n") + ": u32,\n}\n")
+    head = "#[derive(Deserialize)]\n#[serde(deny_unknown_fields)]\nstruct Rule {\n"
+    source.write_text(head + fields.replace(" ", ": u32,\n") + ": u32,\n}\n")
     edit(example_copy / "kernels/hopper/common/FUSIONS.toml", "\npriority = ", "\nzebra = 1\npriority = ")
     status, report, _ = run("plan", "--root", example_copy)
     assert status == 0

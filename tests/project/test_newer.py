@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from circuit_ls.formats.fusions.patterns import ELEMENT
 from circuit_ls.formats.fusions.rules import RULE
 from circuit_ls.formats.terms import VOCABULARIES
 from circuit_ls.project.blocking import device_faults
@@ -12,10 +13,17 @@ from circuit_ls.project.snapshot import Project
 from tests.checking import FAMILIES, FUSIONS, HARDWARE, brief, check, replaced, text_of, with_texts
 
 SOURCE = "crates/circuit/src/rules/file.rs"
+DENYING = "#[serde(deny_unknown_fields)]\n"
 
 
 def struct(*keys, name="RuleFile"):
-    return f"#[derive(Deserialize)]\nstruct {name} {{\n{''.join(f'    {key}: String,' for key in keys)}\n}}\n"
+    return f"#[derive(Deserialize)]\n{DENYING}struct {name} {{\n{''.join(f'    {key}: String,' for key in keys)}\n}}\n"
+
+
+def naming(*words):
+    """Returns a function in the engine's style, which gives each variant of an enum its word."""
+    arms = "".join(f'Self::V{number} => "{word}",\n' for number, word in enumerate(words))
+    return f"impl Kind {{ pub fn name(self) -> &'static str {{ match self {{ {arms} }} }} }}\n"
 
 
 def spelling(noun, *more):
@@ -52,6 +60,7 @@ def test_a_key_of_the_tables_struct_is_newer_and_its_rule_is_planned(sources):
         {SOURCE: struct(*RULE.required[1:], "warp_budget")},
         {SOURCE: struct(*RULE.required) + struct("warp_budget", name="Other")},
         {SOURCE: struct(*RULE.required, "warp_budget").replace("Deserialize", "Debug")},
+        {SOURCE: struct(*RULE.required, "warp_budget").replace(DENYING, "")},
         {"crates/other/src/file.rs": struct(*RULE.required, "warp_budget")},
         {"crates/circuit/src/rules_tests.rs": struct(*RULE.required, "warp_budget")},
     ],
@@ -65,10 +74,23 @@ def test_a_key_of_another_table_with_the_same_required_keys_is_not_newer():
     assert brief(check(replaced(FUSIONS, '"embed" }', '"embed", feeds = [] }'), sources)) == [("unknown-key", "feeds")]
 
 
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        (struct("op", "id", "layer", "inputs").replace(DENYING, ""), "unknown-key"),
+        (struct("op", "id", "in", "out", "binding", "layer"), "unknown-key"),
+        (struct(*ELEMENT.keys) + struct("op", "layer", name="OfAnotherFile"), "unknown-key"),
+        (struct(*ELEMENT.keys, "layer") + struct("op", "id", "layer", "inputs").replace(DENYING, ""), "newer-key"),
+    ],
+)
+def test_only_the_struct_that_loads_a_pattern_has_its_keys(source, code):
+    assert brief(check(replaced(FUSIONS, '"embed" }', '"embed", layer = 1 }'), {SOURCE: source})) == [(code, "layer")]
+
+
 def test_a_near_miss_in_an_open_table_can_be_newer():
     edit = replaced(HARDWARE, "[hardware]", '[hardware]\ninherit = "x"')
     assert brief(check(edit)) == [("key-near-miss", "inherit")]
-    assert brief(check(edit, {SOURCE: struct("arch", "inherit")})) == [("newer-key", "inherit")]
+    assert brief(check(edit, {SOURCE: struct("arch", "inherit").replace(DENYING, "")})) == [("newer-key", "inherit")]
 
 
 def test_the_engines_source_says_nothing_of_our_own_config():
@@ -122,6 +144,38 @@ def test_a_format_is_known_by_its_kind_but_no_piece_of_one_is_newer(word, code):
 def test_a_role_is_no_newer_op():
     sources = {SOURCE: spelling("op") + spelling("role")}
     assert brief(check(replaced(FUSIONS, 'op = "embed"', 'op = "down"'), sources)) == [("unknown-op", '"down"')]
+
+
+FORMATS = ("bf16", "f32", "i32", "fp8/token", "fp8/channel", "fp8/g{size}", "nvfp4/g{size}")
+REPEATS = ("once", "per_row", "per_row_but_last", "per_run")
+MODES, KINDS = tuple(VOCABULARIES["mode"]), tuple(VOCABULARIES["layer kind"])
+HOLDS, MODE, KIND = (
+    ('"embed" }', '"embed", holds = "%s" }'),
+    ('["verify_batch"]', '["%s"]'),
+    ('"full_attention"', '"%s"'),
+)
+
+
+@pytest.mark.parametrize(
+    ("edit", "word", "source", "code"),
+    [
+        (HOLDS, "f16", naming("f32", "f16", "bf16", "fp8", "i32", "u8"), "bad-format"),
+        (HOLDS, "f16", naming(*FORMATS) + naming("f32", "f16", "bf16", "fp8"), "bad-format"),
+        (HOLDS, "f16", naming(*FORMATS, "f16") + naming("f32", "f16", "bf16", "fp8", "i32", "u8"), "newer-word"),
+        (HOLDS, "turbo4", naming("bf16", "fp8", "nvfp4", "turbo4"), "bad-format"),
+        (HOLDS, "int4", naming(*FORMATS) + naming("bf16", "f32", "nvfp4", "int4"), "bad-format"),
+        (HOLDS, "nvfp4/g", naming(*FORMATS, "nvfp4/g"), "bad-format"),
+        (HOLDS, "fp6/g32", naming(*FORMATS, "fp6/g{size}"), "newer-word"),
+        (MODE, "per_row", naming(*MODES) + naming(*REPEATS), "unknown-mode"),
+        (MODE, "per_row", naming(*MODES, *REPEATS), "unknown-mode"),
+        (MODE, "reference", naming(*MODES) + naming("reference", "differs"), "unknown-mode"),
+        (MODE, "rescore", naming(*MODES[:5], "rescore") + naming(*REPEATS), "newer-word"),
+        (KIND, "head_dim", naming(*KINDS) + 'fn param() { get("head_dim") }', "unknown-layer-kind"),
+    ],
+)
+def test_only_the_list_of_a_vocabulary_has_its_words(edit, word, source, code):
+    edited = replaced(FUSIONS, edit[0], edit[1] % word)
+    assert brief(check(edited, {SOURCE: source})) == [(code, f'"{word}"')]
 
 
 def test_the_source_is_read_only_for_something_unknown_and_followed_when_it_changes():

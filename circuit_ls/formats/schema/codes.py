@@ -117,17 +117,17 @@ UNREADABLE_FILE = _code(
 )
 NEWER_KEY = _code(
     "newer-key",
-    "circuit-ls does not know this key, but the engine does: a `Deserialize` struct under `crates/circuit/src/` has "
-    "it beside the table's required keys. Its value is not checked, and plans go on without it.",
+    "circuit-ls does not know this key, but the engine does: the struct under `crates/circuit/src/` that loads the "
+    "table has it. Its value is not checked, and plans go on without it.",
     "",
     "",
     severity="info",
 )
 NEWER_WORD = _code(
     "newer-word",
-    "circuit-ls does not know this op, role, mode, layer kind or format, but the engine does: a file under "
-    "`crates/circuit/src/` spells it beside the others. Plans leave out what needs it, and a model that has it is "
-    "refused.",
+    "circuit-ls does not know this op, role, mode, layer kind or format, but the engine does: the function or constant "
+    "under `crates/circuit/src/` that lists the others has it. Plans leave out what needs it, and a model that has it "
+    "is refused.",
     "",
     "",
     severity="info",

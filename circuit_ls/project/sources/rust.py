@@ -1,4 +1,4 @@
-"""Reads Rust as text, for the keys that its structs deserialize and the strings that it spells."""
+"""Reads Rust as text, for the keys that its structs deserialize and the strings that each of its items holds."""
 
 import re
 from collections.abc import Iterator
@@ -15,17 +15,22 @@ _TOKEN = re.compile(
 )
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
+_TEST_MARKS = (["#", "[", "test", "]"], ["#", "[", "cfg", "(", "test", ")", "]"])
+_LISTING_ITEMS = ("fn", "const", "static", "enum")
+_WITHIN_TYPE = ("'", "*", "<", ",")  # After one of these, `static` or `const` starts no item.
+_MOST_NESTED_ITEMS = 8
 
 
 class Struct(NamedTuple):
     name: str
     keys: frozenset[str]
     flattened: frozenset[str]  # the words of the types whose keys it takes as well
+    denies_unknown_fields: bool
 
 
 class RustFile(NamedTuple):
     structs: tuple[Struct, ...]  # those that derive `Deserialize`
-    strings: frozenset[str]
+    string_lists: tuple[frozenset[str], ...]  # the strings of each function, constant, enum or macro call
 
 
 # A token is a word, a mark, or a string's text after one double quote.
@@ -33,29 +38,61 @@ _Tokens = list[str]
 
 
 def read_rust(text: str) -> RustFile:
-    """Comments and test code are passed over, as they also spell what the engine refuses."""
-    tokens = list(_tokens(text))
-    structs, strings, attributes, at = list[Struct](), set[str](), _Tokens(), 0
+    """Comments and test code are passed over, as they also contain what the engine refuses."""
+    tokens = list(_without_tests(list(_tokens(text))))
+    return RustFile(tuple(_structs(tokens)), tuple(_string_lists(tokens)))
+
+
+def _without_tests(tokens: _Tokens) -> Iterator[str]:
+    at = 0
     while at < len(tokens):
-        token = tokens[at]
-        if tokens[at : at + 2] == ["#", "["]:
-            end = _after_group(tokens, at + 1)
-            attribute, at = tokens[at + 2 : end - 1], end
-            attributes += attribute
-            if attribute in (["test"], ["cfg", "(", "test", ")"]):
-                at, attributes = _after_item(tokens, at), []
-            continue
-        if token == "struct" and "Deserialize" in attributes:
+        if tokens[at] == "#" and any(tokens[at : at + len(mark)] == mark for mark in _TEST_MARKS):
+            at = _after_item(tokens, at)
+        else:
+            yield tokens[at]
+            at += 1
+
+
+def _structs(tokens: _Tokens) -> Iterator[Struct]:
+    attributes, at = _Tokens(), 0
+    while at < len(tokens):
+        token, end = tokens[at], at + 1
+        if token == "#" and tokens[end : end + 1] == ["["]:
+            end = _after_group(tokens, end)
+            attributes += tokens[at:end]
+        elif token == "struct" and "Deserialize" in attributes:
             end = _after_item(tokens, at)
-            structs += _struct(tokens[at:end], attributes)
-            at = end - 1
-        if tokens[at] in ("{", "}", ";"):
-            strings.update(each[1:] for each in attributes if each.startswith('"'))
+            yield from _struct(tokens[at:end], attributes)
             attributes = []
-        elif token.startswith('"'):
-            strings.add(token[1:])
-        at += 1
-    return RustFile(tuple(structs), frozenset(strings))
+        elif token in ("{", "}", ";"):
+            attributes = []
+        at = end
+
+
+def _string_lists(tokens: _Tokens) -> Iterator[frozenset[str]]:
+    """An item that names a constant of one string has that string too."""
+    items = [(name, own, {each[1:] for each in own if each.startswith('"')}) for name, own in _items(tokens)]
+    constants = {name: strings for name, _, strings in items if name.isupper() and len(strings) == 1}
+    for _, own, strings in items:
+        if listed := strings.union(*(constants[token] for token in own if token in constants)):
+            yield frozenset(listed)
+
+
+def _items(tokens: _Tokens) -> list[tuple[str, _Tokens]]:
+    """Returns the name of each item that can list strings, and its tokens without those of the items within it."""
+    items: list[tuple[str, _Tokens]] = []
+    enclosing: list[tuple[int, _Tokens]] = []  # where each ends, and its tokens so far
+    for at, (before, token, after) in enumerate(zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)):
+        while enclosing and enclosing[-1][0] <= at:
+            enclosing.pop()
+        is_item = token in _LISTING_ITEMS and before not in _WITHIN_TYPE
+        is_macro_call = after == "!" and token.isidentifier() and not enclosing
+        if (is_item or is_macro_call) and len(enclosing) < _MOST_NESTED_ITEMS:
+            items.append((after, []))
+            enclosing.append((_after_item(tokens, at), items[-1][1]))
+        elif enclosing:
+            enclosing[-1][1].append(token)
+    return items
 
 
 def _tokens(text: str) -> Iterator[str]:
@@ -106,7 +143,7 @@ def _struct(tokens: _Tokens, attributes: _Tokens) -> Iterator[Struct]:
             flattened.update(type_)
         elif "skip" not in options and "skip_deserializing" not in options:
             keys.update(_values(options, "rename") or [_restyled(name, style)], _values(options, "alias"))
-    yield Struct(tokens[1], frozenset(keys), frozenset(flattened))
+    yield Struct(tokens[1], frozenset(keys), frozenset(flattened), "deny_unknown_fields" in attributes)
 
 
 def _fields(body: _Tokens) -> Iterator[tuple[_Tokens, str, _Tokens]]:

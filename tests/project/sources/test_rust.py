@@ -40,7 +40,7 @@ def test_other_structs_do_not_count(source):
     assert read_rust(source).structs == ()
 
 
-def test_strings_are_those_outside_comments_and_tests():
+def test_each_item_lists_its_strings_outside_comments_and_tests():
     source = """
         fn name<'a>(x: &'a str) -> char { match x { "one" | r#"t"wo"# => '"', "http://three" => '\\'', _ => 'x' } }
         // "comment"
@@ -49,7 +49,21 @@ def test_strings_are_those_outside_comments_and_tests():
         #[cfg(test)] use other::{a, b};
         const LAST: &str = "five";
     """
-    assert read_rust(source).strings == {"one", 't"wo', "http://three", "four", "five"}
+    assert read_rust(source).string_lists == ({"one", 't"wo', "http://three"}, {"four"}, {"five"})
+
+
+def test_items_within_items_list_their_own_strings():
+    source = """
+        const A: &str = "a";
+        impl<const N: usize> Named for &'static Mode<N> {
+            pub const fn name(self) -> &'static str { const INNER: [&str; 2] = ["x", "y"]; pick(A, vec!["b"]) }
+            fn other() { #[derive(Deserialize)] #[serde(deny_unknown_fields)] struct Local { a: u8 } "c" }
+        }
+        words! { D => "d" }
+    """
+    file = read_rust(source)
+    assert file.string_lists == ({"a"}, {"a", "b"}, {"x", "y"}, {"c"}, {"d"})
+    assert [(struct.name, struct.denies_unknown_fields) for struct in file.structs] == [("Local", True)]
 
 
 def test_a_text_cut_short_anywhere_is_read():
