@@ -21,6 +21,15 @@ def committed(folder):
     return folder
 
 
+def as_submodule(root, path, name=None):
+    """Commits a folder in a repository of its own, and then the root with that folder as a submodule."""
+    git(root, "init", "--quiet")
+    git(root, "rm", "-r", "--quiet", "--cached", "--ignore-unmatch", path)
+    git(root, "submodule", "--quiet", "add", "--force", "--name", name or path, committed(root / path), path)
+    git(root, "submodule", "--quiet", "absorbgitdirs")
+    return committed(root)
+
+
 def span_in_entry(text, entry_id, old):
     """Of the first `old` after the entry's id."""
     start = text.index(old, text.index(f'id = "{entry_id}"'))

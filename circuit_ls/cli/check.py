@@ -19,7 +19,7 @@ from circuit_ls.formats.schema.wording import counted
 from circuit_ls.ide.diagnostics import findings_in
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.findings import checked_paths, is_checked
-from circuit_ls.project.roots import find_root, named_path, roots_below
+from circuit_ls.project.roots import find_root, named_path, refuse_empty_submodule, roots_below
 from circuit_ls.project.snapshot import Project
 
 _SEARCH_DEPTH = 5
@@ -92,6 +92,7 @@ class _Selection:
             file for name in REGISTRIES if os.path.lexists(file := folder / name)
         ]
         if not (found or roots):
+            refuse_empty_submodule(folder)
             raise UserError(f"{given} holds no registry: there is no {DEVICES_PATH} in it or below it")
         for file in found:
             root = next((root for root in roots if file.is_relative_to(root)), above or folder)
@@ -120,7 +121,7 @@ def _shown(selection: _Selection, root: Path, arguments: argparse.Namespace) -> 
     from circuit_ls.ide.baseline import new_findings
     from circuit_ls.project.git import GitFiles, WorkingTree
 
-    with GitFiles(root, arguments.base) as base_files, WorkingTree(root) as files:
+    with GitFiles(root, arguments.base) as base_files, WorkingTree(root, paths) as files:
         project = Project(files, project)
         found = _findings(project, paths, arguments.plans)
         base = Project(base_files, project.branch())

@@ -7,7 +7,7 @@ from circuit_ls.cli.streams import tell
 from circuit_ls.errors import UserError
 from circuit_ls.formats.layout import DEVICES_PATH
 from circuit_ls.project.files import DiskFiles
-from circuit_ls.project.roots import example_root, find_root
+from circuit_ls.project.roots import example_root, find_root, refuse_empty_submodule
 from circuit_ls.project.snapshot import Project
 
 
@@ -19,8 +19,10 @@ def add_root_argument(parser: argparse.ArgumentParser) -> None:
 def project_root(root: Path | None, or_example: bool = True) -> Path:
     if root is not None and not root.is_dir():
         raise UserError(f"--root {root} is not a folder")
-    if found := find_root((root or Path.cwd()).resolve()):
+    start = (root or Path.cwd()).resolve()
+    if found := find_root(start):
         return found
+    refuse_empty_submodule(start)
     missing = f"there is no {DEVICES_PATH} in or above {root or 'this folder'}"
     if root is not None or not or_example:
         raise UserError(missing)

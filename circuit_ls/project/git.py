@@ -1,54 +1,70 @@
-"""A project's files as git has them: at a revision, or in the working tree. Nothing in the repository is changed."""
+"""A project's files as git has them, those of its submodules included: at a revision, or in the working tree."""
 
 import os
 import posixpath
-import re
 import shlex
-import shutil
-import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from circuit_ls.errors import UserError
+from circuit_ls.formats.catalog import format_of
+from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.schema.wording import quote
-from circuit_ls.limits import MAX_FILE_BYTES
-from circuit_ls.project.files import DiskFiles, Listing, UnreadableFileError, decode, normalize, too_large
+from circuit_ls.project.files import DiskFiles, Listing, UnreadableFileError, decode, normalize
+from circuit_ls.project.repository import Repository
+from circuit_ls.project.revisions import commit_named
+from circuit_ls.project.roots import INITIALISE_SUBMODULES
 
-# A repository's config can name programs. The commands used here would start only a pager, a file system monitor,
-# or a transport to fetch what a partial clone lacks.
-_NO_PROGRAMS = ("--no-pager", "-c", "core.fsmonitor=false")
-_NO_TRANSPORTS = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-# Hooks set these, and they would win over the project's root.
-_OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
 _MOST_LINKS = 40
-_SHALLOW = "this is a shallow clone, so run"
-_IN_ACTIONS = ", or in GitHub Actions give actions/checkout `fetch-depth: 0`"
+_MOST_REASONS = 5
+
+_Children = defaultdict[str, set[str]]  # the names in each folder
+
+
+class UnseenFilesError(UserError):
+    """Git cannot see something that was asked for, so any answer could pass harm off as no change."""
 
 
 class _Blob(NamedTuple):
+    repository: Repository
     id: str
     is_link: bool
 
 
 class _Blobs:
-    """Files read from the object store. A context manager, since it keeps one git process for all reads."""
+    """Files read from the object stores of a repository and its submodules.
 
-    def __init__(self, root: Path, blobs: Mapping[str, _Blob], where: str) -> None:
-        self._root, self._blobs, self._where = root, blobs, where
-        self._children = _children_of(blobs)
-        self._has_links = any(blob.is_link for blob in blobs.values())
-        self._reader: subprocess.Popen[bytes] | None = None
+    Use it as a context manager, and print nothing inside. On leaving, it raises UnseenFilesError if there is cause.
+    A read cannot raise that itself, since checks and plans go on past a failed read.
+    """
+
+    def __init__(self, root: Path, where: str) -> None:
+        self._root, self._where = root, where
+        self._repositories = [Repository(root)]
+        self._blobs: dict[str, _Blob] = {}
+        self._children = _Children(set)
+        # A submodule is read only when a path leads into it, so one that the project does not use need not be fetched.
+        self._unread_submodules: dict[str, Callable[[], None]] = {}
+        self._is_plain = True  # It has neither links nor submodules.
+        self._unseen: dict[str, None] = {}  # why git could not see each thing that was asked for
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stop_reader()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        for repository in self._repositories:
+            repository.close()
+        # What git cannot see looks absent, so it is the likely cause of any other complaint.
+        if self._unseen and (error is None or isinstance(error, UserError)) and type(error) is not UnseenFilesError:
+            reasons, rest = list(self._unseen)[:_MOST_REASONS], len(self._unseen) - _MOST_REASONS
+            more = [f"and {rest} more"] if rest > 0 else []
+            raise UnseenFilesError("\n".join([*reasons, *more])) from None
 
     def read(self, path: str) -> str | None:
         real = self._without_links(path)
@@ -60,6 +76,7 @@ class _Blobs:
         real = self._without_links(folder)
         if real is None:
             return Listing()
+        self._enter(real)
         steps = folder.split("/")
         way = [self._without_links("/".join(steps[:count])) or "" for count in range(len(steps) + 1)]
         files, folders = [], []
@@ -71,12 +88,36 @@ class _Blobs:
                 folders.append(name)
         return Listing(tuple(files), tuple(folders))
 
+    def _add_blob(self, path: str, repository: Repository, mode: str, name: str) -> None:
+        self._blobs[path] = _Blob(repository, name, mode == _LINK_MODE)
+        self._is_plain &= mode != _LINK_MODE
+        _add_path(self._children, path)
+
+    def _add_submodule(self, path: str, read: Callable[[], None]) -> None:
+        """Its `.git` is listed as it is on disk, since the ignore lists of the superproject end there."""
+        self._unread_submodules[path] = read
+        self._is_plain = False
+        _add_path(self._children, f"{path}/.git")
+
+    def _enter(self, folder: str) -> None:
+        if read_submodule := self._unread_submodules.pop(folder, None):
+            try:
+                read_submodule()
+            except UserError as error:
+                self._unseen[str(error)] = None
+
+    def _checked_out(self, path: str) -> Repository | None:
+        """Returns the repository whose working tree is the folder at this path."""
+        folder = self._root / path
+        return Repository(folder, ".git") if os.path.lexists(folder / ".git") and not folder.is_symlink() else None
+
     def _without_links(self, path: str) -> str | None:
-        """None if the path leaves the root, or its links loop."""
-        if not self._has_links:
+        """Returns None if the path leaves the root, or if its links loop."""
+        if self._is_plain:
             return normalize(path)
         pending, real, links = path.split("/")[::-1], "", 0
         while pending:
+            self._enter(real)
             step = normalize(posixpath.join(real, pending.pop()))
             if step is None or links > _MOST_LINKS:
                 return None
@@ -91,157 +132,138 @@ class _Blobs:
         return None if path.startswith("/") else real
 
     def _content(self, path: str) -> bytes:
-        self._reader = self._reader or _start(self._root, "cat-file", "--batch", errors=subprocess.DEVNULL)
-        requests, answers = self._reader.stdin, self._reader.stdout
-        assert requests and answers
-        os.write(requests.fileno(), f"{self._blobs[path].id}\n".encode())
-        header = answers.readline().split()
-        if len(header) != 3:
-            self._stop_reader()
-            raise UnreadableFileError(path, f"git does not hold its content {self._where}; fetch it first")
-        size = int(header[2])
-        if size > MAX_FILE_BYTES:
-            self._stop_reader()
-            raise too_large(path)
-        return answers.read(size + 1)[:size]
-
-    def _stop_reader(self) -> None:
-        if self._reader:
-            self._reader.kill()
-            self._reader.communicate()
-            self._reader = None
+        blob = self._blobs[path]
+        content = blob.repository.content(blob.id, path)
+        if content is None:
+            error = UnreadableFileError(path, f"git does not hold its content {self._where}; fetch it first")
+            self._unseen[str(error)] = None
+            raise error
+        return content
 
 
 class GitFiles(_Blobs):
-    """At a revision. `REV...` stands for the commit at which HEAD branched from REV."""
+    """The files at a revision. Those of a submodule are at the commit that the revision records for it."""
 
     def __init__(self, root: Path, revision: str) -> None:
-        _output(root, "rev-parse", "--git-dir")
-        self.commit = _merge_base(root, revision) if "..." in revision else _commit_of(root, revision)
-        records = _records(root, "ls-tree", "-r", "-z", self.commit)
-        blobs = {path: _Blob(name, mode == _LINK_MODE) for (mode, kind, name), path in records if kind == "blob"}
-        super().__init__(root, blobs, f"at {self.commit[:12]}")
+        self.commit = commit_named(Repository(root), revision)
+        super().__init__(root, f"at {self.commit[:12]}")
+        self._revision = revision
+        self._add_commit(self._repositories[0], self.commit, "")
+
+    def _add_commit(self, repository: Repository, commit: str, folder: str) -> None:
+        for (mode, _, name), path in repository.records("ls-tree", "-r", "-z", commit):
+            place = posixpath.join(folder, path)
+            if mode != _SUBMODULE_MODE:
+                self._add_blob(place, repository, mode, name)
+            elif normalize(path):  # A submodule that holds the root itself is listed too, as `./` or `../`.
+                git_dirs = partial(repository.submodule_git_dirs, commit, path)
+                self._add_submodule(place, partial(self._read_submodule, place, name, git_dirs))
+
+    def _read_submodule(self, path: str, commit: str, git_dirs: Callable[[], list[Path]]) -> None:
+        """The submodule may since have been moved, removed or merged into the project, so its commit is looked for."""
+        checked_out = self._checked_out(path)
+        kept = [Repository(folder, ".") for folder in git_dirs() if folder.is_dir()]
+        for repository in filter(None, (checked_out, *kept, Repository(self._root))):
+            if repository.object_named(f"{commit}^{{commit}}"):
+                self._repositories.append(repository)
+                self._add_commit(repository, commit, path)
+                return
+        if clone := checked_out or next(iter(kept), None):
+            advice = f"run `{shlex.join(['git', '-C', str(clone.folder), 'fetch', 'origin', commit])}`"
+        else:
+            advice = f"where the submodule is checked out, {INITIALISE_SUBMODULES}"
+        place = f"at {quote(self._revision)}, {quote(path)} is a submodule"
+        raise UserError(f"{place} whose commit {commit[:12]} is not fetched; {advice}")
 
 
 class WorkingTree(_Blobs):
     """The disk without what git ignores, and with what a sparse checkout leaves out.
 
     So a tree that git calls clean reads as HEAD does. `git status` itself could start the repository's filters.
+    Git must see each of the `asked` files, and each registry or circuit file that is on disk and is read.
     """
 
-    def __init__(self, root: Path) -> None:
-        tracked = [each for each in _records(root, "ls-files", "-z", "-t", "--stage") if each[0][1] != _SUBMODULE_MODE]
-        skipped = {path: _Blob(name, mode == _LINK_MODE) for (tag, mode, name, _), path in tracked if tag == "S"}
-        super().__init__(root, skipped, "in the index")
-        untracked = os.fsdecode(_output(root, "ls-files", "-z", "--others", "--exclude-standard")).split("\0")
-        self._known = _children_of([*(path for _, path in tracked), *untracked])
+    def __init__(self, root: Path, asked: Iterable[str] = ()) -> None:
+        super().__init__(root, "in the index")
         self._disk = DiskFiles(root)
+        self._known = _Children(set)
+        self._closed: dict[str, str] = {}  # why git cannot see into a folder, by its path with a final slash
         self._real_folder = cache(self._disk_folder)
+        self._add_index(self._repositories[0], "")
+        for path in asked:
+            if not self._is_known(path):
+                self._note_unseen(path)
 
     def read(self, path: str) -> str | None:
-        folder, _, name = (normalize(path) or "").rpartition("/")
-        text = self._disk.read(path) if name in self._known.get(self._real_folder(folder), ()) else None
-        return super().read(path) if text is None and self._blobs else text
+        text = None
+        if self._is_known(path):
+            text = self._disk.read(path)
+        # An ignored circuit-ls.toml is one person's settings. It is read on neither side, and so hides no edit.
+        elif path != CONFIG_PATH and format_of(path):
+            self._note_unseen(path)
+        return super().read(path) if text is None and self._children else text
 
     def listing(self, folder: str) -> Listing:
         known = self._known.get(self._real_folder(folder), set())
-        pairs = zip(self._disk.listing(folder), super().listing(folder), strict=True)
-        return Listing(*(tuple(sorted({*known.intersection(on_disk), *skipped})) for on_disk, skipped in pairs))
+        on_disk, skipped = self._disk.listing(folder), super().listing(folder)
+        folders = known.intersection(on_disk.folders).union(skipped.folders)
+        files = known.intersection(on_disk.files).union(skipped.files)
+        return Listing(tuple(sorted(files)), tuple(sorted(folders)))
+
+    def _add_index(self, repository: Repository, folder: str) -> None:
+        for (tag, mode, name, _), path in repository.records("ls-files", "-z", "-t", "--stage"):
+            place, is_skipped = posixpath.join(folder, path), tag == "S"
+            if mode != _SUBMODULE_MODE:
+                if is_skipped:
+                    self._add_blob(place, repository, mode, name)
+            elif normalize(path) and (is_skipped or (self._root / place).is_dir()):  # Otherwise it was deleted.
+                self._add_submodule(place, partial(self._read_submodule, place))
+            _add_path(self._known, place)
+        for path in filter(None, repository.output("ls-files", "-z", "--others", "--exclude-standard").split("\0")):
+            _add_path(self._known, place := posixpath.join(folder, path))
+            if place.endswith("/"):
+                self._closed[place] = f"git cannot see into {quote(place)}, a repository that is not a submodule"
+
+    def _read_submodule(self, path: str) -> None:
+        try:
+            repository = self._checked_out(path)
+            if repository is None:
+                raise UserError(f"{quote(path)} is a submodule that is not initialised; {INITIALISE_SUBMODULES}")
+            self._repositories.append(repository)
+            self._add_index(repository, path)
+        except UserError as error:
+            self._closed[f"{path}/"] = str(error)
+            raise
+
+    def _is_known(self, path: str) -> bool:
+        folder, _, name = (normalize(path) or "").rpartition("/")
+        return name in self._known.get(self._real_folder(folder), ())
+
+    def _note_unseen(self, path: str) -> None:
+        clean = normalize(path)
+        if not (clean and os.path.isfile(self._root / clean)):  # noqa: PTH113 (unlike Path.is_file, it never raises)
+            return
+        folder = self._real_folder(posixpath.dirname(clean))
+        reasons = (reason for closed, reason in self._closed.items() if f"{folder}/".startswith(closed))
+        ignored = f"git ignores {quote(clean)}, so it cannot be compared; `git check-ignore -v` shows the pattern"
+        self._unseen[next(reasons, ignored)] = None
 
     def _disk_folder(self, folder: str) -> str:
-        """Where git lists the files of a folder that may be reached through links."""
+        """Returns where git lists the files of a folder that may be reached through links."""
         relative = Path(os.path.relpath(os.path.realpath(self._disk.root / folder), self._disk.root)).as_posix()
+        for step in _way_to(relative):
+            self._enter(step)
         return "" if relative == "." else relative
 
 
-def _children_of(paths: Iterable[str]) -> dict[str, set[str]]:
-    children = defaultdict[str, set[str]](set)
-    for path in paths:
-        while path:
-            path, _, name = path.rpartition("/")
-            is_known = path in children
-            children[path].add(name)
-            if is_known:
-                break
-    return dict(children)
+def _way_to(folder: str) -> Iterable[str]:
+    return accumulate(folder.split("/"), posixpath.join)
 
 
-def _merge_base(root: Path, revisions: str) -> str:
-    first, _, second = revisions.partition("...")
-    commits = [_commit_of(root, name or "HEAD") for name in (first, second)]
-    if found := _output(root, "merge-base", *commits, may_fail=True):
-        return found.decode().strip()
-    problem = f"{quote(first or 'HEAD')} and {quote(second or 'HEAD')} have no commit in common in {root}"
-    raise UserError(problem + (f"; {_SHALLOW} `git fetch --unshallow`{_IN_ACTIONS}" if _is_shallow(root) else ""))
-
-
-def _commit_of(root: Path, revision: str) -> str:
-    name = revision
-    # In two steps, since a suffix would become a part of a revision such as `:/message`.
-    for suffix in ("", "^{commit}"):
-        is_plain = name.isprintable() and not name.startswith(("-", "^"))
-        found = is_plain and _output(root, "rev-parse", "--quiet", "--verify", name + suffix, may_fail=True)
-        if not found:
-            raise UserError(f"git knows no commit {quote(revision)} in {root}{_fetch_advice(root, revision)}")
-        name = found.decode().strip()
-    return name
-
-
-def _fetch_advice(root: Path, revision: str) -> str:
-    if not _is_shallow(root):
-        return ""
-    remotes = os.fsdecode(_output(root, "remote")).split()
-    name = re.split(r"[~^]", revision)[0]
-    remote, _, branch = name.partition("/")
-    if remote in remotes and branch:
-        wanted = [remote, f"{branch}:refs/remotes/{name}"]
-    elif remotes and not name.endswith("HEAD") and re.fullmatch(r"\w[\w./-]*", name):
-        wanted = [remotes[0], name if re.fullmatch(r"[0-9a-f]{40}", name) else f"{name}:{name}"]
-    else:
-        wanted = []
-    is_abbreviated = re.fullmatch(r"[0-9a-f]{7,39}", name)
-    command = shlex.join(["git", "fetch", "--unshallow", *(() if is_abbreviated else wanted)])
-    return f"; {_SHALLOW} `{command}`{_IN_ACTIONS}"
-
-
-def _is_shallow(root: Path) -> bool:
-    return _output(root, "rev-parse", "--is-shallow-repository").strip() == b"true"
-
-
-def _records(root: Path, *arguments: str) -> Iterator[tuple[list[str], str]]:
-    """The fields and the path of each line."""
-    for record in filter(None, os.fsdecode(_output(root, *arguments)).split("\0")):
-        header, _, path = record.partition("\t")
-        yield header.split(), path
-
-
-def _output(root: Path, *arguments: str, may_fail: bool = False) -> bytes:
-    process = _start(root, *arguments, errors=subprocess.PIPE)
-    output, errors = process.communicate()
-    if process.returncode and not may_fail:
-        reason = errors.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise UserError(f"git cannot read the history of {root}: {reason}")
-    return b"" if process.returncode else output
-
-
-def _start(root: Path, *arguments: str, errors: int) -> subprocess.Popen[bytes]:
-    environment = {key: value for key, value in os.environ.items() if key not in _OTHER_REPOSITORY}
-    return subprocess.Popen(
-        [_program(), *_NO_PROGRAMS, "-C", root, *arguments],
-        env=environment | _NO_TRANSPORTS | {"PATH": _search_path()},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=errors,
-    )
-
-
-def _search_path() -> str:
-    """Without relative folders, which would find a `git` in the checkout."""
-    return os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).is_absolute())
-
-
-def _program() -> str:
-    program = shutil.which("git", path=_search_path())
-    if program is None or not Path(program).is_absolute():
-        raise UserError("comparing with a revision needs git, which is not on the PATH")
-    return program
+def _add_path(children: _Children, path: str) -> None:
+    while path:
+        path, _, name = path.rpartition("/")
+        is_known = path in children
+        children[path].add(name)
+        if is_known:
+            break

@@ -1,16 +1,28 @@
 """Finds a project's root: the folder that holds `kernels/`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import circuit_ls
+from circuit_ls.errors import UserError
 from circuit_ls.formats.layout import DEVICES_PATH
 from circuit_ls.project.files import NEVER_WALKED
+
+INITIALISE_SUBMODULES = "run `git submodule update --init --recursive`"
 
 
 def find_root(start: Path) -> Path | None:
     """The nearest folder at or above `start` that has `kernels/DEVICES.toml`."""
     return next((folder for folder in (start, *start.parents) if os.path.lexists(folder / DEVICES_PATH)), None)
+
+
+def refuse_empty_submodule(start: Path) -> None:
+    """Raises an error that says so if no project is found only because `kernels/` has not been checked out."""
+    for folder in (start, *start.parents):
+        with suppress(OSError):
+            if os.path.lexists(folder / ".gitmodules") and not any((folder / "kernels").iterdir()):
+                raise UserError(f"{folder / 'kernels'} is a submodule that is not initialised; {INITIALISE_SUBMODULES}")
 
 
 def named_path(file: Path) -> Path:

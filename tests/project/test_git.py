@@ -83,7 +83,7 @@ def test_no_program_that_the_repository_names_is_started(root, tmp_path, monkeyp
         git(root, "config", key, value)
     monkeypatch.chdir(root)
     monkeypatch.setenv("PATH", ".", prepend=":")
-    with GitFiles(root, "HEAD") as files:
+    with pytest.raises(UserError, match=r"kernels/empty.*fetch it first"), GitFiles(root, "HEAD") as files:
         with pytest.raises(UnreadableFileError, match="fetch it first"):
             files.read("kernels/empty")
         assert files.read("kernels/file")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,9 @@ if TYPE_CHECKING:
 
 
 def not_ignored(store: Store, folder: str, names: Iterable[str], ending: str = "") -> list[str]:
-    """Of some names in a folder. Those of folders need the `ending` "/"."""
-    steps = folder.split("/")
-    places = [(".git/info/exclude", ""), *((f"{above}.gitignore", above) for above in _folders_down_to(steps))]
+    """Returns those of some names in a folder that git does not ignore. Names of folders need the `ending` "/"."""
+    way = _folders_in_repository(store, folder)
+    places = [(_exclude_path(store, way[0]), way[0]), *((f"{above}.gitignore", above) for above in way)]
     lists = [(patterns, above) for path, above in reversed(places) if (patterns := _patterns(store, path))]
 
     def is_ignored(path: str) -> bool:
@@ -25,8 +26,25 @@ def not_ignored(store: Store, folder: str, names: Iterable[str], ending: str = "
     return [name for name in names if not is_ignored(f"{folder}/{name}{ending}")]
 
 
-def _folders_down_to(steps: list[str]) -> list[str]:
-    return ["".join(f"{step}/" for step in steps[:depth]) for depth in range(len(steps) + 1)]
+def _folders_in_repository(store: Store, folder: str) -> list[str]:
+    """Returns the folders down to this one, from the nearest with a `.git`: no list reaches into a submodule."""
+    way = [""]
+    for step in folder.split("/"):
+        path = way[-1] + step
+        way = [f"{path}/"] if _is_repository(store, path) else [*way, f"{path}/"]
+    return way
+
+
+@memoized
+def _is_repository(store: Store, folder: str) -> bool:
+    return any(".git" in names for names in store.listing(folder))
+
+
+def _exclude_path(store: Store, top: str) -> str:
+    """The `.git` of a submodule is a file that names the real folder."""
+    pointer = store.answer(f"{top}.git")
+    git_dir = pointer.removeprefix("gitdir:").strip() if isinstance(pointer, str) else ".git"
+    return posixpath.normpath(posixpath.join(top, git_dir, "info/exclude"))
 
 
 @memoized
