@@ -1,1 +1,1 @@
-"""The language server: the only layer that knows the protocol."""
+"""This package is the language server. It is the only layer that knows the protocol."""

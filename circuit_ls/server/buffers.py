@@ -1,4 +1,7 @@
-"""The text of an open document. pygls keeps one too, but breaks lines at U+2028 and form feeds, and so corrupts it."""
+"""This module holds the text of an open document.
+
+pygls keeps a copy too, but it breaks lines at U+2028 and at form feeds, so edits corrupt its copy.
+"""
 
 from collections.abc import Iterable
 

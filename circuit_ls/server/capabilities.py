@@ -1,10 +1,10 @@
-"""Answers in a form that the client has said it can show."""
+"""This module puts answers into a form that the client has said it can show."""
 
 from collections.abc import Sequence
 
 from lsprotocol import types
 
-# The protocol's first version had 18 kinds of symbol and 18 of completion. A client that lists none knows only those.
+# The protocol's first version had 18 symbol kinds and 18 completion kinds. A client that lists none knows only those.
 _ORIGINAL_KINDS = range(1, 19)
 _SYMBOL_KINDS = {
     "rule": types.SymbolKind.Method,
@@ -35,7 +35,7 @@ _COMPLETION_KINDS = {
 
 
 def markup(markdown: str, formats: Sequence[object] | None) -> types.MarkupContent:
-    """`formats` are the client's, the one that it prefers first."""
+    """Returns the text as Markdown if that is the first of the client's `formats`, and as plain text otherwise."""
     preferred = next((each for each in formats or () if isinstance(each, types.MarkupKind)), None)
     if preferred is types.MarkupKind.Markdown:
         return types.MarkupContent(preferred, markdown)
@@ -45,7 +45,7 @@ def markup(markdown: str, formats: Sequence[object] | None) -> types.MarkupConte
 
 
 def symbol_kind(name: str, listed: Sequence[object] | None) -> types.SymbolKind:
-    """A client that has `listed` its kinds has promised to cope with any other."""
+    """Returns a symbol kind that the client can show. A client that has `listed` its kinds must tolerate any other."""
     kind = _SYMBOL_KINDS.get(name, types.SymbolKind.Object)
     return kind if listed or kind in _ORIGINAL_KINDS else types.SymbolKind.Class
 

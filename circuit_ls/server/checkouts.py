@@ -1,4 +1,4 @@
-"""Which project each document and workspace folder belongs to."""
+"""This module works out which project each document and workspace folder belongs to."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -41,7 +41,7 @@ class Checkouts:
         return self._opened.get(_key(uri))
 
     def file(self, uri: str) -> OpenFile | None:
-        """None for a document that is not ours, or whose file is open and newer under another spelling."""
+        """Returns the file for a request, or None if it is not checked or has newer text under another URI."""
         if opened := self.opened(uri):
             buffer, checkout, path = opened
             if checkout.open[path][-1].text != buffer.text:
@@ -56,7 +56,7 @@ class Checkouts:
         return OpenFile(checkout, path, self.encoding, self._findings_of)
 
     def for_uri(self, uri: str | None) -> Checkout | None:
-        """The project of a file or folder. With no URI, the one edited last, else the first workspace folder's."""
+        """Returns the checkout of a URI. The default is the one edited last, or else the first one found."""
         if uri is None:
             return self._last_edited or next(iter(self.by_root.values()), None)
         if (opened := self.opened(uri)) and opened.checkout.root:
@@ -64,7 +64,7 @@ class Checkouts:
         return next(iter(self._at_or_below(uri)), None)
 
     def open(self, buffer: Buffer) -> Opened | None:
-        """None for a document that nothing here depends on."""
+        """Starts to track a buffer. Returns None for a document that is neither in a project nor a registry."""
         home = self._home(buffer.uri)
         if home is None and is_registry(name := file_name(buffer.uri)):
             home = Checkout(None, buffer.uri, self._severities), name
@@ -85,7 +85,7 @@ class Checkouts:
         return opened
 
     def has_found_a_project(self, opened: Opened) -> bool:
-        """Whether a project has come into being around a document that had none."""
+        """Returns true if a document that was outside any project is now inside one."""
         return opened.checkout.root is None and self._home(opened.buffer.uri) is not None
 
     def add_folder(self, uri: str) -> list[Checkout]:
@@ -93,7 +93,7 @@ class Checkouts:
         return found
 
     def remove_folder(self, uri: str) -> list[Checkout]:
-        """The projects that are dropped with it: those that no other folder or open document holds."""
+        """Forgets a workspace folder, and returns those of its checkouts that no other folder or open file needs."""
         released = self._folders.pop(local_path(uri), [])
         held = {checkout for found in self._folders.values() for checkout in found}
         dropped = [checkout for checkout in released if checkout not in held and not checkout.open]
@@ -127,7 +127,10 @@ class Checkouts:
         return [self._checkout(each, uri) for each in ([root] if root else roots_below(real, _SEARCH_DEPTH))]
 
     def _root_of(self, path: Path) -> Path | None:
-        """A project outlives its DEVICES.toml, which a change of branch may take away for a moment."""
+        """Returns the root of the project that holds a path.
+
+        A known root counts even without its DEVICES.toml, which a change of branch may remove for a moment.
+        """
         if path.as_posix().endswith(f"/{DEVICES_PATH}"):
             return path.parents[1]
         return find_root(path) or next((folder for folder in (path, *path.parents) if folder in self.by_root), None)
@@ -143,7 +146,7 @@ def _key(uri: str) -> Path | str:
 
 
 def _spelling(root: Path, nearby_uri: str) -> str:
-    """The root's URI, spelt as the client spells a place in it or above it."""
+    """Returns the root's URI in the form that the client used for a URI inside or above it, links included."""
     uri = nearby_uri.rstrip("/")
     while (path := local_path(uri)) and "/" in uri.partition("://")[2]:
         if root.is_relative_to(real := real_path(path)):

@@ -1,4 +1,4 @@
-"""The state that the server's handlers share."""
+"""This module holds the state that the server's handlers share."""
 
 import asyncio
 import logging
@@ -35,14 +35,14 @@ class Server(LanguageServer):
         self.on_change: list[Callable[[Checkout], None]] = []
         self.on_drop: list[Callable[[Checkout], None]] = []
         self.on_exit: list[Callable[[], None]] = []
-        # Each gives Markdown to go under the hover of the rule with this id.
+        # Each of these takes a rule's id, and returns Markdown to add under that rule's hover.
         self.hover_notes: list[Callable[[OpenFile, str], str | None]] = []
         self.finished = asyncio.Event()
 
     def changed(self, checkout: Checkout, edited: str | None = None) -> None:
         self.publisher.refresh(checkout, edited)
         if checkout.root:
-            # After the diagnostics of the edited file, which must not wait.
+            # The listeners run after the edited file's diagnostics, which must not wait for them.
             asyncio.get_running_loop().call_soon(call_each, self.on_change, checkout)
 
     def reread(self, checkout: Checkout) -> None:
@@ -56,7 +56,7 @@ class Server(LanguageServer):
             call_each(self.on_drop, checkout)
 
     def capability(self, path: str) -> Any:
-        """What the client has declared at a path such as `workspace.code_lens.refresh_support`, or None."""
+        """Returns the client's capability at a path such as `workspace.code_lens.refresh_support`, or None."""
         found: Any = self.client_capabilities
         for name in path.split("."):
             found = getattr(found, name, None)
@@ -75,7 +75,7 @@ class Server(LanguageServer):
         self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, f"circuit-ls: {message}"))
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        """Logs the error. pygls would also show a pop-up, on every keystroke."""
+        """Logs the error without the pop-up that pygls would show, which could appear on every keystroke."""
         if isinstance(error, JsonRpcInternalError):
             logging.getLogger(__name__).error("a handler failed: %s", error, exc_info=True)
 

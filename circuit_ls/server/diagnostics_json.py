@@ -1,4 +1,4 @@
-"""Findings as the protocol's JSON. lsprotocol's classes would take longer to convert than the checks take to run."""
+"""This module converts findings to the protocol's JSON, because lsprotocol would take longer than the checks do."""
 
 import json
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Follows the documents that the editor opens, edits and closes."""
+"""This module tracks the documents that the editor opens, edits and closes."""
 
 from lsprotocol import types
 
@@ -44,6 +44,6 @@ def register(server: Server) -> None:
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def did_change_files(_: types.DidChangeWatchedFilesParams) -> None:
-        """Not asked for, but a client that sends it may see what our watcher cannot, as on a network drive."""
+        """Rereads every project, since the client may see changes that our watcher misses, as on a network drive."""
         for checkout in checkouts.by_root.values():
             server.reread(checkout)

@@ -1,4 +1,4 @@
-"""Asks the client for new inlay hints when an edit to one file changes the hints of another."""
+"""This module asks the client to refresh its inlay hints when an edit to one file changes the hints of another."""
 
 import asyncio
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ _TYPING_PAUSE_SECONDS = 0.3
 
 
 class _Shown:
-    """A project's texts, and the hints of its open files, at the last pause in typing."""
+    """This class remembers a project's texts and the hints of its open files, as of the last pause in typing."""
 
     def __init__(self) -> None:
         self.timer: asyncio.TimerHandle | None = None
@@ -20,7 +20,10 @@ class _Shown:
         self._hints: dict[str, object] = {}
 
     def update(self, checkout: Checkout) -> bool:
-        """Whether the client may be showing old hints. It asks by itself only for a file that it has edited."""
+        """Records the current hints, and returns true if the client may be showing outdated ones.
+
+        A client asks for new hints by itself only in the file that was edited.
+        """
         from circuit_ls.ide.hints import hints_in
 
         project = checkout.project

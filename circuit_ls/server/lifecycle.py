@@ -1,4 +1,4 @@
-"""Start, workspace folders, settings and exit."""
+"""This module handles initialization, workspace folders, settings and exit."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from circuit_ls.server.core import Server
 from circuit_ls.server.settings import SECTION, section_in, settings_from
 from circuit_ls.syntax.lines import Encoding
 
-# Lets the documents that an editor opens as it starts be checked first.
+# This delay lets the documents that an editor opens at start-up be checked before the rest of the project.
 _SCAN_DELAY = 0.05
 _EDITOR_POLL_SECONDS = 1.0
 
@@ -80,14 +80,17 @@ def register(server: Server) -> None:
 
 
 def _exit_with_editor(server: Server, process_id: int) -> None:
-    """The end of input is not enough: another child of a dead editor may hold the pipe open."""
+    """Polls the editor's process, and stops the server once it is gone.
+
+    Waiting for the end of input is not enough, because another child of a dead editor may hold the pipe open.
+    """
     import psutil
 
     try:
         is_alive = psutil.Process(process_id).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         is_alive = False
-    except (psutil.Error, ValueError):  # it cannot be watched
+    except (psutil.Error, ValueError):  # The process cannot be watched, so polling stops.
         return
     if is_alive:
         asyncio.get_running_loop().call_later(_EDITOR_POLL_SECONDS, _exit_with_editor, server, process_id)

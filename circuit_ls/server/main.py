@@ -1,4 +1,4 @@
-"""Puts the server together and runs it."""
+"""This module assembles the server and runs it."""
 
 import asyncio
 import gc
@@ -18,7 +18,7 @@ _START_UP_SECONDS = 1.0
 def serve() -> NoReturn:
     streams = take_stdio()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", force=True)
-    # pygls warns of every cancellation that comes too late, and logs what `report_server_error` logs.
+    # pygls is silenced because it warns of every late cancellation, and repeats what `report_server_error` logs.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     logging.getLogger("watchfiles").setLevel(logging.ERROR)
     gc.freeze()
@@ -26,7 +26,7 @@ def serve() -> NoReturn:
 
 
 def _collect_rarely() -> None:
-    """A full collection walks every parsed token, and would show as a pause in typing."""
+    """Makes garbage collection rare, because a full one walks every parsed token and shows as a pause in typing."""
     gc.set_threshold(20_000, 20, 20)
     gc.enable()
 
@@ -36,11 +36,11 @@ async def _run(incoming: BinaryIO, outgoing: BinaryIO) -> NoReturn:
     for module in (lifecycle, documents, features, hint_refresh, planning):
         module.register(server)
     for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):  # on Windows
+        with suppress(NotImplementedError):  # Windows does not support these handlers.
             asyncio.get_running_loop().add_signal_handler(number, server.finished.set)
     asyncio.get_running_loop().call_later(_START_UP_SECONDS, _collect_rarely)
     connect(server.protocol, incoming, outgoing, on_lost=server.finished.set)
     await server.finished.wait()
     call_each(server.on_exit)
-    # The threads that read and watch may be in native code, where the interpreter cannot end them.
+    # The reader and watcher threads may be in native code, where a normal exit cannot end them.
     os._exit(0 if server.protocol.is_shut_down else 1)

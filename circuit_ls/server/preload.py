@@ -1,4 +1,4 @@
-"""Imports lsprotocol faster. Half of the server's start is attrs generating methods for its 550 classes."""
+"""This module imports lsprotocol faster. attrs otherwise spends half of the server's start on its 550 classes."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ import attrs
 
 
 def import_protocol_types() -> None:
-    """Leaves out their `repr`, `==`, slots and checks on assignment. Those that define their own `==` keep it."""
+    """Imports the types without generated `repr`, `==`, slots or assignment checks. A hand-written `==` is kept."""
     define = attrs.define
     attrs.define = partial(define, repr=False, eq=False, slots=False, on_setattr=attrs.setters.NO_OP)
     try:

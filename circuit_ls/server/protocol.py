@@ -1,4 +1,4 @@
-"""pygls's protocol, with the rules of LSP 3.17 that it leaves out. Only its public members are used."""
+"""This module adds to pygls the rules of LSP 3.17 that it leaves out, using only its public members."""
 
 import json
 import logging
@@ -33,7 +33,7 @@ class Protocol(LanguageServerProtocol):
             self.writer.write(f"Content-Length: {len(message)}\r\n\r\n{message}".encode("ascii"))
 
     def receive(self, body: bytes) -> None:
-        """Unlike pygls, it answers every request, so that the client never waits for ever."""
+        """Handles one message. Unlike pygls, it answers even a malformed request, so the client never waits forever."""
         data = None
         try:
             data = json.loads(body)
@@ -62,15 +62,15 @@ class Protocol(LanguageServerProtocol):
         return None
 
     def _refuse(self, data: object, code: types.ErrorCodes, reason: str) -> None:
-        """A notification or a response gets no answer."""
+        """Sends an error response if the message is a request. A notification or a response gets no answer."""
         if isinstance(data, dict) and "method" in data and isinstance(data.get("id"), int | str):
             self.send_json(json.dumps({"jsonrpc": "2.0", "id": data["id"], "error": {"code": code, "message": reason}}))
 
 
 def tolerant_converter() -> Converter:
-    """An enum value from a newer protocol stays as it came, and is sent back as it came."""
+    """Returns a converter that passes unknown enum values through unchanged, since a client may be newer than us."""
     converter: Converter = default_converter()  # type: ignore[no-untyped-call]
-    # Detailed errors take longer to generate code for, and nobody reads them.
+    # Detailed validation makes the converter slower to generate, and its errors are never shown.
     converter.detailed_validation = False
     for kind in vars(types).values():
         if isinstance(kind, EnumType):

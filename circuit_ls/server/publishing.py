@@ -1,4 +1,4 @@
-"""Sends diagnostics: the edited file's first, then those of other files where they have changed."""
+"""This module publishes diagnostics, first for the edited file and then for other files whose findings changed."""
 
 import asyncio
 import logging
@@ -11,12 +11,12 @@ from circuit_ls.server.checkout import Checkout
 from circuit_ls.server.diagnostics_json import NO_DIAGNOSTICS, diagnostics_json, publication_json
 from circuit_ls.syntax.lines import Encoding
 
-# The other files wait this long after an edit, for the hover or the next keystroke that often comes with it.
+# The other files wait this long after an edit, so that a hover or the next keystroke is handled first.
 _SWEEP_DELAY = 0.02
 
 
 class Publisher:
-    """Works through one file per turn of the event loop, so that a request or a newer edit never waits long."""
+    """The publisher checks one file per turn of the event loop, so that a request or a newer edit never waits long."""
 
     def __init__(self, send: Callable[[str], None], on_settled: Callable[[Checkout], None]) -> None:
         self.encoding: Encoding = "utf-16"
@@ -25,11 +25,12 @@ class Publisher:
         self._on_settled = on_settled
         self._edited: dict[tuple[Checkout, str], None] = {}
         self._sweeps: dict[Checkout, Iterator[str]] = {}
-        self._sent: dict[Checkout, dict[str, dict[str, str]]] = {}  # by path, then URI
+        # The last diagnostics sent are kept by path, then by URI.
+        self._sent: dict[Checkout, dict[str, dict[str, str]]] = {}
         self._next_turn: asyncio.Handle | None = None
 
     def refresh(self, checkout: Checkout, edited: str | None = None) -> None:
-        """The `edited` file is published even if nothing in it has changed, to tell the client its version."""
+        """Schedules a check of every file. `edited` is published even if unchanged, to tell the client its version."""
         if edited and is_checked(edited):
             self._edited[checkout, edited] = None
         self._sweeps[checkout] = self._paths(checkout)
@@ -78,7 +79,7 @@ class Publisher:
             self._on_settled(checkout)
 
     def _publish(self, checkout: Checkout, path: str, always: bool = False) -> None:
-        # A project's first diagnostics do not wait for the slow checks; the sweep that follows adds theirs.
+        # A project's first diagnostics skip the slow checks. The pass over all files that follows adds their findings.
         quick = always and checkout not in self._sent
         sent = self._sent.setdefault(checkout, {})
         # A registry that the engine would not find is checked only while it is open.

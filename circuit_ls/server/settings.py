@@ -1,4 +1,4 @@
-"""The editor's settings: the section `circuit`."""
+"""This module reads the editor's settings, which are in the section `circuit`."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -18,14 +18,14 @@ class Settings(NamedTuple):
 
 
 def section_in(value: object) -> dict[str, object]:
-    """Some clients send the section itself, and some the object that holds it."""
+    """Returns our settings. Some clients send the section itself, and some send the object that holds it."""
     if isinstance(value, Mapping) and isinstance(value.get(SECTION), Mapping):
         value = value[SECTION]
     return {key: each for key, each in value.items() if each is not None} if isinstance(value, Mapping) else {}
 
 
 def settings_from(section: Mapping[str, object]) -> Settings:
-    """A value that is wrong is named in `problems`, and its default is used."""
+    """Reads the settings. An invalid value is replaced by its default, and the result holds a warning about it."""
     problems = []
     # An empty Lua table arrives as a list.
     stated, planning = section.get("severity") or {}, section.get("backgroundPlanning", True)

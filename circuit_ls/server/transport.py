@@ -1,4 +1,4 @@
-"""Carries the protocol over standard input and output."""
+"""This module carries the protocol over standard input and output."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ class _Output:
 
 
 def take_stdio() -> tuple[BinaryIO, BinaryIO]:
-    """Keeps the two streams for the protocol. Whatever else prints, here or in a child, goes to standard error."""
+    """Reserves the two streams for the protocol, and sends all other output, even a child's, to standard error."""
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -40,12 +40,12 @@ def take_stdio() -> tuple[BinaryIO, BinaryIO]:
 
 
 def connect(protocol: Protocol, incoming: BinaryIO, outgoing: BinaryIO, on_lost: Callable[[], None]) -> None:
-    """One daemon thread reads whole messages. pygls's thread pool is slower, and holds up the exit."""
+    """Reads messages in one daemon thread, because pygls's thread pool is slower and holds up the exit."""
     loop = asyncio.get_running_loop()
     protocol.set_writer(_Output(outgoing, on_lost))
 
     def read() -> None:
-        with suppress(RuntimeError):  # the loop has closed
+        with suppress(RuntimeError):  # This error means that the event loop has closed.
             try:
                 for body in _messages(incoming):
                     loop.call_soon_threadsafe(protocol.receive, body)

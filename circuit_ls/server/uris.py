@@ -1,4 +1,4 @@
-"""Clients spell one file in many ways. Inside the server it has one path."""
+"""This module converts URIs to paths, because clients write the URI of one file in many ways."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from pygls.uris import to_fs_path
 
 
 def local_path(uri: str) -> Path | None:
-    """Links are not resolved. None for a document that is not a file, such as `untitled:` or `git:`."""
+    """Returns a URI's path without resolving links, or None if it is not a file, as with `untitled:` or `git:`."""
     try:
         path = to_fs_path(uri) if urlsplit(uri).scheme == "file" else None
         return Path(path) if path and b"\0" not in os.fsencode(path) else None

@@ -1,4 +1,4 @@
-"""Notices changes on disk. Neovim on Linux offers no file watching, so the server does its own."""
+"""This module notices changes on disk. Neovim on Linux offers no file watching, so the server does its own."""
 
 import asyncio
 import logging
@@ -11,14 +11,14 @@ from pathlib import Path
 from circuit_ls.server.checkout import Checkout
 
 _QUIET_MS = 60
-_LONGEST_WAIT_MS = 300  # for quiet, which a busy log never gives
+_LONGEST_WAIT_MS = 300  # This caps the wait for a pause in events, which a busy log file would never allow.
 _FIRST_REPORT_MS = 500
 
 
 class Watcher:
-    """Watches single folders, never trees: those on the way to something that a checkout has read.
+    """The watcher watches the folders on the way to each path that a checkout has read, but never whole trees.
 
-    `on_change` is called after the checkout has read what changed, and only if the content differs.
+    `on_change` is called after the checkout has reread what changed, and only if the content differs.
     """
 
     def __init__(self, on_change: Callable[[Checkout], None]) -> None:
@@ -26,7 +26,7 @@ class Watcher:
         self._watches: dict[Checkout, _Watch] = {}
 
     def follow(self, checkout: Checkout) -> None:
-        """Also watches whatever the checkout has read since the last call."""
+        """Extends the watch to whatever the checkout has read since the last call."""
         if checkout.root is None:
             return
         if checkout not in self._watches:
@@ -68,7 +68,7 @@ class _Watch:
 
     def _watch(self, folders: frozenset[str], stop: threading.Event, loop: asyncio.AbstractEventLoop) -> None:
         def report(changed: set[str] | None) -> None:
-            with suppress(RuntimeError):  # the loop has closed
+            with suppress(RuntimeError):  # This error means that the event loop has closed.
                 loop.call_soon_threadsafe(self._on_events, changed)
 
         for polling in (None, True):
@@ -79,12 +79,12 @@ class _Watch:
                 logging.getLogger(__name__).warning("cannot watch %s: %s", self._root, error)
 
     def _on_events(self, changed: set[str] | None) -> None:
-        """None says that watching has begun. What changed before that was missed, so everything is read again."""
+        """Rereads the changed paths. None means that watching has just begun, so every path is read again."""
         if self.stop.is_set():
             return
         self.follow()
         has_changed = self._checkout.reread(None if changed is None else self._reached_by(changed))
-        # A folder that was made again is a new one to the system.
+        # The system treats a recreated folder as a new one, so its watch must be restarted.
         was_replaced = not self._folders.isdisjoint(changed or ())
         if has_changed or was_replaced or changed is None or any(map(os.path.isdir, changed)):
             self._update_folders(restart=was_replaced)
@@ -92,7 +92,7 @@ class _Watch:
             self._on_change()
 
     def _reached_by(self, changed: set[str]) -> set[str]:
-        """The project's paths that lead through one of these places, or to the folder that holds one."""
+        """Returns the project's paths that lead through a changed path, or to the folder that holds one."""
         folders = set(map(os.path.dirname, changed))
         routes = self._checkout.links.routes.items()
         return {path for path, route in routes if route.end in folders or not route.steps.isdisjoint(changed)}

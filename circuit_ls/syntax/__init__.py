@@ -1,1 +1,1 @@
-"""TOML text to values with spans, entry by entry."""
+"""This package parses TOML text, entry by entry, into values that carry their spans."""

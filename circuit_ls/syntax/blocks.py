@@ -1,4 +1,4 @@
-"""Cuts a file at its header lines, and after an edit cuts again only around what changed."""
+"""This module cuts a file into blocks at its header lines. After an edit, it cuts again only around the change."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ _CUT, _UNCLOSED = 1, 2
 
 
 class Header(NamedTuple):
-    name: str  # its first key
-    second: str | None  # the `b` of `[a.b]` and `[a.b.c]`
-    is_deeper: bool  # it has more than two keys
-    is_item: bool  # `[[name]]`, with one key
+    name: str  # This is the header's first key.
+    second: str | None  # This is the `b` of `[a.b]` and `[a.b.c]`.
+    is_deeper: bool  # This is true if the header has more than two keys.
+    is_item: bool  # This is true for `[[name]]` with a single key.
 
 
 class Block(NamedTuple):
-    """A header line and what stands under it. The first block is what precedes any header, and may be empty."""
+    """A block is a header line and the lines under it. The first block precedes any header, and may be empty."""
 
     text: str
-    header: Header | None  # None if it is malformed
+    header: Header | None  # This is None if the header is missing or malformed.
     has_unclosed_string: bool
 
 
@@ -46,9 +46,9 @@ def split(text: str, previous: Blocks | None = None) -> Blocks:
     if text == previous.text:
         return previous
     head, tail = common_ends(previous.text, text)
-    # Whether a line is a header depends on the token after it, so step back one block more.
+    # Whether a line is a header depends on the token after it, so the scan restarts one block earlier.
     keep = max(bisect_left(previous.starts, head) - 2, 0)
-    # A string that never closed may close now.
+    # The edit may close an unclosed string in an earlier block, so the scan restarts there.
     keep = next((index for index in range(keep) if previous.blocks[index].has_unclosed_string), keep)
     if keep < 2:
         return _rescan(text, [], [], 0, previous, len(text) - tail)
@@ -58,7 +58,7 @@ def split(text: str, previous: Blocks | None = None) -> Blocks:
 
 
 def _rescan(text: str, blocks: list[Block], starts: list[int], at: int, old: Blocks | None, unchanged: int) -> Blocks:
-    """Scans from `at` until, past `unchanged`, a cut falls where the old text had one."""
+    """Cuts the text from `at`, and reuses the old blocks once a cut after `unchanged` matches an old cut."""
     if at == 0 and _HEADER_AT_START.match(text):
         blocks.append(Block("", None, False))
         starts.append(0)
@@ -96,7 +96,7 @@ def _header(text: str, start: int, end: int) -> Header | None:
 
 
 def key_name(spelling: str) -> str | None:
-    """The name that one part of a key spells, if it is well formed."""
+    """Returns one part of a key with its quotes and escapes resolved, or None if it is malformed."""
     if spelling[0] not in "\"'":
         return spelling
     try:
@@ -106,7 +106,7 @@ def key_name(spelling: str) -> str | None:
 
 
 def common_ends(old: str, new: str) -> tuple[int, int]:
-    """The lengths of the start and of the end that two texts share. They never overlap."""
+    """Returns the lengths of the common prefix and the common suffix of two texts. The two never overlap."""
     limit = min(len(old), len(new))
     head, step = 0, 16384
     while step:

@@ -1,6 +1,6 @@
-"""What stands under a cursor, in text that may be half typed.
+"""This module finds the token under a cursor, in text that may be half typed.
 
-The parser gives up on a broken statement. This scanner never does: it names the key path of every word and string.
+The parser gives up on a broken statement. This scanner never does: it gives every word and string a key path.
 """
 
 from __future__ import annotations
@@ -14,32 +14,32 @@ from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.recovery import PAIR
 from circuit_ls.syntax.scalars import BASIC, LITERAL, MULTI_BASIC, MULTI_LITERAL, SyntaxFaultError, read_string
 
-# Keys, and positions in lists. Under `[[name]]` the position is always 0.
+# A path consists of keys and of positions in lists. Under `[[name]]` the position is always 0.
 Path = tuple[str | int, ...]
 Role = Literal["header", "key", "value"]
 
 _SPACE = re.compile(r"(?:[^\S\n]|\ufeff)*+")
 _COMMENT = re.compile(r"#[^\n]*+")
-# In `{ a = "x, b = "y" }` the first string only seems to be closed.
+# A string is not closed if a word follows its last quote, as with the first string in `{ a = "x, b = "y" }`.
 _STRING = re.compile(rf"{MULTI_BASIC}|{MULTI_LITERAL}|(?:{BASIC}|{LITERAL})(?![\w\"'])")
-# One that is being typed ends at a space, unless that is of the ` x ` in a shape.
+# A string that is still being typed ends at a space, unless the space belongs to the ` x ` of a shape.
 _UNCLOSED_STRING = re.compile(r"[\"'](?: x |\\\S?|\{\w*\}?|[^\s\"',\]}#\\])*+")
 _KEY_WORD = re.compile(r"(?:\\\S?|[^\s\[\]{},=\"'#\\.])++")
 _VALUE_WORD = re.compile(r"(?:\\\S?|[^\s\[\]{},=\"'#\\])++")
 
 
 class Token(NamedTuple):
-    """A word or string. The path of a key ends in that key."""
+    """A token is a word or a string with its key path. The path of a key ends in that key."""
 
     role: Role
     path: Path
     text: str
     start: int
     end: int
-    quote: str = ""  # what opens it
+    quote: str = ""  # This is the opening quote, if there is one.
     is_closed: bool = True
-    is_nested: bool = False  # within the brackets or braces of a value
-    lead: int = 0  # where its statement begins
+    is_nested: bool = False  # This is true inside the brackets or braces of a value.
+    lead: int = 0  # This is the offset at which the token's statement begins.
 
     @property
     def inside(self) -> Span:
@@ -47,13 +47,16 @@ class Token(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """`token` is empty where one could begin, and None where none can."""
+    """A cursor holds the token at an offset, and the other tokens that were scanned.
+
+    `token` has empty text where a token could begin, and is None where none can.
+    """
 
     token: Token | None
     others: list[Token]
 
     def keys_of(self, table: Path) -> set[str]:
-        """The keys that the other tokens give a table."""
+        """Returns the keys that the table already has, apart from the one under the cursor."""
         return {token.text for token in self.others if token.role != "value" and token.path[:-1] == table}
 
     def value_of(self, path: Path) -> str | None:
@@ -64,7 +67,7 @@ class Cursor(NamedTuple):
 
 
 def cursor_at(text: str, offset: int, start: int = 0, end: int | None = None) -> Cursor:
-    """Reads `text[start:end]`, which begins at a header or at the start of the file."""
+    """Scans `text[start:end]` for the token at `offset`. The range must begin at a header or at the file's start."""
     return _Scanner(text, offset, len(text) if end is None else end).scan(start)
 
 
@@ -83,7 +86,7 @@ class _Scanner:
         self.brackets: list[_Bracket] = []
         self.key: Path = ()
         self.expects: Role | Literal["dot", "separator"] = "key"
-        self.header = ""  # the opening brackets of the header that is being read
+        self.header = ""  # This holds the opening brackets of the header that is being read.
         self.lead = -1
         self.indent = 0
         self.starts_line = True
@@ -99,7 +102,7 @@ class _Scanner:
                 self.found = self._token("", self.offset, self.offset)
             if not first:
                 break
-            is_barred = first == "#"  # the end of a comment is within it
+            is_barred = first == "#"  # A cursor at the end of a comment is still inside the comment.
             if first == "\n":
                 self._end_line()
                 line = at = at + 1
@@ -116,7 +119,7 @@ class _Scanner:
         return match.end() if match else at
 
     def _begin_line(self, at: int, indent: int) -> bool:
-        """Whether the line starts a new item although no comma has come."""
+        """Updates the state for a new line, and returns true if the line starts a new item without a comma."""
         self.starts_line = False
         lacks_comma = bool(self.brackets) and self.expects not in ("key", "value")
         if self.brackets and PAIR.match(self.text, at, self.end):
@@ -191,7 +194,7 @@ class _Scanner:
             end, is_closed = self._skip(_UNCLOSED_STRING, at), False
             content = self.text[at + 1 : end]
         if token := self._token(content, at, end, quote, is_closed):
-            # A word can grow at its end, and a closed string cannot.
+            # A cursor just after a token is on it only if typing would extend it, which excludes a closed string.
             if at <= self.offset < end + (not quote or not is_closed):
                 self.found = token
             else:

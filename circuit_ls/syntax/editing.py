@@ -1,4 +1,4 @@
-"""Changes to parsed TOML, as the smallest edits of its text. New lines end in LF, and comments always stay."""
+"""This module expresses changes to parsed TOML as minimal text edits. New lines end in LF, and comments are kept."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,28 +28,31 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
 
 
 def is_headed(node: Node) -> bool:
-    """Whether it is written as headers, and not as the value of a pair."""
+    """Returns true if the node is written with headers, rather than as the value of a pair."""
     return (isinstance(node, Table) and node.style in ("header", "implicit")) or (
         isinstance(node, Array) and node.of_headers
     )
 
 
 def last_end(node: Node) -> int:
-    """Where the last thing that belongs to a value ends, the tables under it included."""
+    """Returns the offset at which a value ends, including the tables under it."""
     if isinstance(node, Table) and node.style != "inline":
         return max([node.body_end, *map(last_end, node.value.values())])
     return max(map(last_end, node.value)) if is_headed(node) else node.end
 
 
 def respelled(text: str, token: Span, new: str, is_key: bool) -> Edit:
-    """A key or string keeps its kind of quotes where it can."""
+    """Returns the edit that replaces the text of a key or string, keeping its kind of quotes where possible."""
     if text[token.start] == "'" and new.isprintable() and "'" not in new:
         return Edit(*token, f"'{new}'")
     return Edit(*token, TOML.name(new) if is_key and text[token.start] != '"' else TOML.scalar(new))
 
 
 def add_pairs(text: str, table: Table, pairs: Pairs, order: Sequence[str], in_braces: bool) -> list[Edit]:
-    """Each goes after the last key that precedes it in `order`. The table is not `implicit`."""
+    """Returns the edits that add pairs to a table, which must not be `implicit`.
+
+    Each pair goes after the last existing key that precedes it in `order`.
+    """
     own = {name: spans for name in table.value if (spans := list(_pairs_under(table, name)))}
     first = table.keys[next(iter(own))] if own else None
     prefix = text[first.pair_start : first.start] if first and table.style == "dotted" else ""
@@ -85,7 +88,7 @@ def add_section(text: str, after: Node, path: tuple[str, ...], value: Pairs | li
 
 
 def append(text: str, array: Array, path: tuple[str, ...], item: Any) -> list[Edit]:
-    """Laid out like the items that are there. `path` names the array in a header."""
+    """Returns the edits that append an item, laid out like the existing ones. `path` names the array in a header."""
     if array.of_headers:
         return [add_section(text, array, path, [item])]
     written = TOML.value(item)
@@ -109,7 +112,7 @@ def drop_key(text: str, table: Table, name: str, in_braces: bool) -> list[Edit]:
 
 
 def drop_item(text: str, item: Node) -> list[Edit]:
-    """Of a list: a value between its brackets, or a `[[table]]`."""
+    """Returns the edits that remove an item of a list, which is a value in brackets or a `[[table]]`."""
     if isinstance(item, Table) and is_headed(item):
         return _merged(edit for span in _table_statements(item) for edit in _cut_line(text, span))
     return _cut_from_braces(text, Span(item.start, item.end))
@@ -145,7 +148,7 @@ def _cut_from_braces(text: str, span: Span) -> list[Edit]:
 
 
 def _pairs_under(table: Table, name: str) -> Iterator[Span]:
-    """The pairs of the table's own body that begin with this key."""
+    """Yields the spans of the pairs in the table's own body that begin with this key."""
     node = table.value[name]
     if isinstance(node, Table) and node.style == "dotted":
         yield from (span for key in node.value for span in _pairs_under(node, key))
@@ -154,7 +157,7 @@ def _pairs_under(table: Table, name: str) -> Iterator[Span]:
 
 
 def _statements(table: Table, name: str) -> Iterator[Span]:
-    """Every pair and header that a key's value is written with."""
+    """Yields the span of every pair and header that makes up a key's value."""
     node = table.value[name]
     if not (is_headed(node) or (isinstance(node, Table) and node.style == "dotted")):
         yield from _pairs_under(table, name)

@@ -1,8 +1,8 @@
-"""Groups a file's blocks into entries: pieces of TOML that mean alone what they mean in the file.
+"""This module groups a file's blocks into entries, which are pieces of TOML that mean the same alone as in the file.
 
-An entry is a `[[rule]]` with its sub-tables, wherever those stand; or all the tables under one other
-top-level name; or the pairs before the first header. Under a split key, each `[key.name]` is an entry.
-Each is parsed and checked once per text.
+An entry is one of three things: a `[[rule]]` with its sub-tables, wherever in the file those are; all the tables under
+one other top-level name; or the pairs before the first header. Under a key in `split_keys`, each `[key.name]` is an
+entry of its own. Each entry is parsed and checked only once for each version of its text.
 """
 
 from __future__ import annotations
@@ -21,8 +21,9 @@ from circuit_ls.syntax.scalars import line_end
 class Entry(NamedTuple):
     pieces: list[str]
     starts: list[int]
-    is_first: bool  # it begins the file, so it may begin with a BOM
-    readable_pieces: int | None  # set when a faulty header leaves it unclear whose the tables from there on are
+    is_first: bool  # This is true if the entry begins the file, and so may begin with a BOM.
+    # This is the index of the first piece with a bad header, after which the owner of each table is unknown.
+    readable_pieces: int | None
 
     @property
     def text(self) -> str:
@@ -30,7 +31,7 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Equal for entries that parse alike."""
+        """Returns a cache key that is equal for entries that parse alike."""
         return (self.is_first, self.readable_pieces, *self.pieces)
 
     def parse(self) -> Parsed:
@@ -40,7 +41,7 @@ class Entry(NamedTuple):
         return parse("".join(self.pieces[: self.readable_pieces]) + faulty[: line_end(faulty, 0)], self.is_first)
 
     def in_file(self, start: int, end: int) -> tuple[int, int]:
-        """Moves a span from the entry's text to the file's."""
+        """Converts a span in the entry's text to a span in the file's text."""
         shift, passed = self.starts[0], 0
         if start < len(self.pieces[0]):
             return start + shift, end + shift
@@ -52,7 +53,7 @@ class Entry(NamedTuple):
         return start + shift, end + shift
 
     def in_entry(self, offset: int) -> int | None:
-        """Moves an offset from the file's text to the entry's, if it lies in the entry."""
+        """Converts an offset in the file's text to one in the entry's text, or returns None if it is outside."""
         passed = 0
         for piece, piece_start in zip(self.pieces, self.starts, strict=True):
             if piece_start <= offset < piece_start + len(piece) + (not piece.endswith("\n") and bool(piece)):
@@ -62,9 +63,10 @@ class Entry(NamedTuple):
 
 
 class Entries:
-    """The first entry holds the pairs before any header. `is_misspelt` tells a top-level name that is a slip.
+    """This class holds the entries of one file. The first entry has the pairs before any header.
 
-    A sub-table of one of the `list_keys` that comes before any `[[key]]` has lost its header, and counts as a slip too.
+    `is_misspelt` returns true for a top-level name that is a typo, and such a header starts no entry. Neither does a
+    sub-table of one of the `list_keys` that comes before any `[[key]]`, because its parent's header is missing.
 
     An edit that leaves the headers alone keeps the grouping, and `edited` then lists the entries that it touched.
     """
@@ -96,7 +98,7 @@ class Entries:
         return Entry(pieces, offsets, offsets[0] == 0, self._grouping.readable.get(index))
 
     def shift(self, index: int) -> int | None:
-        """What moves a span from an entry into the file. None if another entry stands between its pieces."""
+        """Returns what to add to an offset in an entry to get the file's, or None if the entry is not contiguous."""
         members = self._grouping.members[index]
         return self._file.starts[members[0]] if members[-1] - members[0] == len(members) - 1 else None
 
@@ -105,12 +107,12 @@ class Entries:
 
 
 def replaced(old: Sequence[object], new: Sequence[object]) -> Iterator[int]:
-    """Where two sequences of one length hold different objects. It runs at the speed of C."""
+    """Yields the indexes at which two equally long sequences hold different objects, without a loop in Python."""
     return compress(count(), map(is_not, old, new))
 
 
 def _touched(old: list[Block], new: list[Block]) -> list[int] | None:
-    """The blocks whose text has changed, or None if a header or the pairs before the first have too."""
+    """Returns the indexes of the changed blocks, or None if a header or the pairs before the first header changed."""
     if len(old) != len(new) or old[0] != new[0]:
         return None
     touched = [index for index in replaced(old, new) if old[index] != new[index]]
@@ -125,11 +127,11 @@ class _Grouping:
         split_keys: Sequence[str],
         list_keys: Sequence[str],
     ) -> None:
-        self.members = [[0]]  # the blocks of each entry
-        self.owners = [0]  # the entry of each block
+        self.members = [[0]]  # This lists the blocks of each entry.
+        self.owners = [0]  # This gives the entry of each block.
         self.readable: dict[int, int] = {}
         by_name: dict[object, int] = dict.fromkeys(parse(blocks[0].text).root.value, 0)
-        # Pairs directly under `[key]` could define any of its tables, so they keep it in one entry.
+        # Pairs directly under `[key]` could define any of its tables, so such a key is not split into entries.
         whole = {*by_name, *(header.name for _, header, _ in blocks if header and header.second is None)}
         split = set(split_keys) - whole
         arrays: set[str] = set()
@@ -137,7 +139,7 @@ class _Grouping:
         for index, (_, header, _) in enumerate(blocks[1:], 1):
             is_orphan = header is not None and header.second is not None and header.name in list_keys
             if header is None or (header.name not in by_name and (is_orphan or is_misspelt(header.name))):
-                # What follows belongs to a table we cannot name: keep it from spoiling another entry.
+                # The blocks that follow belong to an unknown table, so they must not be parsed as part of any entry.
                 is_unclear = True
                 self.readable.setdefault(current, len(self.members[current]))
             elif not is_unclear or header.second is None or (header.name in split and not header.is_deeper):

@@ -1,4 +1,4 @@
-"""Offsets to lines and columns and back. Lines end only at LF, CRLF or CR, as in an editor."""
+"""This module converts between offsets and line-column positions. As in an editor, lines end only at LF, CRLF or CR."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ from typing import Literal
 
 from circuit_ls.syntax.blocks import common_ends
 
-# What a column counts: bytes, UTF-16 code units or characters.
+# The encoding says whether a column counts bytes, UTF-16 code units or characters.
 Encoding = Literal["utf-8", "utf-16", "utf-32"]
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 class LineIndex:
-    """Lines and columns count from 0. With `hide_bom`, a leading BOM takes no column.
+    """A line index knows where each line of a text starts. Lines and columns count from 0.
 
-    The lines after the last edit are counted from the end of the text, so that typing does not move them.
+    With `hide_bom`, a leading BOM takes no column. The starts of the lines after the last edit are stored relative to
+    the end of the text, so that typing does not move them.
     """
 
     def __init__(self, text: str, previous: LineIndex | None = None, hide_bom: bool = False) -> None:
@@ -33,7 +34,7 @@ class LineIndex:
 
     @property
     def newline(self) -> str:
-        """The line ending that inserted text should use."""
+        """Returns the line ending that inserted text should use."""
         return "\r\n" if self.count > 1 and self.text.endswith("\r\n", 0, self.start(1)) else "\n"
 
     def start(self, line: int) -> int:
@@ -55,7 +56,7 @@ class LineIndex:
         return line, len(before) if before.isascii() else _width(before, encoding)
 
     def range(self, start: int, end: int, encoding: Encoding) -> tuple[int, int, int, int]:
-        """Both positions of a span. Nearly all lie on one line of ASCII, which takes one search."""
+        """Returns the start and end positions of a span. A span on one line of ASCII takes only one search."""
         head, size = self._head, len(self.text)
         if start >= head[-1] and (below := bisect_right(self._tail, start - size)):
             line, first = len(head) + below - 1, self._tail[below - 1] + size
@@ -67,7 +68,7 @@ class LineIndex:
         return *self.position(start, encoding), *self.position(end, encoding)
 
     def offset(self, line: int, column: int, encoding: Encoding = "utf-32") -> int:
-        """A position past the end of its line, or of the text, means that end."""
+        """Returns the offset of a position. A position past the end of its line or of the text is clamped."""
         if line >= self.count:
             return len(self.text)
         before = self.line_text(line)[:column]
@@ -79,9 +80,9 @@ class LineIndex:
         return self.start(line) + count
 
     def _starts_in(self, text: str) -> tuple[array[int], array[int]]:
-        """The head and the tail for an edited text."""
+        """Returns the line starts of an edited text: those counted from its start, and those counted from its end."""
         same_start, same_end = common_ends(self.text, text)
-        # An edit can join or part a CRLF, so look one character further on each side.
+        # An edit can join or split a CRLF, so the scan takes in one more character on each side.
         kept, resumed = self.line_of(same_start - 1) + 1, self.line_of(len(self.text) - same_end + 1) + 1
         size, split, end = len(self.text), len(self._head), len(text) - same_end + 1
         head = self._head[:kept]

@@ -1,11 +1,13 @@
-"""TOML values that remember where they stand. Offsets count characters from the start of the parsed text."""
+"""This module defines TOML values that carry their spans. Offsets count characters from the start of the parsed
+text.
+"""
 
 from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["string", "integer", "float", "boolean", "datetime", "array", "table", "broken"]
-# How a table came to be: by `[a]`, as the `a` of `[a.b]`, as the `a` of `a.b = 1`, or by braces.
+# A style says how a table was created: by `[a]`, as the `a` of `[a.b]`, as the `a` of `a.b = 1`, or by braces.
 Style = Literal["header", "implicit", "dotted", "inline"]
 
 
@@ -18,18 +20,20 @@ class KeyToken(NamedTuple):
     name: str
     start: int
     end: int
-    pair_start: int  # where the whole dotted key, or the header, begins
+    pair_start: int  # This is where the whole dotted key, or the header, begins.
 
 
 class SyntaxFault(NamedTuple):
     start: int
     end: int
     message: str
-    first: Span | None = None  # the earlier definition, for something defined twice
+    first: Span | None = None  # If something is defined twice, this is the earlier definition.
 
 
 class Node:
-    """A value. A datetime keeps its text; a value that could not be read is `broken`."""
+    """A node is a TOML value with its span. A datetime keeps its text, and an unreadable value has the kind
+    `broken`.
+    """
 
     __slots__ = ("end", "kind", "start", "value")
 
@@ -49,14 +53,14 @@ class Array(Node):
 
     def __init__(self, start: int, end: int, of_headers: bool = False) -> None:
         super().__init__("array", [], start, end)
-        self.of_headers = of_headers  # written as `[[name]]`; its span is then the first header
+        self.of_headers = of_headers  # An array written as `[[name]]` has its first header as its span.
 
     def plain(self) -> list[Any]:
         return [item.plain() for item in self.value]
 
 
 class Table(Node):
-    """Its span is its braces, its header, or the key that implies it."""
+    """A table maps keys to nodes. Its span is that of its braces, its header, or the key that implies it."""
 
     __slots__ = ("body_end", "keys", "repeats", "style")
     value: dict[str, Node]
@@ -65,8 +69,9 @@ class Table(Node):
         super().__init__("table", {}, start, end)
         self.style = style
         self.keys: dict[str, KeyToken] = {}
-        self.repeats: list[KeyToken] | None = None  # later mentions of a key, as in `a.b = 1`, `a.c = 2`
-        self.body_end = end  # where the last pair written directly under its header, or in its braces, ends
+        # These are later mentions of a key, like the second `a` in `a.b = 1`, `a.c = 2`.
+        self.repeats: list[KeyToken] | None = None
+        self.body_end = end  # This is the end of the last pair directly under the header or inside the braces.
 
     @property
     def header(self) -> Span:

@@ -1,4 +1,4 @@
-"""A TOML 1.1 parser that keeps every token's place and always returns a tree beside its errors."""
+"""This module parses TOML 1.1. It keeps the span of every token, and returns a tree even if there are errors."""
 
 import re
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class _Parser:
             start = at
             try:
                 if text[at] == "[":
-                    table = Table("header", at, at)  # takes the pairs under a header that fails
+                    table = Table("header", at, at)  # If the header is malformed, this throwaway table takes its pairs.
                     table, at = self._header(at)
                 else:
                     self._refuse_bad_comment(at)
@@ -70,7 +70,7 @@ class _Parser:
         return Parsed(self.root, tuple(self.faults))
 
     def _starts_over(self, table: Table, start: int, end: int) -> bool:
-        """Whether this pair repeats the table's first key and the next repeats another, as when a header is lost."""
+        """Returns true if this pair repeats the first key and the next repeats another, as when a header is missing."""
         fault, first = self.faults[-1], next(iter(table.keys.values()))
         if fault.start != start or fault.first != (first.start, first.end):
             return False
@@ -85,7 +85,7 @@ class _Parser:
         raise unexpected(self.text, at, "the end of the line")
 
     def _refuse_bad_comment(self, at: int) -> None:
-        """A well-formed comment has been skipped already."""
+        """Raises an error at a comment's control character. Callers have already skipped any well-formed comment."""
         if self.text.startswith("#", at) and (bad := _CONTROL.search(self.text, at)):
             raise SyntaxFaultError(*bad.span(), f"a comment cannot hold the control character {describe(bad[0])}")
 
@@ -131,7 +131,7 @@ class _Parser:
         return table, end
 
     def _reopened(self, parent: Table, key: KeyToken, header: Table) -> Array:
-        """`[[x]]` after `[x]` or `x = [...]` is one error, however many more of it follow."""
+        """Reports `[[x]]` after `[x]` or `x = [...]`, and makes `x` an array so that later headers add no errors."""
         known, error = parent.value[key.name], _defined_twice(parent, key)
         is_single = isinstance(known, Table) and known.style == "header"
         earlier = [known] if is_single else known.value if isinstance(known, Array) else None
@@ -165,7 +165,7 @@ class _Parser:
             (*path, last), at = self._key(start, start)
             if not text.startswith("=", at):
                 if not text[at : at + 1].isprintable() and text[at] not in "\r\n":
-                    raise unexpected(text, at, "`=`")  # it cannot be seen, so it must be named
+                    raise unexpected(text, at, "`=`")  # The character is invisible, so the message names it.
                 raise SyntaxFaultError(start, last.end, f"expected `=` and a value after `{text[start : last.end]}`")
             at, depth = _skip(_SPACE, text, at + 1), depth + len(path)
             try:
@@ -198,7 +198,7 @@ class _Parser:
         text, end = self.text, container.start + 1
         at = _skip(_BLANK, text, end)
         while not text.startswith(closer, at):
-            # Only what starts a line, or the end of the text, can show that the bracket was left open.
+            # A bracket can be recognised as unclosed only at the start of a line or at the end of the text.
             if at == len(text) or text[at] == "#" or text.find("\n", end, at) >= 0:
                 self._refuse_bad_comment(at)
                 if self._has_run_on(closer, end, at):
@@ -224,7 +224,7 @@ class _Parser:
         return SyntaxFaultError(item_end - 1, item_end, f"expected `,` or `{closer}` after this")
 
     def _has_run_on(self, closer: str, item_end: int, at: int) -> bool:
-        """Whether what comes next belongs after the list or table, which must then have been left open."""
+        """Returns true if the next token belongs after the list or table, which must then have been left open."""
         text = self.text
         if text.startswith("[", at):
             return bool(_HEADER.match(text, at)) and text.find("\n", item_end, at) >= 0

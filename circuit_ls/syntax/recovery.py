@@ -1,4 +1,4 @@
-"""Finds where to go on after a statement that could not be read, so that one fault is one error."""
+"""This module finds where parsing resumes after an unreadable statement, so that one mistake gives one error."""
 
 import re
 
@@ -6,11 +6,11 @@ from circuit_ls.syntax.scalars import BASIC, LITERAL, MULTI_BASIC, MULTI_LITERAL
 
 KEY_PART = rf"(?:[A-Za-z0-9_-]++|{BASIC}|{LITERAL})"
 KEY = rf"{KEY_PART}(?:[ \t]*+\.[ \t]*+{KEY_PART})*+"
-# An item of an array, such as `["a"]`, can look like a header; but a comma or a bracket follows it.
+# An array item such as `["a"]` can look like a header, but it is followed by a comma or a bracket.
 WHOLE_HEADER = rf"(?:\[\[[ \t]*+{KEY}[ \t]*+\]\]|\[[ \t]*+{KEY}[ \t]*+\])(?!(?:\s|#[^\n]*+)*+[,\]}}])"
-# No value starts with a bare word, so this is a header even when the rest is half typed.
+# No value starts with a bare word, so a bracket before one begins a header, even if the rest is half typed.
 _BEGUN_HEADER = r"\[\[?[ \t]*+(?!true|false|inf|nan)[A-Za-z_]"
-# No list goes on with `key =`, so brackets before a pair are a header whose name is yet to be typed.
+# A list cannot continue with `key =`, so empty brackets before a pair are a header whose name is not typed yet.
 _EMPTY_HEADER = rf"(?:\[\[[ \t]*+\]{{0,2}}|\[[ \t]*+\]?)(?:\s|#[^\n]*+)++{KEY}[ \t]*+="
 HEADER = rf"(?:{WHOLE_HEADER}|{_BEGUN_HEADER}|{_EMPTY_HEADER})"
 STRING_OR_COMMENT = rf"{MULTI_BASIC}|{MULTI_LITERAL}|(?!\"\"\"|''')(?:{BASIC}|{LITERAL})|#[^\n]*+"
@@ -23,7 +23,7 @@ _CONTINUATION_LINE = re.compile(rf"[ \t]*+(?:[{{\]}}#\r\n]|(?:{BASIC}|{LITERAL})
 
 
 def statement_end(text: str, start: int, fault: int) -> int:
-    """The start of the first line after `fault` that no longer belongs to the statement at `start`."""
+    """Returns the start of the first line after the error that no longer belongs to the statement at `start`."""
     indent = start - (text.rfind("\n", 0, start) + 1)
     brackets: list[str] = []
     for token in _TOKEN.finditer(text, start):
@@ -38,7 +38,7 @@ def statement_end(text: str, start: int, fault: int) -> int:
 
 def _starts_afresh(text: str, line: int, brackets: list[str], indent: int) -> bool:
     if not brackets:
-        # The opening bracket itself may be what is missing.
+        # The opening bracket itself may be missing, so lines that look like list items are skipped too.
         return not _CONTINUATION_LINE.match(text, line)
     if _HEADER_LINE.match(text, line):
         return True

@@ -1,4 +1,4 @@
-"""Reads strings, numbers, booleans and dates."""
+"""This module reads TOML's strings, numbers, booleans and dates."""
 
 import math
 import re
@@ -12,7 +12,7 @@ class SyntaxFaultError(Exception):
 
 
 _CONTROL = r"\x00-\x08\x0a-\x1f\x7f\ud800-\udfff"
-SIMPLE_STRING = rf'"(?!"")([^"\\{_CONTROL}]*+)"'  # with no escape, as nearly all are
+SIMPLE_STRING = rf'"(?!"")([^"\\{_CONTROL}]*+)"'  # This matches a string without escapes, which is the usual case.
 _SIMPLE_STRING = re.compile(SIMPLE_STRING)
 BASIC = r'"(?:[^"\\\n]++|\\[^\n])*+"'
 LITERAL = r"'[^'\n]*+'"
@@ -77,7 +77,7 @@ def _unescape(escape: re.Match[str], offset: int) -> str:
 
 
 def read_word(text: str, at: int) -> Node:
-    """Any unquoted value."""
+    """Reads an unquoted value, which is a boolean, a number or a date."""
     match = _WORD.match(text, at)
     if not match:
         raise unexpected(text, at, "a value")
@@ -117,7 +117,7 @@ def describe(character: str) -> str:
 def unexpected(text: str, at: int, wanted: str) -> SyntaxFaultError:
     if at < len(text) and not text.startswith(("\n", "\r\n"), at):
         return SyntaxFaultError(at, at + 1, f"expected {wanted}, found {describe(text[at])}")
-    # There is nothing to underline at the end of a line, so take the last thing on it.
+    # There is nothing to underline at the end of a line, so the error goes on the line's last character.
     while at and text[at - 1] in " \t":
         at -= 1
     return SyntaxFaultError(max(at - 1, 0), at, f"expected {wanted} after this")

@@ -1,16 +1,16 @@
-"""Writes new TOML. tomlkit spells the keys and values; the layout is that of the registries."""
+"""This module writes new TOML in the layout of the registries. tomlkit quotes the keys and values."""
 
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-# A tuple is a dotted key.
+# A name that is a tuple is written as a dotted key.
 Name = str | tuple[str, ...]
-Pairs = Mapping[Any, Any]  # by Name
+Pairs = Mapping[Any, Any]  # Each key is a `Name`.
 
 
 class Section(dict[Name, Any]):
-    """A table that is written under a header, where that is possible."""
+    """A section is a table that is written under its own header, rather than inline, where that is possible."""
 
 
 class Writer:
@@ -32,7 +32,7 @@ class Writer:
         return f"{self.key(name)} = {self.value(value)}"
 
     def section(self, path: tuple[str, ...], value: Pairs | list[Pairs]) -> str:
-        """`[path]` for a table, and a `[[path]]` for each of a list."""
+        """Returns a table written under `[path]`, or each table of a list written under `[[path]]`."""
         if isinstance(value, list):
             return "\n".join(self._under(f"[[{self.key(path)}]]", path, table) for table in value)
         return self._under(f"[{self.key(path)}]", path, value)

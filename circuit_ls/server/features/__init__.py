@@ -1,4 +1,4 @@
-"""One module for each request. A handler finds the document, asks `ide`, and converts the answer.
+"""This package has one module for each request. A handler finds the document, asks `ide`, and converts the answer.
 
 Handlers import `ide` when they are first called, so that the first diagnostics do not wait for it.
 """

@@ -1,4 +1,4 @@
-"""textDocument/codeAction"""
+"""This module answers `textDocument/codeAction` with quick fixes and recipe drafts."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from circuit_ls.server.open_file import OpenFile
 
 _APPLY_FIX = "circuit.applyFix"
 _KINDS = (types.CodeActionKind.QuickFix, types.CodeActionKind.Refactor)
-# Editors ask at every change of the selection, which may be the whole file.
+# Editors ask at every change of the selection, which may be the whole file, so the work is capped.
 _MAX_FINDINGS = 40
 
 
@@ -31,7 +31,7 @@ def register(server: Server) -> None:
 
     @server.command(_APPLY_FIX)
     async def apply_fix(params: types.ExecuteCommandParams) -> None:
-        """For a client that takes only commands. The argument is the code action that it could not be given."""
+        """Applies the code action in the first argument. This serves clients that accept only commands."""
         try:
             action = server.converter.structure((params.arguments or [])[0], types.CodeAction)
         except (LookupError, TypeError, ValueError, AttributeError):
@@ -42,7 +42,7 @@ def register(server: Server) -> None:
 
 
 def _quick_fixes(file: OpenFile, params: types.CodeActionParams) -> list[types.CodeAction]:
-    """For the findings on the selected lines, those under the cursor first."""
+    """Returns the fixes for the findings on the selected lines, starting with those under the cursor."""
     from circuit_ls.ide.fixes.fixes import fixes_for
 
     lines, first, last = file.lines(), params.range.start, params.range.end

@@ -1,4 +1,4 @@
-"""textDocument/completion"""
+"""This module answers `textDocument/completion`."""
 
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ def register(server: Server) -> None:
 
 
 def _snippet(suggestion: "Suggestion") -> str | None:
-    """Text with a space goes as a snippet too, because Neovim cuts plain text short at its first space."""
+    """Returns the snippet to insert, if any. Text with a space becomes one, as Neovim cuts plain text at a space."""
     from circuit_ls.ide.completion.snippets import without_stops
 
     return suggestion.snippet or (without_stops(suggestion.text) if " " in suggestion.text else None)

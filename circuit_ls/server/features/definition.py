@@ -1,4 +1,4 @@
-"""textDocument/definition"""
+"""This module answers `textDocument/definition`."""
 
 from lsprotocol import types
 

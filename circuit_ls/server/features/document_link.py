@@ -1,4 +1,4 @@
-"""textDocument/documentLink"""
+"""This module answers `textDocument/documentLink` with the files that a document cites."""
 
 from lsprotocol import types
 

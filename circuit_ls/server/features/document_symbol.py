@@ -1,4 +1,4 @@
-"""textDocument/documentSymbol"""
+"""This module answers `textDocument/documentSymbol` with a file's outline."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING

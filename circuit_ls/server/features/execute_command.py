@@ -1,4 +1,7 @@
-"""workspace/executeCommand. pygls's own dispatcher counts the arguments, and does not pass a cancellation on."""
+"""This module answers `workspace/executeCommand`.
+
+It replaces pygls's dispatcher, which insists on a fixed number of arguments and does not pass a cancellation on.
+"""
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
@@ -11,7 +14,7 @@ from circuit_ls.server.core import Server
 def register(server: Server) -> None:
     @server.feature(types.WORKSPACE_EXECUTE_COMMAND)
     async def execute_command(params: types.ExecuteCommandParams) -> object:
-        """A command is an async function of the request's parameters, under `@server.command(name)`."""
+        """Runs the async function that `@server.command(name)` registered, with the request's parameters."""
         commands = server.protocol.fm.commands
         try:
             if params.command not in commands:

@@ -1,4 +1,4 @@
-"""textDocument/foldingRange"""
+"""This module answers `textDocument/foldingRange`."""
 
 from lsprotocol import types
 

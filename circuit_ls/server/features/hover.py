@@ -1,4 +1,4 @@
-"""textDocument/hover"""
+"""This module answers `textDocument/hover`."""
 
 from lsprotocol import types
 

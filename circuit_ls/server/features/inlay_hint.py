@@ -1,4 +1,4 @@
-"""textDocument/inlayHint"""
+"""This module answers `textDocument/inlayHint`."""
 
 from lsprotocol import types
 

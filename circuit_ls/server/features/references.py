@@ -1,4 +1,4 @@
-"""textDocument/references"""
+"""This module answers `textDocument/references`."""
 
 from lsprotocol import types
 

@@ -1,4 +1,4 @@
-"""workspace/symbol"""
+"""This module answers `workspace/symbol`."""
 
 from itertools import islice
 
