@@ -1,4 +1,4 @@
-"""Tells the findings that an earlier version of a project has too from those that are new."""
+"""This module separates a project's new findings from those that an earlier version already had."""
 
 import re
 from collections import Counter
@@ -11,12 +11,15 @@ from circuit_ls.project.snapshot import Project
 
 Key = TypeVar("Key")
 
-# Line numbers, counts and suggestions change with edits elsewhere.
+# Line numbers, counts and suggestions change with edits elsewhere, so messages are compared without them.
 _INCIDENTAL = re.compile(r"\b\d+\b|; did you mean .*")
 
 
 def new_findings(project: Project, found: Sequence[Finding], base: Project, known: Sequence[Finding]) -> list[Finding]:
-    """Each known finding excuses one of the same cause: in its own entry if it can, else wherever it has moved."""
+    """Returns the findings that are not in `known`.
+
+    Each known finding cancels one with the same cause, in the same entry if possible and otherwise anywhere.
+    """
     new = [(each, _cause(project, each), _entry(project, each)) for each in found]
     old = [(_cause(base, each), _entry(base, each)) for each in known]
     in_place, anywhere, moved = Counter(old), Counter(cause for cause, _ in old), []
@@ -41,6 +44,6 @@ def _cause(project: Project, finding: Finding) -> tuple[str, ...]:
 
 
 def _entry(project: Project, finding: Finding) -> tuple[str, ...]:
-    """The file, and the names that the entry around the finding defines first."""
+    """Identifies the entry around a finding by its file and the first name that it defines."""
     entry = entry_of(project, finding)
     return finding.place.path, *(symbol.name for symbol in (entry.definitions[:1] if entry else ()))

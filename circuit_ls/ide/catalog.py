@@ -1,4 +1,7 @@
-"""Every diagnostic code. A code enters `CODES` when its module is imported, and some are imported only on demand."""
+"""This module lists every diagnostic code.
+
+A code enters `CODES` when its module is imported, and some of those modules are otherwise imported only on demand.
+"""
 
 import importlib
 from collections.abc import Mapping

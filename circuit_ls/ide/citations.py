@@ -1,4 +1,4 @@
-"""The source files that a registry cites or lists, and their cited lines."""
+"""This module finds the source files that a registry cites or lists, and the cited lines."""
 
 import re
 from collections.abc import Iterator
@@ -22,11 +22,11 @@ _PATH_AND_LINES = re.compile(r"(?<![^\s;()])[^\s;():]*+:[0-9][^\s;()]*+")
 class Link(NamedTuple):
     span: Span
     path: str
-    line: int | None  # from 1
+    line: int | None  # Lines count from 1.
 
 
 def cited_in(written: str, type_: Type) -> list[Citation]:
-    """`written` is a string as it stands between its quotes."""
+    """Returns the citations in a string. `written` is its source text between the quotes, with escapes intact."""
     if isinstance(type_, Citations):
         return list(_with_continuations(_BLANK_ESCAPE.sub("  ", written)))
     if isinstance(type_, LineCitation) or type_.symbol == "file":
@@ -36,7 +36,7 @@ def cited_in(written: str, type_: Type) -> list[Citation]:
 
 
 def _with_continuations(cite: str) -> Iterator[Citation]:
-    """A bare `:12-20` goes on with the file that was cited last."""
+    """Yields the citations in a text, where a bare `:12-20` refers to the file that was cited last."""
     full = {citation.start: citation for citation in citations_in(cite)}
     yield from full.values()
     last = None
@@ -49,7 +49,7 @@ def _with_continuations(cite: str) -> Iterator[Citation]:
 
 
 def citation_at(context: CursorContext) -> tuple[Citation, Span] | None:
-    """The citation under the cursor, with the range of lines that the cursor is on first."""
+    """Returns the citation under the cursor and its span. The line range under the cursor comes first in it."""
     token = context.token
     if not (token and token.role == "value" and token.quote and context.token_type):
         return None
@@ -66,7 +66,7 @@ def citation_at(context: CursorContext) -> tuple[Citation, Span] | None:
 
 
 def cited_place(project: Project, citation: Citation) -> Place | None:
-    """The start of the first cited line, or of the last line if the file is shorter."""
+    """Returns the start of the first cited line, or of the last line if the file is shorter."""
     path = normalize(citation.path)
     source = project.files.answer(path) if path else None
     if not (path and isinstance(source, str)):
@@ -77,7 +77,7 @@ def cited_place(project: Project, citation: Citation) -> Place | None:
 
 
 def links_in(project: Project, path: str) -> Iterator[Link]:
-    """Only to files that exist."""
+    """Yields a link for each citation of a file that exists."""
     document = project.document(path)
     for part, link in document.collect(_links, document.format) if document else ():
         if is_file(project.files, link.path):

@@ -1,4 +1,4 @@
-"""The class that a file speaks of, and the classes in which a name means the same."""
+"""This module finds the hardware class that a file refers to, and the classes in which a name means the same thing."""
 
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.layout import class_of
@@ -11,12 +11,12 @@ from circuit_ls.project.snapshot import Project
 
 
 def defining_documents(project: Project, class_name: str, kind: SymbolKind) -> tuple[Document, ...]:
-    """The files from which a class has its names of this kind, base first."""
+    """Returns the files that define a class's names of this kind, starting with the base class's."""
     return (project.rule_documents if kind in ("rule", "route") else project.family_documents)(class_name)
 
 
 def class_for(project: Project, path: str, kind: SymbolKind, name: str) -> str | None:
-    """None for a registry that lies where the engine would not find it."""
+    """Returns the class in which a file's name is looked up, or None if the engine would not find the file."""
     format_, steps = format_of(path), path.split("/")
     if format_ and not format_.claims(path):
         return None
@@ -27,7 +27,7 @@ def class_for(project: Project, path: str, kind: SymbolKind, name: str) -> str |
 
 @memoized
 def defining_class(project: Project, kind: SymbolKind, name: str) -> str | None:
-    """The class that a name is taken from where nothing says which: the reference class, or another that has it."""
+    """Returns the class that defines a name for a file outside any class. The reference class is tried first."""
     classes = sorted(project.classes, key=lambda each: each != lineage.reference_class(project))
     origins = (_origin(project, each, kind, name) for each in classes)
     return next((class_of(origin.path) for origin in origins if origin), next(iter(classes), None))
@@ -47,7 +47,7 @@ def _origin(project: Project, class_name: str, kind: SymbolKind, name: str) -> D
 
 
 def _related(project: Project, class_name: str) -> set[str]:
-    """The classes that share an ancestor with this one, or with one that does."""
+    """Returns the classes that are connected to this one by shared ancestors, directly or through others."""
     chains = [{*project.planning_chain(name), *lineage.rule_chain(project, name).classes} for name in project.classes]
     related = {class_name}
     while joined := [chain for chain in chains if chain & related and not chain <= related]:

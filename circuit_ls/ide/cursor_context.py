@@ -1,4 +1,4 @@
-"""A position in a file, and what stands there. Finding that reads one entry, however long the file is."""
+"""This module finds what is at a position in a file. It reads only one entry, however long the file is."""
 
 from bisect import bisect_right
 from functools import cached_property
@@ -27,7 +27,9 @@ class Mention(NamedTuple):
 
     @property
     def first(self) -> "Mention":
-        """Each header of `[block.attn]` and its sub-tables defines the name, and the first of them counts."""
+        """Returns the first definition of a name that several headers define, like `[block.attn]` and its
+        sub-tables.
+        """
         part, own = self
         if not own.defines or own.item is not None:
             return self
@@ -39,7 +41,7 @@ class Mention(NamedTuple):
 
     @property
     def place(self) -> Place:
-        """From the first character of the name to its last."""
+        """Returns the place from the first character of the name to its last."""
         spelling = self.symbol.spelling
         return self.part.place(Span(min(span.start for span in spelling), max(span.end for span in spelling)))
 
@@ -55,7 +57,8 @@ class CursorContext:
         index = bisect_right(entry.starts, offset) - 1
         self.follows_bad_header = entry.readable_pieces is not None and index >= entry.readable_pieces
         self.block = Span(entry.starts[index], entry.starts[index] + len(entry.pieces[index]))
-        self.inside = sum(map(len, entry.pieces[:index])) + offset - self.block.start  # the offset in the entry
+        # This counts from the entry's start.
+        self.inside = sum(map(len, entry.pieces[:index])) + offset - self.block.start
 
     @cached_property
     def cursor(self) -> Cursor:
@@ -63,7 +66,7 @@ class CursorContext:
 
     @cached_property
     def token(self) -> Token | None:
-        """The word or string that is written here."""
+        """Returns the word or string at the position, or None if nothing is written there."""
         token = self.cursor.token
         return token if token and token.end > token.start else None
 
@@ -73,16 +76,16 @@ class CursorContext:
 
     @cached_property
     def token_type(self) -> Type | None:
-        """What the token is read as: a value's type, or that of a free key."""
+        """Returns the token's type: that of a value, or that of a key in a map."""
         if self.cursor.token and self.cursor.token.role == "value":
             return word_type(self.described.type)
         return self.described.holder.keys if isinstance(self.described.holder, MapOf) else None
 
     @cached_property
     def item(self) -> Item | None:
-        """The rule, family or other top-level table that the position is in."""
+        """Returns the rule, family or other top-level table that contains the position."""
         if self.follows_bad_header:
-            # Under a faulty header, the entry above would pass for this one.
+            # Under a bad header, the search below would wrongly find the previous entry.
             return None
         section = self.cursor.token and self.cursor.token.path[0]
         items = (item for item in reversed(self.part.checked.items) if section in (None, "", item.section))
@@ -90,7 +93,7 @@ class CursorContext:
 
     @cached_property
     def tables(self) -> list[TypedNode]:
-        """Those that hold the token, the outermost first, as far as they have been read."""
+        """Returns the parsed tables that contain the token, starting with the outermost."""
         typed, token = typed_root(self.part.checked, self.document.format), self.cursor.token
         tables = [typed]
         for key in (step for step in (token.path[:-1] if token else ()) if isinstance(step, str)):
@@ -105,7 +108,7 @@ class CursorContext:
 
     @property
     def item_table(self) -> Table | None:
-        """What a symbol that stood here would have as its `item`."""
+        """Returns the table that a symbol at this position would have as its `item`."""
         return next(
             (typed.view.table for typed in self.tables[1:] if typed.shape and not self.follows_bad_header), None
         )
@@ -120,7 +123,7 @@ class CursorContext:
         return Mention(self.part, symbol) if symbol else None
 
     def _unparsed_symbol(self) -> Symbol | None:
-        """A name in a statement that the parser has given up on."""
+        """Returns a symbol for a name in a statement that the parser could not read."""
         token, type_ = self.token, self.token_type
         if not (token and token.text and type_) or self.part.checked.root.checker.is_whole:
             return None
@@ -135,7 +138,7 @@ class CursorContext:
         return Symbol(kind, name, is_defining(type_), whole, (spelling,), self.item_table)
 
     def beside(self, key: str) -> str | None:
-        """The value of another key of the token's table."""
+        """Returns the value of another key in the token's table."""
         return self.cursor.token and self.cursor.value_of((*self.cursor.token.path[:-1], key))
 
 

@@ -1,4 +1,4 @@
-"""Matches a place in a file with the description of its key."""
+"""This module matches a place in a file with the description of its key."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from circuit_ls.syntax.nodes import Array, Node, Table
 
 class Described(NamedTuple):
     type: Type
-    holder: Type = ANYTHING  # the table that the last key of the path is in
-    key: Key | None = None  # the last key of the path that has a description
+    holder: Type = ANYTHING  # This is the type of the table that holds the path's last key.
+    key: Key | None = None  # This is the last key of the path that has a description.
 
     def step(self, step: str | int) -> "Described":
         if isinstance(step, int):
@@ -36,7 +36,7 @@ def describe(document: Document, path: Path) -> Described:
 
 
 def item_type(type_: Type) -> Type:
-    """The type of a list's items. Any other type stands for itself."""
+    """Returns the type of a list's items. Any other type is returned unchanged."""
     listed = type_.narrowed("array")
     return listed.item if isinstance(listed, ListOf) else type_
 
@@ -54,7 +54,7 @@ def is_defining(type_: Type | None) -> bool:
 
 
 def kinds_in(format_: Format) -> set[SymbolKind | None]:
-    """The kinds of name that the format's keys are described to hold."""
+    """Returns the kinds of name that the format's keys can hold."""
     types = [key.type for _, shape in shapes_in(format_.shape) for key in shape.keys.values()]
     for table in map(table_type, types):
         if isinstance(table, MapOf):
@@ -63,7 +63,7 @@ def kinds_in(format_: Format) -> set[SymbolKind | None]:
 
 
 class TypedNode(NamedTuple):
-    """A value of an entry's tree, with its description."""
+    """A typed node is a value in an entry's tree, together with its description."""
 
     node: Node
     path: Path
@@ -73,12 +73,12 @@ class TypedNode(NamedTuple):
 
     @property
     def holder(self) -> Table | None:
-        """The table that has the value under a key."""
+        """Returns the table that has this value under a key, or None for a list item or the root."""
         return self.parent.node if self.parent and isinstance(self.parent.node, Table) else None
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Its path, as a header would spell it."""
+        """Returns the keys of the path without the list positions, as a header would have them."""
         return tuple(step for step in self.path if isinstance(step, str))
 
     @property
@@ -92,7 +92,7 @@ class TypedNode(NamedTuple):
 
     @property
     def is_in_braces(self) -> bool:
-        """Whether the pairs of this table stand within braces."""
+        """Returns true if this table is inline, or is inside an inline table."""
         is_inline = isinstance(self.node, Table) and self.node.style == "inline"
         return is_inline or (self.parent is not None and self.parent.is_in_braces)
 
@@ -100,7 +100,7 @@ class TypedNode(NamedTuple):
         return TypedNode(self.node.value[step], (*self.path, step), self.described.step(step), self.checker, self)
 
     def tables(self) -> list["TypedNode"]:
-        """Itself if it is a table, else the tables among its items."""
+        """Returns this node if it is a table, and otherwise the tables among its items."""
         items = map(self.child, range(len(self.node.value))) if isinstance(self.node, Array) else [self]
         return [item for item in items if isinstance(item.node, Table)]
 
@@ -111,7 +111,7 @@ class TypedNode(NamedTuple):
 
     @property
     def definition(self) -> Symbol | None:
-        """The name that a table gives itself: by one of its values, or by the key that it stands under."""
+        """Returns the symbol that names this table, which is either its key or one of its values."""
         starts = {node.start for node in self.node.value.values() if node.kind == "string"}
         key = self.holder and self.holder.keys[self.name].start
         defined = [symbol for symbol in self.checker.symbols if symbol.defines]
@@ -119,7 +119,7 @@ class TypedNode(NamedTuple):
         return next(by_key, None) or next((symbol for symbol in defined if symbol.token.start in starts), None)
 
     def down_to(self, start: int) -> list["TypedNode"]:
-        """The values on the way to the string, or to the value of the key, that starts there. Empty if none does."""
+        """Returns the nodes that lead to the scalar or key that starts at an offset, or an empty list if none does."""
         way = [self]
         for step in _path_to(self.node, start) or ():
             way.append(way[-1].child(step))

@@ -1,4 +1,4 @@
-"""The findings that a user sees in a file, in the editor and from `check` alike."""
+"""This module gives the findings that a user sees in a file, which are the same in the editor and in `check`."""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -21,7 +21,7 @@ def is_registry(path: str) -> bool:
 
 
 def findings_in(project: Project, path: str, planned: Iterable[Finding] = (), quick: bool = False) -> list[Finding]:
-    """In the order of their places, at the severities that the user has set. `planned` are the file's plan findings."""
+    """Returns a file's findings, with the `planned` ones, in text order and at the severities that the user set."""
     if path == CONFIG_PATH:
         all_codes()
     shown = leveled((*file_findings(project, path, quick=quick), *planned), project.levels)

@@ -1,6 +1,6 @@
-"""The values that fixes and snippets put where the user has yet to decide.
+"""This module chooses the placeholder values that fixes and snippets write where the user has yet to decide.
 
-Prose is `TODO`. A figure is 0, which the checks underline wherever a plan would rest on it.
+The placeholder for prose is `TODO`. For a figure it is 0, which the checks underline if a plan would depend on it.
 """
 
 import math
@@ -24,7 +24,7 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.writing import Section
 
 TODO = "TODO"
-# The word to start from, where the first of its vocabulary would need more keys or be unusual.
+# These keys start from this word, because the first of their vocabulary is unusual or would need more keys.
 _USUAL_WORDS = {"op": "rms_norm", "compute": "cuda_core", "kind": "backlog", "scale": "none", "combine": "none"}
 _SUMMING_STEPS = ("accumulate", "compute", "scores", "softmax", "score", "scatter", "reduce")
 _USUAL_VALUES = {
@@ -40,13 +40,16 @@ _OPERANDS = {"fp8": "e4m3", "nvfp4": "e2m1", "mxfp4": "e2m1", "f32": "f32"}
 
 
 class Pick(str):
-    """A word, with the vocabulary that it is from."""
+    """A pick is a word that remembers its vocabulary, so that a snippet can offer the alternatives."""
 
     words: Mapping[str, str]
 
 
 class Drafter:
-    """Drafts for one file. What the place itself decides is in `known`, by key, and in `names`, by kind."""
+    """A drafter makes placeholder values for one file.
+
+    The caller passes the values that the context already decides in `known`, by key, and in `names`, by symbol kind.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Drafter:
         self.names = names or {}
 
     def table(self, shape: Shape, names: Iterable[str] | None = None) -> dict[Any, Any]:
-        """By default, the keys that are required or have an example."""
+        """Drafts a table with the named keys, or by default with those that are required or have an example."""
         usual = (key for key in shape.keys.values() if key.required or key.example is not None)
         return {key.name: self.of_key(key) for key in (usual if names is None else map(shape.keys.__getitem__, names))}
 
@@ -94,7 +97,7 @@ class Drafter:
         return next((name for name in bases if self.project.exists(families_path(name))), TODO)
 
     def family(self, stated: Mapping[str, Any], pipelines: Mapping[str, Any]) -> Section:
-        """With the keys that this file's families have."""
+        """Drafts a family with the required keys, and with those that most families in this file have."""
         families = [item.view for _, item in self.document.items("family")]
         draft = Section()
         for name, key in FAMILY.keys.items():
@@ -109,18 +112,18 @@ class Drafter:
         return draft
 
     def device(self) -> dict[Any, Any]:
-        """Its class decides what it builds for and runs, so that much is taken from the device that runs most."""
+        """Drafts a device. Its class, architecture and instructions come from the device with the most native MMAs."""
         draft = self.table(DEVICE)
         others = [item.view for _, item in self.document.items("device") if item.model]
         if model := max(others, key=lambda view: sum((view.get("native_mma") or {}).values()), default=None):
             draft |= {key: model.get(key) or draft[key] for key in ("class", "arch", "mma_family", "native_mma")}
         native = {**dict.fromkeys(PEAK_PAIRS.values(), False), **draft["native_mma"]}
-        # A peak of 0 would deny the instruction. The checks underline `inf` as they do a missing figure.
+        # A peak of 0 would say that the instruction is absent, so `inf` is the placeholder. The checks underline it.
         peaks = draft["peak_tflops"] | {peak: math.inf if native[pair] else 0 for peak, pair in PEAK_PAIRS.items()}
         return draft | {"peak_tflops": Section(peaks), "native_mma": Section(draft["native_mma"] | native)}
 
     def pipeline(self, op: str, element: View | None = None) -> dict[str, Any]:
-        """The usual precisions of an op, as far as a pattern's element does not state others."""
+        """Drafts an op's pipeline with the usual precisions, except where the pattern element states others."""
         steps = steps_of(base_of(op)) or ()
         stated = {key: element.get(key) for key in ("input", "weight", "writes", "format", "steps")} if element else {}
         inputs, outputs = (["bf16"], ["bf16"]) if "act" in steps else self._ends_of(op)
@@ -140,7 +143,7 @@ class Drafter:
         return {"in": inputs, **{step: own.get(step) or usual.get(step, "f32") for step in steps}, "out": outputs}
 
     def _ends_of(self, op: str) -> tuple[list[str], list[str]]:
-        """Another family's inputs and outputs for the op, or else as many as it usually has."""
+        """Returns the op's input and output formats from another family, or else the usual number of `bf16` ones."""
         for manifest in owners_for(self.project, self.document).manifests:
             for family in manifest.models("family"):
                 entry = (family.pipeline or {}).get(op)

@@ -1,4 +1,4 @@
-"""Files that name other files: a circuit names its libraries, and a config map or a recipe names its circuit."""
+"""This module follows the links between files: a circuit names its libraries, and a config map or recipe a circuit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,14 +15,14 @@ from circuit_ls.project.snapshot import Project
 
 
 class Unit(NamedTuple):
-    """A file; or one of its tables that names files of its own, as each recipe does."""
+    """A link starts or ends at a whole file, or at a table that names files of its own, as each recipe does."""
 
     path: str
     item: object = None
 
 
 def named_files(project: Project, kind: SymbolKind) -> dict[str, str]:
-    """For a kind whose names are files: the path of each name."""
+    """Returns the path of each name, for a kind of symbol that names files."""
     location = kind_info(kind).location or ""
     before, _, after = location.partition("*")
     paths = (path for format_ in FORMATS if format_.location == location for path in project.paths_of(format_))
@@ -47,19 +47,19 @@ class FileLinks:
         return self.unit(mention.part.path, mention.symbol.item)
 
     def around(self, units: Iterable[Unit]) -> set[Unit]:
-        """These, and those one link away."""
+        """Returns these units and those that are one link away."""
         return {near for unit in units for near in (unit, *self._linked.get(unit, ()))}
 
     def near(self, units: Iterable[Unit]) -> set[Unit]:
-        """Those up to two links away: a recipe reaches a library, and so does another library, through a circuit."""
+        """Returns the units within two links, so that a recipe or a library reaches a library through a circuit."""
         return self.around(self.around(units))
 
     def is_of_every_model(self, mention: Mention) -> bool:
-        """As a rule's is, and any other in a class's files that does not say which circuit it means."""
+        """Returns true if a mention applies to every model, because it is in a class's files and names no circuit."""
         return class_of(mention.part.path) is not None and self.unit_of(mention).item is None
 
     def connected(self, start: Mention, mentions: Sequence[Mention]) -> list[Mention]:
-        """Those that links lead to from `start`, through files that have one."""
+        """Returns the mentions that links reach from `start`, passing only through files that have one of them."""
         holders, reached = set(map(self.unit_of, mentions)), {self.unit_of(start)}
         while more := (self.around(reached) & holders) - reached:
             reached |= more

@@ -1,4 +1,4 @@
-"""The pieces of a file that can be folded: tables under headers, and values of several lines."""
+"""This module finds what can be folded in a file: tables under headers, and values of several lines."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from circuit_ls.syntax.nodes import Span, Table
 class Fold(NamedTuple):
     span: Span
     label: str | None = None
-    has_label_below: bool = False  # on the line after its first
+    has_label_below: bool = False  # This is true if the label's `id` is on the fold's second line.
 
 
 def folds_of(project: Project, path: str) -> list[Fold]:
@@ -37,7 +37,7 @@ def _folds(entry: CheckedEntry, format_: Format) -> Iterator[Fold]:
 
 
 def unbroken(part: Part, span: Span) -> Span:
-    """Moves a span into the file, up to where another entry comes between a table and its later sub-tables."""
+    """Converts an entry's span to the file's, cut short where another entry separates a table from its sub-tables."""
     entry = part.entry
     start, end = entry.in_file(*span)
     for piece, piece_start, next_start in zip(entry.pieces, entry.starts, entry.starts[1:], strict=False):

@@ -1,4 +1,4 @@
-"""Inlay hints: a rule's compute unit after its kernels, and the ridge point after a peak."""
+"""This module makes the inlay hints: a rule's compute unit after its kernels, and the ridge point after a peak."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""One line of facts for each model, device, rule, family or kernel."""
+"""This module makes one row of facts for each model, device, rule, family or kernel."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from circuit_ls.project.snapshot import Project
 class Row(NamedTuple):
     name: str
     place: Place
-    facts: Mapping[str, Any]  # plain values, None where unknown
+    facts: Mapping[str, Any]  # The facts are plain values, and None means unknown.
 
 
 def _models(project: Project) -> Iterator[Row]:
@@ -69,7 +69,7 @@ def _families(project: Project) -> Iterator[Row]:
 
 
 def _kernels(project: Project) -> Iterator[Row]:
-    """Those that families list, then those that only rules name."""
+    """Yields the kernels that families list, and then those that only rules name."""
     paths = [path_of(name) for path_of in (families_path, fusions_path) for name in project.classes]
     seen: set[str] = set()
     for document in project.documents(paths):
@@ -100,7 +100,7 @@ LISTS: Mapping[str, Callable[[Project], Iterator[Row]]] = {
 
 
 def launched_by(project: Project, is_used: Callable[[str, str], bool]) -> dict[str, set[str]]:
-    """The `kernels` and `families` behind the rules for whose path and id `is_used` holds."""
+    """Returns the `kernels` and `families` that are launched by the rules whose path and id pass `is_used`."""
     kernels, families = set[str](), set[str]()
     for document in project.documents(map(fusions_path, project.classes)):
         rules = [view for each, view in _defined([document], "rule") if is_used(document.path, each.symbol.name)]

@@ -1,4 +1,4 @@
-"""The Markdown of hovers and completion items. Whatever comes from a registry is escaped."""
+"""This module builds the Markdown of hovers and completion items. It escapes all text that comes from a registry."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ def stacked(*cards: str | None) -> str:
 
 
 def labelled(label: str, *spans: Span) -> str:
-    """The label is ours, and is not escaped."""
+    """Returns a line that starts with a bold label. The label is not escaped, so it must not be a user's text."""
     return f"**{label}** {inline(list(spans))}".rstrip()
 
 
@@ -29,7 +29,7 @@ def text(*spans: Span) -> str:
 
 @lru_cache(maxsize=1024)
 def doc(line: str) -> str:
-    """A line of ours, in which backticks mark code."""
+    """Renders a line of our own documentation, in which backticks mark code."""
     return text(*prose(line))
 
 
@@ -38,7 +38,7 @@ def bullets(items: Iterable[Inline]) -> str:
 
 
 def figures(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A table of names and numbers, set as code: VS Code leaves no gap between the cells of a hover's table."""
+    """Renders a table of names and numbers as code, because VS Code leaves no gap between a hover's table cells."""
     first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
     lines = ("   ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in (header, *rows))
     return fenced("\n".join(lines), "text")

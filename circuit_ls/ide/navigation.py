@@ -1,4 +1,4 @@
-"""Go to definition, and find references."""
+"""This module implements go to definition and find references."""
 
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import hardware_path
@@ -33,12 +33,12 @@ def references_at(context: CursorContext, with_definitions: bool = True) -> list
     rows = audit_mentions(project, context.document, *mention.symbol[:2])
     if with_definitions:
         return [each.place for each in found] + rows + _definitions_outside_the_index(context, mention.symbol)
-    # An overlay's id refers to the one that it overrides, as well as defining its own.
+    # An overlay's id is also a reference to the id that it overrides, so it stays in the list.
     return [each.place for each in found if not each.is_definition or overridden_by(project, each)] + rows
 
 
 def _definitions_outside_the_index(context: CursorContext, symbol: Symbol) -> list[Place]:
-    """A kernel's entry points, the file of a class, and a file that is named."""
+    """Returns the definitions that are not symbols: a kernel's entry points, a class's file, or a named file."""
     project, (kind, name) = context.project, symbol[:2]
     if kind == "kernel" and (class_name := class_for(project, context.document.path, kind, name)):
         found = (entry_points(project, each, Kernel.parse(name)) for each in project.planning_chain(class_name))

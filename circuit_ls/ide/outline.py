@@ -1,4 +1,4 @@
-"""A file's entries by id: its outline, and the symbols of a whole project."""
+"""This module lists entries by id, for the outline of a file and for the symbols of a whole project."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -24,15 +24,15 @@ from circuit_ls.report.figures import shortest
 from circuit_ls.syntax.editing import is_headed, last_end
 from circuit_ls.syntax.nodes import Span
 
-# For a table that defines no symbol, the first of these that it has is its name.
+# A table that defines no symbol is named by the first of these keys that it has.
 _NAMING_KEYS = ("id", "macro", "match")
-# These are listed even when they are not written under headers.
+# These tables are listed even when they are not written under headers.
 _INLINE_CHILDREN = ("param", "point", "workspace", "run", "require", "exempt", "node", "state")
 
 
 class Heading(NamedTuple):
     name: str
-    section: str  # the key that it stands under
+    section: str  # This is the key that holds the table.
     detail: str
     span: Span
     name_span: Span
@@ -69,7 +69,7 @@ def _outline_context(project: Project, path: str) -> tuple[Format, Owners]:
 
 
 def _placed(part: Part, heading: Heading) -> Heading:
-    """Editors refuse a name or a child that lies outside its heading."""
+    """Converts a heading to file offsets. It drops a name or child outside the heading, which editors refuse."""
     span, name = unbroken(part, heading.span), Span(*part.entry.in_file(*heading.name_span))
     children = sorted((_placed(part, child) for child in heading.children), key=lambda child: child.span)
     within = [child for child in children if _holds(span, child.span)]
@@ -97,7 +97,7 @@ def _heading(typed: TypedNode, owners: Owners) -> Heading:
     view, section = typed.view, typed.name
     table, key = view.table, typed.holder and typed.holder.keys[section]
     span = Span(key.pair_start if key else table.start, last_end(table))
-    # The values of a table that is out of place have not been checked, and may be anything.
+    # The values of a misplaced table have not been checked, so the heading shows none of them.
     if typed.shape is None or (typed.parent and typed.parent.node in typed.checker.failed):
         return Heading(section if section.strip() else '""', "", "", span, table.header, [])
     nested = (each for each in _tables_under(typed) if each.holder is None)
@@ -146,7 +146,7 @@ def details_of(table: View, section: str, owners: Owners) -> Iterator[str | None
 
 
 def symbols_in(project: Project, query: str) -> Iterator[Found]:
-    """What the files define, if its name has the query's letters in order."""
+    """Yields the defined names that contain the query's letters in order."""
     for document in all_documents(project):
         owners = owners_for(project, document)
         for part in document.parts:
@@ -157,7 +157,7 @@ def symbols_in(project: Project, query: str) -> Iterator[Found]:
 
 
 def _context(part: Part, symbol: Symbol, owners: Owners) -> Iterable[str | None]:
-    """The details of an entry for its id; for another name, the id of the entry that it is in."""
+    """Returns the entry's details if the symbol is its id, and otherwise the id of the entry around the symbol."""
     item = Mention(part, symbol).item
     own = next((each for each in part.checked.definitions if each.item is symbol.item), symbol)
     if item and (item.id or own.name) == symbol.name:

@@ -1,4 +1,4 @@
-"""The rule, route or family that an id means in the files that a class inherits."""
+"""This module finds the rule, route or family that an id refers to in the files that a class inherits."""
 
 from collections.abc import Mapping
 
@@ -10,12 +10,12 @@ from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.project.overlays import removals
 from circuit_ls.project.snapshot import Project
 
-# The sections whose tables replace inherited ones by id.
+# In these sections, a table replaces the inherited one that has the same id.
 OVERLAID: Mapping[str, SymbolKind] = {"rule": "rule", "runtime": "route", "family": "family"}
 
 
 def layers(project: Project, path: str, kind: SymbolKind) -> tuple[Document, ...]:
-    """The files that this one is laid over, base first."""
+    """Returns the inherited files that this one overlays, starting with the base."""
     name = class_of(path)
     documents = () if name is None else defining_documents(project, name, kind)
     return tuple(document for document in documents if document.path != path)
@@ -31,6 +31,6 @@ def inherited(project: Project, path: str, kind: SymbolKind, name: str) -> Menti
 
 
 def overridden_by(project: Project, mention: Mention) -> Mention | None:
-    """Also the rule that an item of `remove` drops."""
+    """Returns the inherited definition that a mention overrides, or that an item of `remove` drops."""
     part, symbol = mention
     return inherited(project, part.path, symbol.kind, symbol.name) if symbol.kind in OVERLAID.values() else None

@@ -1,4 +1,4 @@
-"""The Markdown of hovers and completion items as plain text, for editors that cannot show Markdown."""
+"""This module converts the Markdown of hovers and completion items to plain text, for editors that need that."""
 
 from functools import lru_cache
 

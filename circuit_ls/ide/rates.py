@@ -1,4 +1,4 @@
-"""The peaks and ridge points of a device or a `[roofline]`. A figure that nothing follows from is None."""
+"""This module reads the peaks and ridge points of a device or a `[roofline]`. An unusable figure is None."""
 
 import math
 from typing import NamedTuple
@@ -21,20 +21,20 @@ class Peak(NamedTuple):
 
     @property
     def is_absent(self) -> bool:
-        """A peak of 0 says that there is no such path."""
+        """Returns true if the peak is 0, which says that the device has no instruction for the format."""
         return self.node is not None and self.node.kind in NUM.kinds and self.node.value == 0
 
 
 class Rates(NamedTuple):
     gbps: float | None
-    peaks: list[Peak]  # those that plans use come first
+    peaks: list[Peak]  # The peaks that plans use come first.
 
 
 def figure(table: View, key: str) -> float | None:
     node = table.table.value.get(key)
     if node is None or node.kind not in NUM.kinds or not 0 < node.value < math.inf:
         return None
-    # The parser keeps the `3` of `3,350` or `3 350`, and reports what follows it.
+    # The parser keeps the `3` of `3,350` or `3 350` and reports the rest, so such a number cannot be trusted.
     rest = range(node.end, line_end(table.checker.text, node.end))
     is_cut_short = any(fault.code is TOML_SYNTAX and fault.span.start in rest for fault in table.checker.faults)
     return None if is_cut_short else float(node.value)

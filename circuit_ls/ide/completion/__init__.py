@@ -1,1 +1,1 @@
-"""What could be typed at the cursor."""
+"""This package suggests what could be typed at the cursor."""

@@ -1,4 +1,4 @@
-"""Suggestions for a key: those that its table still lacks, the required ones first."""
+"""This module suggests the keys that a table still lacks, starting with the required ones."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -36,13 +36,13 @@ def key_suggestions(request: Request) -> Iterator[Suggestion]:
 
 
 def _pairs(request: Request, candidate: Candidate, is_present: bool) -> Iterator[Suggestion]:
-    """The key with a value to type over, if there is room for them."""
+    """Yields the key with a placeholder value, if the line has room for a whole pair."""
     holder, name, drafter = request.context.described.holder, candidate.name, request.drafter
     type_, _, key = Described(holder).step(name)
     if request.separator is None or (len(request.token.path) == 1 and _is_section(type_)):
         return
     if type_ is PIPELINES or (is_present and isinstance(type_, MapOf)):
-        # A map that is written with dotted keys takes more of them.
+        # A map that is written with dotted keys can take another, although its own key is already present.
         yield from _next_dotted_pair(request, candidate, type_)
     elif not is_present:
         if holder is PIPELINES:
@@ -102,7 +102,7 @@ def key_candidates(request: Request) -> Iterable[Candidate]:
 def _ops_of(request: Request, with_roles: bool) -> list[str]:
     family = request.entry("family")
     tables = [table for table in family.tables("op") if table.has("op")] if family else []
-    # An op fails its check for as long as it has no pipeline, so it is read as it is written.
+    # An op fails its check until it has a pipeline, so its unchecked value is read.
     ops = [op for table in tables if isinstance(op := table.table.value["op"].value, str)]
     return ops + [f"linear:{role.value}" for table in tables for role in table.items("roles") if with_roles]
 
@@ -113,7 +113,7 @@ def _present(request: Request) -> set[str]:
     if not table:
         keys = context.document.format.shape.keys
         return present | {key for key in keys if context.document.part_with(key) not in (None, context.part)}
-    # Sub-tables stand under headers of their own, beyond the block that the cursor has read.
+    # Sub-tables have their own headers, outside the block that was scanned, so their keys come from the tree.
     holder = context.tables[-1]
     is_read = holder.names == tuple(step for step in table if isinstance(step, str))
     return present | {key for key, value in holder.node.value.items() if is_read and is_headed(value)}

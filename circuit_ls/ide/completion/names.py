@@ -1,4 +1,4 @@
-"""The words of a vocabulary, and the names that this project has for a kind of symbol."""
+"""This module suggests the words of a vocabulary, and the project's names for a kind of symbol."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -73,7 +73,7 @@ def _names(request: Request, kind: SymbolKind) -> Iterable[Candidate]:
 
 
 def kernels(request: Request) -> list[Candidate]:
-    """In a family, a launch or a table that names a family, only the kernels of that family or rule."""
+    """Returns kernel names. A family, a launch or a table that names a family gets only that family's or rule's."""
     context, family, rule = request.context, request.entry("family"), request.entry("rule")
     if family:
         names = [item.value for item in family.items("kernels")]
@@ -98,7 +98,7 @@ def _listed(context: CursorContext, kind: SymbolKind, names: Iterable[str]) -> l
 
 
 def _undefined(request: Request, kind: SymbolKind) -> list[Candidate]:
-    """Where a name is defined: those that are used and that nothing defines, or an inherited rule to override."""
+    """Returns candidates for a definition: names that are used but not defined, or inherited rules to override."""
     context = request.context
     if kind == "rule":
         own = set(context.document.names(kind))
@@ -145,7 +145,8 @@ def defined(request: Request, kind: SymbolKind) -> list[Candidate]:
     context = request.context
     mentions = [each for each in _in_reach(request, kind) if each.is_definition]
     if kind_info(kind).is_ordered:
-        # The latest is the likeliest. A key of the item itself, such as a block's `outputs`, sees them all.
+        # A step can use only earlier names, and the latest is the likeliest. A key of the item itself, such as a
+        # block's `outputs`, can use them all.
         step = next((typed for typed in context.tables if typed.holder is None and typed.parent), None)
         is_step = step and (
             is_headed(step.node) or any(step.node.start < each.symbol.token.start < step.node.end for each in mentions)
@@ -158,7 +159,7 @@ def defined(request: Request, kind: SymbolKind) -> list[Candidate]:
 
 
 def workspaces(request: Request) -> list[Candidate]:
-    """Of the families of the rule's kernels."""
+    """Returns the workspaces of the families that list the rule's kernels."""
     context, rule = request.context, request.entry("rule")
     owners = owners_for(context.project, context.document)
     listings = [owner.listing for name in (kernels_of(rule) if rule else ()) if (owner := owners.of("kernel", name))]
@@ -197,7 +198,7 @@ def _rule_files(context: CursorContext) -> Iterable[Document]:
 
 
 def _used(documents: Iterable[Document], kind: SymbolKind, but: CursorContext | None = None) -> dict[str, Mention]:
-    """A mention of each name, other than the one that is being typed."""
+    """Returns the first mention of each name, leaving out the one that is being typed."""
     typed = but and but.mention and but.mention.symbol
     found: dict[str, Mention] = {}
     for mention in mentions_in(documents, kind):

@@ -1,4 +1,4 @@
-"""What the parts of completion share: the token that is being typed, and the form of a suggestion."""
+"""This module defines what the parts of completion share: the token that is being typed, and a suggestion."""
 
 import re
 from collections.abc import Callable
@@ -26,15 +26,15 @@ class Suggestion(NamedTuple):
     label: str
     kind: Kind
     detail: str
-    doc: str  # Markdown
+    doc: str  # This is Markdown.
     span: Span
     text: str
-    snippet: str | None = None  # the same text with tab stops
-    filter: str | None = None  # what the typed text is matched against, if not the label
+    snippet: str | None = None  # This is the same text with tab stops.
+    filter: str | None = None  # If set, the typed text is matched against this instead of the label.
 
 
 class Candidate(NamedTuple):
-    """A word or name, before it is known how it has to be written."""
+    """A candidate is a word or name to suggest, before it is quoted for its position."""
 
     name: str
     kind: Kind
@@ -50,7 +50,7 @@ class Request:
 
     @cached_property
     def drafter(self) -> Drafter:
-        """A draft that uses a name of an ordered kind starts from the latest one above it."""
+        """Returns a drafter whose drafts use the latest name defined above the cursor, for each ordered kind."""
         context = self.context
         above = context.document.part_at(max(context.document.text.rfind("\n", 0, self.token.lead), 0))
         defined = sorted(above[0].checked.definitions if above else (), key=lambda symbol: symbol.token)
@@ -64,7 +64,7 @@ class Request:
 
     @cached_property
     def separator(self) -> str | None:
-        """What must follow a whole value or pair that is written here. None if there is no room for one."""
+        """Returns the text that must follow a value or pair written here, or None if there is no room for one."""
         token, text = self.token, self.context.document.text
         following = _NEXT.match(text, token.end, self.context.block.end)
         if following is None or (token.is_nested and following[1] in ",]}"):
@@ -77,7 +77,7 @@ class Request:
 
     @cached_property
     def word(self) -> Span:
-        """What a name replaces within quotes: all of the text, or the one name of several that is at the cursor."""
+        """Returns the span to replace inside quotes: the whole text, or one name if the string holds several."""
         start, end = self.token.inside
         if not (self.context.token_type and self.context.token_type.embeds):
             return Span(start, end)
@@ -86,12 +86,12 @@ class Request:
         return next((each for each in words if each.start <= offset <= each.end), Span(offset, offset))
 
     def entry(self, section: str) -> View | None:
-        """The rule or family that the cursor is in."""
+        """Returns the entry around the cursor if it belongs to this section, such as `rule` or `family`."""
         item = self.context.item
         return item.view if item and item.section == section else None
 
     def in_quotes(self, candidate: Candidate) -> Suggestion:
-        """Within the string that has been begun, which is closed if it is not yet."""
+        """Returns a suggestion for inside a string, which also closes the string if that is needed."""
         token = self.token
         written = TOML.scalar(candidate.name)[1:-1] if token.quote[0] == '"' else candidate.name
         closer = "" if token.is_closed or candidate.kind == "folder" or candidate.name.endswith(":") else token.quote
@@ -100,16 +100,16 @@ class Request:
         return Suggestion(*candidate, self.word, written + closer)
 
     def written(self, candidate: Candidate, write: Callable[[Writer], str], is_open_ended: bool = True) -> Suggestion:
-        """In place of the token."""
+        """Returns a suggestion that replaces the token with what `write` gives, both as text and as a snippet."""
         after = self.separator or ""
         return Suggestion(*candidate, self.whole, write(TOML) + after, write(SnippetWriter(is_open_ended)) + after)
 
     def plain(self, candidate: Candidate, value: object) -> Suggestion:
-        """A value in place of the token, with nothing to fill in."""
+        """Returns a suggestion that replaces the token with a value that has no placeholders."""
         return Suggestion(*candidate, self.whole, TOML.value(value) + (self.separator or ""))
 
     def keeps_the_syntax(self, suggestion: Suggestion) -> bool:
-        """For the few that could define a key or table twice. It parses the entry again."""
+        """Returns true if the suggestion adds no syntax error, such as a duplicate key. It reparses the entry."""
         return keeps_the_syntax(
             self.context.project, self.context.document.path, [Edit(*suggestion.span, suggestion.text)]
         )

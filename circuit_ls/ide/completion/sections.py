@@ -1,4 +1,4 @@
-"""Suggestions for a header, each with the keys that its table needs: a whole rule, family, device or node."""
+"""This module suggests a header with the keys that its table needs, such as a whole rule, family, device or node."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -26,7 +26,7 @@ _INLINE_LISTS = ("pattern", "kernels", "op", "levels", "copy", "out", "outputs",
 
 
 def section_suggestions(request: Request) -> Iterator[Suggestion]:
-    """On a header's line, or on a line of its own that no pair follows."""
+    """Yields suggestions on a header's line, or on a line of its own that no pair follows."""
     context, token = request.context, request.token
     is_header = token.role == "header"
     text, others = context.document.text, context.cursor.others
@@ -38,7 +38,7 @@ def section_suggestions(request: Request) -> Iterator[Suggestion]:
     span = Span(token.lead, text.index(request.rest_of_line, token.end) + len(request.rest_of_line))
     opener = "[[" if text.startswith("[[", token.lead) else "["
     above = _header_above(request)
-    # The tables of the entry that the line follows are the likeliest.
+    # The tables of the entry above the line are the likeliest, so they come first.
     for path, key in sorted(_sections(request, above), key=lambda each: each[0][:1] != above[:1]):
         is_list, table = isinstance(key.type, ListOf), table_type(key.type)
         header = f"[[{TOML.key(path)}]]" if is_list else f"[{TOML.key(path)}]"
@@ -61,7 +61,7 @@ def _section(path: Path, value: Any, writer: Writer) -> str:
 
 
 def _sections(request: Request, above: Path) -> Iterator[tuple[Path, Key]]:
-    """The tables of the top level, and those of the entry that the line follows."""
+    """Yields the tables of the top level, and the sub-tables of the entry above the line."""
     for key in request.context.document.format.shape.keys.values():
         path, table = (key.name,), table_type(key.type)
         if isinstance(table, MapOf) and isinstance(table.values, Shape):
@@ -84,7 +84,7 @@ def _sections_below(path: Path, shape: Shape) -> Iterator[tuple[Path, Key]]:
 
 
 def _fresh_key(request: Request, key: Key, table: MapOf) -> Mirrored:
-    """One that the map could take and does not have yet."""
+    """Returns a key that the map could take and does not have yet."""
     tables = (written(part.checked.root, key.name, "table") for part in request.context.document.parts)
     taken = {name for each in tables for name in each or ()}
     known = (each.name for each in (names.candidates_for(request, table.keys) if table.keys else ()))
@@ -92,7 +92,7 @@ def _fresh_key(request: Request, key: Key, table: MapOf) -> Mirrored:
 
 
 def _header_above(request: Request) -> Path:
-    """The keys of the header that the line follows."""
+    """Returns the keys of the nearest header above the line."""
     context = request.context
     above = CursorContext(context.project, context.document, max(context.block.start - 1, 0))
     block = above.block if request.token.role == "header" else context.block
@@ -113,7 +113,7 @@ def _draft(request: Request, path: Path, key: Key) -> dict[Any, Any]:
 
 
 def _laid_out(draft: dict[Any, Any], shape: Shape, section: str) -> dict[Any, Any]:
-    """With a name of its own, and with its sub-tables under headers."""
+    """Gives a draft a new name, and marks its sub-tables to be written under headers."""
     for name, value in draft.items():
         type_: Type = shape.keys[name].type
         if isinstance(value, str) and (name == "id" or (is_defining(type_) and shape.keys[name].example is None)):

@@ -1,4 +1,4 @@
-"""Writes drafts as snippets, in which each value is a tab stop."""
+"""This module writes drafts as snippets, in which each value is a tab stop."""
 
 import re
 
@@ -10,17 +10,18 @@ _SPECIAL = re.compile(r"[$}\\]")
 
 
 class Mirrored(str):
-    """The same tab stop wherever it stands, as a key too."""
+    """A mirrored string shares one tab stop among all its occurrences, including those as a key."""
 
 
 class Quoted(str):
-    """A tab stop that includes the quotes, since a value of another type may take its place."""
+    """This string's tab stop includes its quotes, because a value of another type may replace it."""
 
 
 class SnippetWriter(Writer):
-    """With `is_open_ended`, text is left empty for completion to fill, and a short vocabulary is a choice.
+    """This writer turns each value into a tab stop.
 
-    A whole entry has no choices, since Neovim leaves those empty unless each is visited.
+    With `is_open_ended`, text is left empty for completion to fill, and a short vocabulary becomes a choice. A whole
+    entry is written without it, because Neovim leaves a choice empty until the user visits it.
     """
 
     def __init__(self, is_open_ended: bool) -> None:
@@ -56,5 +57,5 @@ def escaped(text: str) -> str:
 
 
 def without_stops(text: str) -> str:
-    """As a snippet. Outside a tab stop, a brace is plain text."""
+    """Escapes text as a snippet with no tab stops. A closing brace needs no escape outside a tab stop."""
     return "}".join(map(escaped, text.split("}")))

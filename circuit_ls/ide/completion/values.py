@@ -1,4 +1,4 @@
-"""Suggestions for a value."""
+"""This module suggests values."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -23,13 +23,13 @@ from circuit_ls.project.checks.settings import stated_settings
 from circuit_ls.report.document import Code
 from circuit_ls.syntax.writing import TOML, Writer
 
-# Besides the keys that have an example, these are worth completing from their other values.
+# These keys, like those that have an example, are completed from the values that they have elsewhere.
 _REUSED_KEYS = ("binding", "checkpoint")
 
 
 def value_suggestions(request: Request) -> Iterator[Suggestion]:
     token, type_ = request.token, request.context.described.type
-    # A list's items may repeat only where their order counts.
+    # Items that a list already has are left out, except in `in` and `out`, where they may repeat.
     is_set = isinstance(token.path[-1], int) and token.path[-2] not in ("in", "out")
     present = request.context.cursor.items_of(token.path[:-1]) if is_set else []
     strings = [each for each in string_candidates(request) if each.name not in present]
@@ -68,7 +68,7 @@ def string_candidates(request: Request) -> Iterator[Candidate]:
 
 
 def _used_values(request: Request, key: Key) -> Iterator[Candidate]:
-    """For text that has a form but no vocabulary: what the key holds elsewhere in the file."""
+    """Returns the values that the key has elsewhere in the file, for text that has no fixed vocabulary."""
     document, doc = request.context.document, markup.doc(key.doc)
     values = [value for other, value in document.gather(_string_values, document.format) if other is key]
     if request.token.text in values:
@@ -84,7 +84,7 @@ def _string_values(entry: CheckedEntry, format_: Format) -> Iterator[tuple[Key |
 
 
 def _halves(request: Request) -> Iterable[Candidate]:
-    """The modules, or the functions of the module that stands beside."""
+    """Returns the modules for a `module` key, or the functions of the table's module for a `func` key."""
     kernels = [(Kernel.parse(each.name), each) for each in names.kernels(request)]
     if request.token.path[-1] == "func":
         module = request.context.beside("module")
@@ -121,7 +121,7 @@ def _param_values(request: Request, name: str) -> Iterator[Candidate]:
 
 
 def _unquoted(request: Request, is_list: bool) -> Iterator[Suggestion]:
-    """Flags, ranges and whole tables."""
+    """Yields the values that are not strings: booleans, the schema version, ranges and whole tables."""
     path, (type_, holder, key) = request.token.path, request.context.described
     table, doc = table_type(type_), markup.doc(key.doc if key else "")
     if type_.narrowed("boolean") is BOOL or type_ is VERSION:

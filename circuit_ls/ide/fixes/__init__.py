@@ -1,1 +1,1 @@
-"""Turns the remedies of findings into edits."""
+"""This package turns the remedies of findings into edits."""

@@ -1,4 +1,4 @@
-"""Chooses the fixes that cannot change what a file means, and applies them until none is left."""
+"""This module chooses the fixes that cannot change what a file means, and applies them until none is left."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -14,13 +14,13 @@ from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit
 
-# One fix can uncover the next, but never for this long.
+# One fix can uncover another, so fixing runs in rounds. No real chain of fixes is this long.
 _MOST_ROUNDS = 200
 
 
 class Fixed(NamedTuple):
-    project: Project  # with the fixes
-    texts: Mapping[str, str]  # of the files that they changed
+    project: Project  # This project has the fixes applied.
+    texts: Mapping[str, str]  # These are the new texts of the changed files.
     fix_count: int
 
 
@@ -45,14 +45,14 @@ def fix_all(project: Project, paths: Sequence[str]) -> Fixed:
 def automatic_fixes(project: Project, offered: Sequence[tuple[Fix, list[Finding]]]) -> list[Fix]:
     """Returns those of the offered fixes that can be applied together without asking."""
     certain = [(fix, findings) for fix, findings in offered if fix.is_certain and not any(map(_is_lowered, findings))]
-    # Two certain fixes of one finding are a choice after all.
+    # A finding with two certain fixes still needs the user to choose, so neither is applied.
     counts = Counter(id(each) for _, findings in certain for each in findings)
     fixes = _apart(fix for fix, findings in certain if all(counts[id(each)] == 1 for each in findings))
     return _without_clashes(project, fixes)
 
 
 def _is_lowered(finding: Finding) -> bool:
-    """A user who lowers a code's severity says that such text may be right as it is."""
+    """Returns true if the user has lowered the code's severity, which says that such text may be right as it is."""
     severities = get_args(Severity)
     return severities.index(finding.severity) > severities.index(CODES[finding.code].severity)
 

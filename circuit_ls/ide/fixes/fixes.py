@@ -1,4 +1,4 @@
-"""The quick fixes for some findings of a file."""
+"""This module collects the quick fixes for a file's findings."""
 
 from collections.abc import Iterator, Sequence
 
@@ -27,12 +27,12 @@ from circuit_ls.ide.fixes.target import Fix, Target
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, is_headed
 
-# These may underline a key that is not itself at fault.
+# These codes may underline a key that is not itself wrong, so removing the key is not offered.
 _NOT_OF_THE_KEY = (TOML_SYNTAX.name, MISSING_KEY.name, MISSING_HEADER.name)
 
 
 def fixes_for(project: Project, findings: Sequence[Finding]) -> list[tuple[Fix, list[Finding]]]:
-    """Each fix with the findings that it fixes. The keys that one table lacks are added by one fix."""
+    """Returns each fix with the findings that it resolves. One fix adds all the keys that a table lacks."""
     offered: dict[tuple[str, str], tuple[Fix, list[Finding]]] = {}
     by_place: dict[Place, list[Finding]] = {}
     for finding in findings:
@@ -57,7 +57,7 @@ def _fixes_of(project: Project, finding: Finding, beside: Sequence[Finding]) -> 
 
 
 def _remedies(target: Target, finding: Finding) -> Sequence[Remedy]:
-    """A key that its table can do without may go, if it is an error in itself or holds only a `TODO`."""
+    """Returns the finding's remedies, plus the removal of an optional key that is wrong or holds only a `TODO`."""
     is_fault = finding.code not in _NOT_OF_THE_KEY and CODES[finding.code].severity == "error"
     typed = target.keyed_at(target.inside) if is_fault else None
     if finding.code == TODO_LEFT.name:
@@ -99,7 +99,10 @@ def _fixes(target: Target, finding: Finding, remedy: Remedy, beside: Sequence[Fi
 
 
 def _keeps_the_syntax(project: Project, finding: Finding, fix: Fix) -> bool:
-    """A respelt key, for one, may be defined already. A fix in another file only adds, which is safe in sound TOML."""
+    """Returns true if the fix adds no syntax error, as it would if a corrected key were already defined.
+
+    A fix in another file only adds text, so that file is parsed again only if it already has syntax errors.
+    """
     for path, edits in fix.changes.items():
         document = project.document(path)
         is_in_doubt = document and (path == finding.place.path or not document.is_well_formed)

@@ -1,4 +1,4 @@
-"""Adds the keys that a table lacks."""
+"""This module adds the keys and headers that a file lacks."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,7 +22,10 @@ from circuit_ls.syntax.writing import TOML, Pairs
 
 
 def add_keys(target: Target, place: Place, remedy: AddKeys, asked: Sequence[str]) -> Iterator[Fix]:
-    """`asked` holds the keys of every finding at this place, which on line 1 may be the file's and a table's."""
+    """Yields the fix that adds missing keys.
+
+    `asked` holds the keys of every finding at this place. On line 1, some may be the file's and others a table's.
+    """
     document = target.document
     top = [name for name in asked if name in document.format.shape.keys and document.lacks(name)]
     top = top if place == first_line(document) else []

@@ -1,4 +1,4 @@
-"""Fixes of a rule that are made in another file: a kernel's family, and an exemption."""
+"""This module makes the fixes for a rule that edit another file: listing its kernel in a family, and exempting it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ from circuit_ls.syntax.nodes import Array
 
 _MOST_FAMILIES = 6
 _MOST_KEPT = 200
-_Elements = Sequence[tuple[str | None, str | None]]  # the op and the weight of each
+_Elements = Sequence[tuple[str | None, str | None]]  # Each element is an op and its weight format.
 
 
 def list_kernel(target: Target, remedy: ListKernel) -> Iterator[Fix]:
@@ -43,7 +43,7 @@ def list_kernel(target: Target, remedy: ListKernel) -> Iterator[Fix]:
 def _best_families(
     project: Project, path: str, kernel: Kernel, elements: _Elements, others: frozenset[Kernel]
 ) -> list[str]:
-    """For a kernel of a rule with these elements and these other kernels."""
+    """Returns the families that best suit a kernel, given its rule's pattern elements and other kernels."""
     fits = {family.id: _fit(family, kernel, elements, others) for family in _families(project, path)}
     return sorted((name for name in fits if any(fits[name])), key=fits.__getitem__, reverse=True)[:_MOST_FAMILIES]
 
@@ -54,7 +54,7 @@ def _families(project: Project, path: str) -> tuple[Family, ...]:
 
 
 def _fit(family: Family, kernel: Kernel, elements: _Elements, others: frozenset[Kernel]) -> tuple[bool, ...]:
-    """What speaks for a family, the weightiest first."""
+    """Returns the signs that a kernel belongs in the family, as a sort key with the strongest sign first."""
     shared = [(op, weight) for op in family.ops for name in [base_of(op.op)] for own, weight in elements if own == name]
     return (
         any(each.module == kernel.module for each in family.kernels),
@@ -67,7 +67,7 @@ def _fit(family: Family, kernel: Kernel, elements: _Elements, others: frozenset[
 
 @memoized_last(_MOST_KEPT)
 def _joining(project: Project, path: str, name: str, kernel: Kernel) -> Fix:
-    """Every rule with the kernel is offered the same."""
+    """Returns the fix that adds a kernel to a family. It is memoized because every rule with the kernel gets it."""
     [manifest] = project.documents([path])
     part, item = next((part, item) for part, item in manifest.items("family") if item.model and item.id == name)
     typed = next(typed for typed in typed_root(part.checked, manifest.format).walk() if typed.node is item.view.table)

@@ -1,4 +1,4 @@
-"""A fix, and the values of the tree that a finding underlines."""
+"""This module defines a fix, and finds the values in the tree that a finding underlines."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -15,11 +15,11 @@ class Fix(NamedTuple):
     title: str
     changes: Changes
     is_preferred: bool = False
-    is_certain: bool = False  # it cannot change what the author meant, so nobody needs to look at it
+    is_certain: bool = False  # A certain fix cannot change what the author meant, so it needs no review.
 
 
 class Target(CursorContext):
-    """The position at which a finding starts."""
+    """A target is the position at which a finding starts."""
 
     @cached_property
     def values(self) -> list[TypedNode]:
@@ -27,21 +27,21 @@ class Target(CursorContext):
 
     @cached_property
     def item(self) -> Item | None:
-        """A finding lies in text that has been read, so the tree tells this without a scan."""
+        """Returns the item around the finding. That text has been parsed, so the tree answers without a scan."""
         items = (item for item in reversed(self.part.checked.items) if item.view.table.start <= self.inside)
         return None if self.follows_bad_header else next(items, None)
 
     @property
     def text(self) -> str:
-        """Of the entry."""
+        """Returns the text of the entry, not of the whole file."""
         return self.part.checked.root.checker.text
 
     def values_at(self, at: int) -> list[TypedNode]:
-        """The innermost first."""
+        """Returns the values that start at this offset, with the innermost first."""
         return [typed for typed in reversed(self.values) if typed.parent and typed.node.start == at]
 
     def keyed_at(self, at: int) -> TypedNode | None:
-        """The value whose key starts there."""
+        """Returns the value whose key starts at this offset."""
         keyed = (typed for typed in self.values if typed.holder and typed.holder.keys[typed.name].start == at)
         return next(keyed, None)
 

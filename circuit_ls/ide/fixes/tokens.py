@@ -1,4 +1,4 @@
-"""Fixes that change or remove what is underlined."""
+"""This module makes the fixes that change or remove the underlined text."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -42,14 +42,14 @@ def set_value(target: Target, remedy: SetValue) -> Iterator[Fix]:
 
 
 def bare_word(target: Target) -> Iterator[Fix]:
-    """For a value that is not TOML: a misspelt `true` or `false`, or a string without its quotes."""
+    """Yields the fix for a value that is not TOML: a misspelt `true` or `false`, or a string without its quotes."""
     token, type_ = target.token, item_type(target.described.type)
     if not (token and token.role == "value" and not token.quote and token.start == target.offset):
         return
     end = target.inside + token.end - token.start
     flag = nearest(token.text, ("true", "false"), 2 if len(token.text) > 4 else 1)
     if flag and flag != token.text and "boolean" in type_.kinds:
-        # Where a string will do as well, the word may only lack its quotes.
+        # Where a string is allowed too, the word may only lack its quotes, so the fix is not certain.
         is_certain = "string" not in type_.kinds and nearest(token.text, [flag], 1) is not None
         yield target.fix(f"Change to `{flag}`", [Edit(target.inside, end, str(flag))], is_certain=is_certain)
     elif "string" in type_.kinds and _VALUE_END.match(target.text, end):
@@ -59,7 +59,7 @@ def bare_word(target: Target) -> Iterator[Fix]:
 
 
 def retype(target: Target) -> Iterator[Fix]:
-    """For the right value in the wrong TOML type: `"10"` or `10.0` for `10`, and `9.0` for `"9.0"`."""
+    """Yields the fix for a right value of the wrong TOML type: `"10"` or `10.0` for `10`, and `9.0` for `"9.0"`."""
     for typed in target.values_at(target.inside)[:1]:
         node, kinds = typed.node, typed.described.type.kinds
         if node.kind in ("integer", "float", "datetime") and "string" in kinds:
@@ -76,7 +76,7 @@ def retype(target: Target) -> Iterator[Fix]:
 
 
 def _as_bare(text: str, kinds: Collection[Kind]) -> str | None:
-    """The text, if without quotes it is one value of these types."""
+    """Returns the text if, without quotes, it is a single value of one of these kinds."""
     try:
         bare = read_word(text, 0)
     except SyntaxFaultError:
@@ -95,7 +95,7 @@ def swap_range(target: Target, remedy: SwapRange) -> Iterator[Fix]:
 
 def drop(target: Target, remedy: DropKey) -> Iterator[Fix]:
     typed = target.keyed_at(target.inside) or next(iter(target.values_at(target.inside)), None)
-    # What follows a faulty header has not been read, and would be left behind.
+    # The tables after a bad header were not parsed, so a removal would leave them behind.
     if typed and typed.parent and typed.holder and target.part.entry.readable_pieces is None:
         edits = drop_key(target.text, typed.holder, remedy.name, typed.parent.is_in_braces)
         yield target.fix(f"Remove {quote(remedy.name)}", edits)

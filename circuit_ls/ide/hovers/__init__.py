@@ -1,1 +1,1 @@
-"""What is shown for the text under the cursor."""
+"""This package writes the hover for the text under the cursor."""

@@ -1,4 +1,4 @@
-"""Chooses the hover for a position."""
+"""This module chooses the hover for a position."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,14 @@ from circuit_ls.ide.owners import Owner, owners_for, owners_of_name
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.nodes import Span
 
-# The keys that stand for their whole entry. Everything in `[roofline]` does.
+# A hover on one of these keys, or on any key of `[roofline]`, describes the whole entry.
 _NAMING_KEYS = ("id", "name", "memory_bandwidth_gbps", "peak_tflops", "ridge_flop_per_byte", "measured")
 
 
 class Hover(NamedTuple):
     markdown: str
     span: Span
-    rule_id: str | None = None  # set on the hover of a whole rule
+    rule_id: str | None = None  # This is set only on the hover of a whole rule.
 
 
 def hover_at(context: CursorContext) -> Hover | None:
@@ -45,7 +45,7 @@ def hover_at(context: CursorContext) -> Hover | None:
         )
     if token and span:
         word = context.token_type and keys.word_card(token.text, context.token_type, context.described.key)
-        # A value that means nothing by itself is explained by its key.
+        # A value that has no card of its own gets the card of its key.
         card = key or word or _card_of_value_key(context)
         return Hover(card, span) if card else None
     return None

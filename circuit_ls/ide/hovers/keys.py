@@ -1,4 +1,4 @@
-"""What a key means and takes, and what a word of a vocabulary means."""
+"""This module explains what a key means and accepts, and what a word of a vocabulary means."""
 
 from circuit_ls.formats.schema.shapes import Key, Shape
 from circuit_ls.formats.schema.types import ANYTHING, Either, ListOf, MapOf, Number, Type, Word
@@ -33,7 +33,7 @@ def described_key_card(key: Key) -> str:
 
 
 def word_card(word: str, type_: Type, key: Key | None) -> str | None:
-    """For a word that has no meaning of its own written down, that of its key."""
+    """Returns the card of a vocabulary word. A word with no description of its own gets that of its key."""
     if not (key and isinstance(type_, Word) and (word in type_.words or type_.accepts(word))):
         return None
     meaning = type_.words.get(word) or type_.words.get(word.partition(":")[0] + ":")

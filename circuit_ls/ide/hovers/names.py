@@ -1,4 +1,4 @@
-"""Cited lines, and the names that are neither a kernel nor the id of a whole entry."""
+"""This module writes the cards of cited lines, and of names other than kernels and the ids of whole entries."""
 
 from collections.abc import Iterable
 
@@ -79,11 +79,11 @@ def file_card(project: Project, kind: SymbolKind, name: str, path: str) -> str:
 
 
 def table_card(project: Project, document: Document, definition: Mention) -> str:
-    """For any kind of name: what the table that defines it says, and where that is."""
+    """Returns a card for any kind of name, which shows the values and the location of the table that defines it."""
     part, symbol = definition
     way = typed_root(part.checked, document.format).down_to(symbol.token.start)
     holders = [typed for typed in way if isinstance(typed.node, Table)]
-    # A table may define more names than its own, as a block does with `stream_in`.
+    # A table's values are shown only for its own name. It may define others, as a block does with `stream_in`.
     own = next((typed for typed in holders[-1:] if typed.definition is symbol), None)
     facts = [fact for key in own.node.value if (fact := _fact(own.child(key), symbol))] if own else []
     outer = (each for typed in holders if (each := typed.definition) and each is not symbol)
@@ -93,7 +93,7 @@ def table_card(project: Project, document: Document, definition: Mention) -> str
 
 
 def given_values(project: Project, mentions: Iterable[Mention]) -> str:
-    """What the name is set to where it is a key, as a dim is in recipes and config maps."""
+    """Lists the values that a name is given where it is a key, as a dim is in recipes and config maps."""
     facts: list[Inline] = []
     for mention in mentions:
         part, symbol = mention
@@ -110,7 +110,7 @@ def _title(kind: SymbolKind, name: str) -> str:
 
 
 def _fact(typed: TypedNode, named: Symbol) -> Inline | None:
-    """A key with its plain values, or with the names of its tables."""
+    """Returns a line with a key and its plain values, or with the names of its tables."""
     items = typed.node.value if isinstance(typed.node, Array) else [typed.node]
     words = [each.name for table in typed.tables() if (each := table.definition)] or [
         item.value if item.kind == "string" else typed.checker.text[item.start : item.end]
