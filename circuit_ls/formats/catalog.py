@@ -14,6 +14,7 @@ from circuit_ls.formats.families.file import FAMILIES
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.hardware import HARDWARE
 from circuit_ls.formats.layout import AUDIT_PATH
+from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.schema.document import Format
 
 # A path has the first format that claims it.
@@ -29,6 +30,7 @@ FORMATS = (
     COPIES,
     MEASUREMENTS,
     *CIRCUIT_FORMATS,
+    *MANIFESTS,
 )
 
 # Files that are checked though they are not TOML.

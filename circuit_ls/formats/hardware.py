@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats import records
+from circuit_ls.formats.build_codes import build_code
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.records import (
     Collective,
@@ -53,6 +54,31 @@ BAD_COLLECTIVE = _code(
     "latency_us = 0",
     "latency_us = 12.0",
 )
+UNKNOWN_VENDOR = _code(
+    "class-unknown-vendor",
+    "The engine's build refuses a vendor that it does not know. It may know more of them than circuit-ls does.",
+    'arch = "sm_120"\nvendor = "nvida"',
+    'arch = "sm_120"',
+    severity="warning",
+)
+KERNEL_OVERRIDES = build_code(
+    "class-kernel-overrides",
+    "HARDWARE.toml may not have `[kernels] overrides`. A file that hides an inherited one goes under `[shadow]` in the "
+    "KERNEL.toml of its folder.",
+    '[kernels]\noverrides = ["norm"]\n\n[defaults]',
+    "[defaults]",
+    file="HARDWARE.toml",
+)
+
+_METAL_VENDORS = ("apple", "metal")
+VENDORS = {
+    **dict.fromkeys(("nvidia", "amd", "hip"), "The class compiles `.cu` files."),
+    **dict.fromkeys(_METAL_VENDORS, "The class compiles `.metal` files."),
+}
+
+
+def source_suffix(vendor: str | None) -> str:
+    return ".metal" if vendor in _METAL_VENDORS else ".cu"
 
 
 class _Weights(ListOf):
@@ -124,7 +150,8 @@ _HARDWARE = Shape(
     [
         Key("arch", STR, "The build target, such as `sm_90a`."),
         optional("inherits", Lenient(Text(names="class")), "The class whose sources, rules and families it builds on."),
-        *carried("name vendor", "A name for the build; `vendor` also decides the suffix of source files."),
+        optional("vendor", Lenient(Word(UNKNOWN_VENDOR, VENDORS)), "Decides the compiler and the suffix of sources."),
+        *carried("name", "A name for the build."),
         *carried(
             "compute_capability sm_count memory_bandwidth_gbps memory_type memory_gb",
             "A figure for other tools. The planner takes its own from DEVICES.toml.",
@@ -211,19 +238,29 @@ def hardware_class(name: str, document: Document) -> HardwareClass | None:
     return HardwareClass(name, hardware["arch"], inherits, vendor, defines, defaults, policy, collective)
 
 
+_TOP_LEVEL = Shape(
+    "HARDWARE.toml",
+    [
+        Key("hardware", _HARDWARE, "What the class builds for, and what it inherits."),
+        optional("build", Lenient(_BUILD), "How the class's kernels are compiled. Never inherited."),
+        optional("defaults", Lenient(_DEFAULTS), "The class's serving defaults. Never inherited."),
+        optional("tensor_core_policy", _POLICY, "What must run on tensor cores here. Never inherited."),
+        optional("memory", _MEMORY, "What the memory budget allows for."),
+        optional("collective", _COLLECTIVE, "What an exchange between ranks costs. Never inherited."),
+    ],
+    is_open=True,
+)
+
+
+@_TOP_LEVEL.also
+def _overrides_no_kernels(top_level: View) -> None:
+    if kernels := top_level.child("kernels"):
+        message = "the engine's build refuses `[kernels] overrides`; list such files under `[shadow]` in KERNEL.toml"
+        kernels.stray(KERNEL_OVERRIDES, "overrides", message)
+
+
 HARDWARE = Format(
     hardware_path("*"),
-    Shape(
-        "HARDWARE.toml",
-        [
-            Key("hardware", _HARDWARE, "What the class builds for, and what it inherits."),
-            optional("build", Lenient(_BUILD), "How the class's kernels are compiled. Never inherited."),
-            optional("defaults", Lenient(_DEFAULTS), "The class's serving defaults. Never inherited."),
-            optional("tensor_core_policy", _POLICY, "What must run on tensor cores here. Never inherited."),
-            optional("memory", _MEMORY, "What the memory budget allows for."),
-            optional("collective", _COLLECTIVE, "What an exchange between ranks costs. Never inherited."),
-        ],
-        is_open=True,
-    ),
+    _TOP_LEVEL,
     {"hardware": dict, "build": dict, "defaults": dict, "tensor_core_policy": _policy, "collective": _collective},
 )

@@ -30,20 +30,21 @@ def keys_page() -> str:
     lead = "# Keys\n\nEvery key of every kind of file. The editor shows the same text on hover and in completion.\n"
     sections, seen = [lead], dict[Shape, str]()
     for format_ in FORMATS:
-        sections.append(f"## {format_.file_name if '*' not in format_.file_name else f'`{format_.location}`'}\n")
+        is_named = "*" not in format_.file_name and [each.file_name for each in FORMATS].count(format_.file_name) == 1
+        sections.append(f"## {format_.file_name if is_named else f'`{format_.location}`'}\n")
         for path, shape in shapes_in(format_.shape):
             # A table that stands in several places is written out once.
-            sections.append(f"### `{path}`\n\nAs {seen[shape]}.\n" if shape in seen else _table(path, shape))
-            seen.setdefault(shape, f"`{path}` of `{format_.location}`")
+            heading = f"### `{path}`\n\n" if path else ""
+            sections.append(heading + (f"As {seen[shape]}.\n" if shape in seen else _table(shape)))
+            seen.setdefault(shape, f"`{path}` of `{format_.location}`" if path else f"`{format_.location}`")
     return _GENERATED + "\n".join(sections)
 
 
-def _table(path: str, shape: Shape) -> str:
-    heading = f"### `{path}`\n\n" if path else ""
+def _table(shape: Shape) -> str:
     cells = ((f"`{key.name}`", _need(key), key.type.label, key.doc) for key in shape.keys.values())
     rows = ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |\n" for row in cells)
     note = "\nThis table also takes keys that are not listed.\n" if shape.is_open else ""
-    return f"{heading}| key | required | value | meaning |\n|---|---|---|---|\n{''.join(rows)}{note}"
+    return f"| key | required | value | meaning |\n|---|---|---|---|\n{''.join(rows)}{note}"
 
 
 def _need(key: Key) -> str:

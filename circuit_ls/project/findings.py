@@ -5,7 +5,9 @@ import pkgutil
 from collections.abc import Sequence
 from functools import cache, partial
 
+from circuit_ls.formats.build_codes import BUILD_CODES
 from circuit_ls.formats.catalog import FORMATS, TEXT_PATHS, format_of
+from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.schema.codes import UNREADABLE_FILE
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import findings_of, guarded
@@ -15,6 +17,8 @@ from circuit_ls.project.files import UnreadableFileError
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.newer import as_newer
 from circuit_ls.project.snapshot import Project
+from circuit_ls.project.sources.builds import has_sources
+from circuit_ls.project.sources.manifests import manifest_paths
 
 
 def is_checked(path: str) -> bool:
@@ -24,16 +28,19 @@ def is_checked(path: str) -> bool:
 @memoized
 def checked_paths(project: Project) -> tuple[str, ...]:
     """The files of a project that can have findings, the registries first."""
-    described = (path for format_ in FORMATS for path in project.paths_of(format_))
-    return tuple(dict.fromkeys((*project.registry_paths, *described, *filter(project.exists, TEXT_PATHS))))
+    described = (path for format_ in FORMATS if format_ not in MANIFESTS for path in project.paths_of(format_))
+    paths = (*project.registry_paths, *described, *manifest_paths(project), *filter(project.exists, TEXT_PATHS))
+    return tuple(dict.fromkeys(paths))
 
 
 def file_findings(project: Project, path: str, errors_only: bool = False, quick: bool = False) -> list[Finding]:
-    """At their codes' own severities. The flags leave out the checks that give no errors, or the slow ones."""
+    """The user's severities are not applied. The flags leave out the checks that give no errors, or the slow ones."""
     found = [*own_findings(project, path)]
     for check in _checks_of(path):
         if (check.gives_errors or not errors_only) and not (quick and check.is_slow):
             found += _found_by(project, check, path)
+    if any(each.code in BUILD_CODES for each in found) and has_sources(project):
+        return [each._replace(severity="error") if each.code in BUILD_CODES else each for each in found]
     return found
 
 

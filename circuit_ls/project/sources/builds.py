@@ -1,18 +1,28 @@
 """A class's targets, and the files that each compiles."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from circuit_ls.formats.hardware import source_suffix
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.records import Kernel
+from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.ignored import not_ignored
-from circuit_ls.project.sources.layers import Layer, LayerName, Layers, check_shadows, layer_of, name_modules, visible
-from circuit_ls.project.sources.manifests import LayoutError, model_manifest
+from circuit_ls.project.sources.layers import (
+    LayerName,
+    Layers,
+    layer_of,
+    name_modules,
+    read_layer,
+    shadow_findings,
+    visible,
+)
+from circuit_ls.project.sources.manifests import LayoutError, layout_error, model_manifest
 
 
 class Target(NamedTuple):
@@ -26,7 +36,7 @@ class Target(NamedTuple):
 
 class Module(NamedTuple):
     path: str
-    layers: tuple[LayerName, ...]  # where its includes are looked for, after its own folder
+    layers: tuple[LayerName, ...]  # where its includes are looked for
 
 
 @dataclass(frozen=True)
@@ -98,6 +108,34 @@ def class_modules(project: Project, class_name: str) -> Iterator[Mapping[str, Mo
             yield _modules(Layers(tuple(layer_of(project, name) for name in names), ()))
 
 
+def targets_of(project: Project, class_name: str) -> list[Target]:
+    """Returns the class's targets, without those that an error in HARDWARE.toml or MODEL.toml hides."""
+    targets: list[Target] = []
+    for model in _models(project, class_name):
+        with suppress(LayoutError):
+            targets += [Target(class_name, model, quant) for quant in _quants(project, class_name, model)]
+    return targets
+
+
+def has_target(project: Project, class_name: str, model: str) -> bool | None:
+    """Returns None if an error in a manifest leaves that in doubt."""
+    with suppress(LayoutError):
+        return bool(_quants(project, class_name, model))
+    return None
+
+
+@memoized
+def target_findings(project: Project, target: Target) -> tuple[Finding, ...]:
+    """Returns what is wrong between the target's manifests and its files. A manifest with an error gives nothing."""
+    found: list[Finding] = []
+    for name in (*_common_names(_toolchain(project, target.class_name)), *_leaf_names(project, target)):
+        with suppress(LayoutError):
+            found += read_layer(project, name).findings
+    with suppress(LayoutError):
+        found += shadow_findings(_layers(project, target))
+    return tuple(found)
+
+
 @memoized
 def _target_modules(project: Project, target: Target) -> Mapping[str, Module]:
     return _modules(_layers(project, target))
@@ -108,8 +146,7 @@ def _full_build(project: Project, target: Target) -> Build:
     defines = _toolchain(project, class_name).defines
     if model not in _models(project, class_name) or quant not in _quants(project, class_name, model):
         raise LayoutError(f"kernels/{class_name} has no `{model}/{quant}` target")
-    layers = _layers(project, target)
-    check_shadows(layers)
+    layers = _checked_layers(project, target)
     compiled = frozenset((*visible(layers.common).values(), *visible(layers.leaf).values()))
     absent = model_manifest(project, f"kernels/{class_name}/{model}").expected_absent
     return Build(target, defines, compiled, _target_modules(project, target), absent)
@@ -124,8 +161,7 @@ def _common_build(project: Project, target: Target, why: str) -> Build:
             f"kernels/{name} has no target, so its kernel sources cannot be resolved; "
             f"a target is a folder kernels/{name}/<model>/ with a MODEL.toml and a <quant>/ folder"
         )
-    layers = _layers(project, first)
-    check_shadows(layers)
+    layers = _checked_layers(project, first)
     modules = _modules(Layers(layers.common, ()), without=visible(layers.leaf))
     return Build(target, defines, frozenset(visible(layers.common).values()), modules, {}, why)
 
@@ -133,13 +169,15 @@ def _common_build(project: Project, target: Target, why: str) -> Build:
 def _modules(layers: Layers, without: Mapping[str, str] | None = None) -> dict[str, Module]:
     stack = (*layers.common, *layers.leaf)
     paths = {name: path for name, path in visible(stack).items() if name not in (without or ())}
-    in_leaf, everywhere, common = set(visible(layers.leaf).values()), _names(stack), _names(layers.common)
-    named = name_modules(paths, stack)
-    return {name: Module(path, everywhere if path in in_leaf else common) for name, path in named.items()}
+    names = tuple(layer.name for layer in stack)
+    return {name: Module(path, names) for name, path in name_modules(paths, stack).items()}
 
 
-def _names(layers: Sequence[Layer]) -> tuple[LayerName, ...]:
-    return tuple(layer.name for layer in layers)
+def _checked_layers(project: Project, target: Target) -> Layers:
+    layers = _layers(project, target)
+    if found := next(shadow_findings(layers), None):
+        raise layout_error(project, found)
+    return layers
 
 
 def _layers(project: Project, target: Target) -> Layers:
@@ -159,7 +197,7 @@ def _leaf_names(project: Project, target: Target) -> list[LayerName]:
 
 def _has_module(project: Project, name: LayerName) -> bool:
     try:
-        return any(file.endswith(name.suffix) for file in layer_of(project, name).paths)
+        return any(file.endswith(name.suffix) for file in read_layer(project, name).paths)
     except LayoutError:
         return any(file.endswith(name.suffix) for file in project.listing(name.folder).files)
 
@@ -198,4 +236,4 @@ def _toolchain(project: Project, class_name: str) -> _Toolchain:
     if hardware is None:
         raise LayoutError(f"{hardware_path(class_name)} is missing or has errors")
     classes = (hardware.inherits, class_name) if hardware.inherits else (class_name,)
-    return _Toolchain(classes, ".metal" if hardware.vendor in ("apple", "metal") else ".cu", hardware.defines)
+    return _Toolchain(classes, source_suffix(hardware.vendor), hardware.defines)

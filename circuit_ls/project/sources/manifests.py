@@ -1,28 +1,35 @@
-"""The keys of KERNEL.toml and MODEL.toml that decide what is compiled. Other keys are left alone."""
+"""What a folder's KERNEL.toml or MODEL.toml says about the files that are compiled."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from circuit_ls.errors import RefusedError
+from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.records import Kernel
-from circuit_ls.formats.schema.wording import quote
-from circuit_ls.project.files import UnreadableFileError
+from circuit_ls.formats.schema.document import Document
+from circuit_ls.formats.schema.file_checks import findings_of, first_line
+from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.project.memo import memoized
+from circuit_ls.project.snapshot import Project
+from circuit_ls.project.sources.ignored import not_ignored
 from circuit_ls.project.store import Store
-from circuit_ls.syntax.lines import LineIndex
-from circuit_ls.syntax.nodes import Array, Node, Table
-from circuit_ls.syntax.parser import parse
 
 
 class LayoutError(RefusedError):
-    """A fault in the folders or manifests of the kernel sources. The message starts with the place."""
+    """The folders or manifests of the kernel sources cannot be resolved. The message starts with the place."""
+
+
+class Shadow(NamedTuple):
+    reason: str
+    place: Place
 
 
 class KernelManifest(NamedTuple):
-    uses: Mapping[str, int]  # each path with its line
+    uses: Mapping[str, Place]
     renames: Mapping[str, str]
-    shadows: Mapping[str, str]
-    shadow_lines: Mapping[str, int]
+    shadows: Mapping[str, Shadow]
+    shadows_place: Place  # where a missing entry is reported: at `[shadow]`, or else at the start of the file
+    is_whole: bool = True  # false if `[sources]` has an unknown key
 
 
 class ModelManifest(NamedTuple):
@@ -31,66 +38,55 @@ class ModelManifest(NamedTuple):
 
 
 @memoized
+def manifest_paths(project: Project) -> tuple[str, ...]:
+    """Returns the manifests that a build could read: those in the folder of a class that git does not ignore."""
+    paths = (path.rpartition("/") for format_ in MANIFESTS for path in project.paths_of(format_))
+    return tuple(
+        f"{folder}/{name}"
+        for folder, _, name in paths
+        if folder.split("/")[1] in project.classes and not_ignored(project, folder, [name])
+    )
+
+
+@memoized
 def kernel_manifest(store: Store, folder: str) -> KernelManifest:
-    file = _Reader(store, f"{folder}/KERNEL.toml")
-    use = file.table("sources").get("use", Array(0, 0))
-    if not isinstance(use, Array):
-        raise file.fault(use.start, "`sources.use` must be an array of paths")
-    uses = {file.string(item, "a path in `sources.use`"): file.line(item.start) for item in use.value}
-    shadow_lines = {stem: file.line(node.start) for stem, node in file.table("shadow").items()}
-    return KernelManifest(uses, file.strings("modules"), file.strings("shadow"), shadow_lines)
+    path = f"{folder}/KERNEL.toml"
+    document = _without_errors(store, path)
+    if document is None:
+        return KernelManifest({}, {}, {}, Place(path, 0, 0))
+    uses = {item.value: part.place(item) for part, each in document.items("sources") for item in each.view.items("use")}
+    shadows, place = {}, first_line(document)
+    if found := document.table("shadow"):
+        part, table = found[0], found[1].table
+        shadows = {name: Shadow(node.value, part.place(table.keys[name])) for name, node in table.value.items()}
+        place = part.place(table.header)
+    is_whole = _values(document, "sources").keys() <= {"use"}
+    return KernelManifest(uses, _values(document, "modules"), shadows, place, is_whole)
 
 
 @memoized
 def model_manifest(store: Store, folder: str) -> ModelManifest:
-    file = _Reader(store, f"{folder}/MODEL.toml")
-    redirect = file.table("model").get("kernel_source")
-    source = file.string(redirect, "`model.kernel_source`") if redirect else None
-    if redirect and source is not None and ("/" in source or not source.strip(".")):
-        raise file.fault(redirect.start, f"`model.kernel_source` must name a folder of the class, not {quote(source)}")
-    absent = {
-        Kernel(module, func): why.strip()
-        for module in file.table("expected_absent")
-        for func, why in file.strings("expected_absent", module).items()
-    }
-    return ModelManifest(source, absent)
+    document = _without_errors(store, f"{folder}/MODEL.toml")
+    modules = _values(document, "expected_absent").items()
+    absent = {Kernel(module, func): why.strip() for module, funcs in modules for func, why in funcs.items()}
+    return ModelManifest(_values(document, "model").get("kernel_source"), absent)
 
 
-class _Reader:
-    """Typed access to a TOML file, where a wrong type is a LayoutError with its line."""
+def layout_error(store: Store, found: Finding) -> LayoutError:
+    path, start, _ = found.place
+    document = store.document(path)
+    return LayoutError(f"{path}{f':{document.lines.line_of(start) + 1}' if document else ''}: {found.message}")
 
-    def __init__(self, store: Store, path: str) -> None:
-        text = store.answer(path) or ""
-        if isinstance(text, UnreadableFileError):
-            raise LayoutError(str(text))
-        self._path = path
-        self._lines = LineIndex(text)
-        self._root, faults = parse(text)
-        if faults:
-            raise self.fault(faults[0].start, faults[0].message)
 
-    def line(self, offset: int) -> int:
-        return self._lines.line_of(offset) + 1
+def _without_errors(store: Store, path: str) -> Document | None:
+    """Returns None if there is no such file, and raises LayoutError if it cannot be read or has an error."""
+    if unreadable := store.unreadable(path):
+        raise LayoutError(str(unreadable))
+    document = store.document(path)
+    if document and (errors := [each for each in findings_of(document) if each.severity == "error"]):
+        raise layout_error(store, min(errors, key=lambda each: each.place))
+    return document
 
-    def fault(self, offset: int, message: str) -> LayoutError:
-        return LayoutError(f"{self._path}:{self.line(offset)}: {message}")
 
-    def table(self, *keys: str) -> Mapping[str, Node]:
-        """Empty if absent."""
-        table = self._root
-        for depth, key in enumerate(keys, 1):
-            node = table.value.get(key)
-            if node is None:
-                return {}
-            if not isinstance(node, Table):
-                raise self.fault(node.start, f"{quote('.'.join(keys[:depth]))} must be a table")
-            table = node
-        return table.value
-
-    def strings(self, *keys: str) -> dict[str, str]:
-        return {key: self.string(node, quote(".".join((*keys, key)))) for key, node in self.table(*keys).items()}
-
-    def string(self, node: Node, what: str) -> str:
-        if node.kind != "string":
-            raise self.fault(node.start, f"{what} must be a string")
-        return str(node.value)
+def _values(document: Document | None, section: str) -> dict[str, Any]:
+    return dict(*document.models(section)[:1]) if document else {}

@@ -135,12 +135,12 @@ def test_an_unknown_model_gets_the_common_layer_less_what_the_first_target_hides
 @pytest.mark.parametrize(
     ("broken", "why"),
     [
-        ({"KERNEL.toml": '[sources]\nuse = ["gone.cu"]'}, "KERNEL.toml:2: `gone.cu` in [sources] use is not a file"),
+        ({"KERNEL.toml": '[sources]\nuse = ["gone.cu"]'}, "KERNEL.toml:2: `gone.cu` in `[sources] use` is not a file"),
         ({"KERNEL.toml": '[sources]\nuse = ["../../../out.cu"]'}, "is outside the project"),
         ({"KERNEL.toml": '[sources]\nuse = ["common/a.cu"]', "a.cu": ""}, "has the same file name as"),
-        ({"a.cu": ""}, "wide/nvfp4/a.cu hides kernels/base/common/a.cu, so [shadow] needs `a = "),
-        ({"a.cu": "", "KERNEL.toml": 'shadow.a = " "'}, "so [shadow] needs `a = "),
-        ({"KERNEL.toml": "\n[shadow]\nb = 'x'"}, "KERNEL.toml:3: `b` in [shadow] hides no file"),
+        ({"a.cu": ""}, "wide/nvfp4/a.cu hides kernels/base/common/a.cu, so the KERNEL.toml of its layer"),
+        ({"a.cu": "", "KERNEL.toml": 'shadow.a = " "'}, "needs `a = "),
+        ({"KERNEL.toml": "\n[shadow]\nb = 'x'"}, "KERNEL.toml:3: `b` in `[shadow]` hides no file"),
     ],
 )
 def test_a_faulty_target_falls_back_and_says_why(broken, why):
@@ -165,12 +165,31 @@ def test_a_class_with_no_common_layer_to_fall_back_on_is_refused(texts, class_na
         build(texts, class_name, "tiny")
 
 
-def test_a_header_needs_no_shadow_and_a_leaf_may_not_declare_one():
-    texts = {**TARGET, "base/common/a.cuh": "", "base/tiny/nvfp4/a.cuh": "", "child/common/a.cuh": ""}
-    texts["child/tiny/MODEL.toml"] = ""
-    assert build(texts).fallback is build(texts, "child").fallback is None
-    with pytest.raises(LayoutError, match=r"`a` in \[shadow\] hides no file"):
-        build({**texts, "base/tiny/nvfp4/KERNEL.toml": shadow("a")})
+@pytest.mark.parametrize("key", ["a", '"a.cuh"'])
+def test_a_header_that_hides_the_parents_needs_a_shadow(key):
+    texts = {**TARGET, "base/common/a.cuh": "", "child/common/a.cuh": "", "child/tiny/MODEL.toml": ""}
+    with pytest.raises(LayoutError, match=r"child/common/a\.cuh hides kernels/base/common/a\.cuh"):
+        build(texts, "child")
+    assert build({**texts, "child/common/KERNEL.toml": shadow(key)}, "child").fallback is None
+
+
+@pytest.mark.parametrize("manifest", ["", shadow("a")])
+def test_a_leaf_header_like_a_common_one_may_have_a_shadow_or_not(manifest):
+    texts = {**TARGET, "base/common/a.cuh": "", "base/tiny/nvfp4/a.cuh": "", "base/tiny/nvfp4/KERNEL.toml": manifest}
+    assert build(texts).fallback is None
+
+
+@pytest.mark.parametrize(
+    "repository",
+    [
+        {"/kernels/.git": "gitdir: ../.git/modules/kernels\n", "/.git/modules/kernels/info/exclude": "b.cu"},
+        {"/kernels/.git/info/exclude": "b.cu"},
+    ],
+)
+def test_the_ignore_lists_of_a_superproject_end_at_a_submodule(repository):
+    texts = {**TARGET, "/.gitignore": "/kernels\n", "base/common/a.cu": "", "base/common/b.cu": ""}
+    assert not has_sources(checkout(texts))
+    assert list(modules({**texts, **repository})) == ["a"]
 
 
 def test_resolving_a_target_reads_no_source():

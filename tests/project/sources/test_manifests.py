@@ -5,6 +5,7 @@ from circuit_ls.project.files import DiskFiles, MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.manifests import LayoutError, kernel_manifest, model_manifest
 
+FOLDER = "kernels/base/common"
 READERS = {"KERNEL.toml": kernel_manifest, "MODEL.toml": model_manifest}
 
 
@@ -12,31 +13,31 @@ READERS = {"KERNEL.toml": kernel_manifest, "MODEL.toml": model_manifest}
     ("name", "line", "message"),
     [
         ("KERNEL.toml", "[modules", "]"),
-        ("KERNEL.toml", "modules = 1", "`modules` must be a table"),
-        ("KERNEL.toml", "modules.a = 1", "`modules.a` must be a string"),
-        ("KERNEL.toml", "shadow.a = true", "`shadow.a` must be a string"),
-        ("KERNEL.toml", 'sources.use = "a.cu"', "`sources.use` must be an array of paths"),
-        ("KERNEL.toml", "sources.use = [1]", "a path in `sources.use` must be a string"),
-        ("MODEL.toml", "[[model]]", "`model` must be a table"),
-        ("MODEL.toml", "model.kernel_source = 1", "`model.kernel_source` must be a string"),
+        ("KERNEL.toml", "modules = 1", "`modules` takes a table"),
+        ("KERNEL.toml", "modules.a = 1", "`a` takes a string"),
+        ("KERNEL.toml", "shadow.a = true", "`a` takes a string"),
+        ("KERNEL.toml", 'sources.use = "a.cu"', "`use` takes a list"),
+        ("KERNEL.toml", "sources.use = [1]", "`use` takes a string"),
+        ("MODEL.toml", "[[model]]", "`model` takes a table"),
+        ("MODEL.toml", "model.kernel_source = 1", "`kernel_source` takes a string"),
         ("MODEL.toml", 'model.kernel_source = "../other"', "must name a folder of the class, not `../other`"),
         ("MODEL.toml", 'model.kernel_source = ".."', "must name a folder of the class"),
-        ("MODEL.toml", 'expected_absent.gemv = ["a"]', "`expected_absent.gemv` must be a table"),
-        ("MODEL.toml", "expected_absent.gemv.a = 1", "`expected_absent.gemv.a` must be a string"),
+        ("MODEL.toml", 'expected_absent.gemv = ["a"]', "`gemv` takes a table"),
+        ("MODEL.toml", "expected_absent.gemv.a = 1", "`a` takes a string"),
     ],
 )
 def test_a_fault_names_its_file_and_line(name, line, message):
     with pytest.raises(LayoutError) as caught:
-        READERS[name](Project(MemoryFiles({f"folder/{name}": f"unknown_key = 1\n{line}\n"})), "folder")
-    assert str(caught.value).startswith(f"folder/{name}:2: ")
+        READERS[name](Project(MemoryFiles({f"{FOLDER}/{name}": f"unknown_key = 1\n{line}\n"})), FOLDER)
+    assert str(caught.value).startswith(f"{FOLDER}/{name}:2: ")
     assert message in str(caught.value)
 
 
 def test_an_unreadable_manifest_is_a_layout_fault(tmp_path):
-    (tmp_path / "common").mkdir()
-    (tmp_path / "common" / "KERNEL.toml").write_bytes(b"\xff")
+    (tmp_path / FOLDER).mkdir(parents=True)
+    (tmp_path / FOLDER / "KERNEL.toml").write_bytes(b"\xff")
     with pytest.raises(LayoutError, match=r"common/KERNEL\.toml: the file is not UTF-8"):
-        kernel_manifest(Project(DiskFiles(tmp_path)), "common")
+        kernel_manifest(Project(DiskFiles(tmp_path)), FOLDER)
 
 
 def test_the_corpus_manifests_are_read(corpus):

@@ -1,0 +1,4 @@
+// metrale: instantiates norm (norm.cuh)
+#include "norm.cuh"
+
+extern "C" __global__ void rms(float* row) { normalize(row); }
