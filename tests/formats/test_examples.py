@@ -41,7 +41,7 @@ def test_the_bad_example_gives_its_code_and_no_other(code):
 
 def test_only_what_no_edit_of_the_file_can_cause_lacks_an_example():
     assert {code.name for code in all_codes().values() if not code.good} == {
-        *("unreadable-file", "too-many-findings", "check-crashed", "newer-key", "newer-word")
+        *("unreadable-file", "too-many-findings", "check-crashed", "newer-key", "newer-word", "kernel-unchecked")
     }
 
 

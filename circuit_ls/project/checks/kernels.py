@@ -40,6 +40,13 @@ NEAR_MISS = _code(
     '{ module = "norm", func = "rsm" }',
     '{ module = "norm", func = "rms" }',
 )
+UNCHECKED = _code(
+    "kernel-unchecked",
+    "The kernel's CUDA module is past a size limit, such as that on the text which its macros expand to, and the part "
+    "that was read does not define the kernel. nvcc may or may not compile it.",
+    "",
+    "",
+)
 
 
 class _Problem(NamedTuple):
@@ -86,11 +93,8 @@ def _recipe_problems(project: Project, class_name: str) -> Mapping[Kernel, _Prob
     kernels = keys_in(project, fusions_path(class_name), _kernels)
     # A kernel that is in no family has that finding first.
     listed = family_index(project, class_name).kernels
-    return {
-        kernel: _Problem(NOT_COMPILED, f"no recipe's `target` compiles the kernel {quote(kernel)}", None)
-        for kernel in _in_no_recipe(project, kernels)
-        if str(kernel) in listed
-    }
+    found = _in_no_recipe(project, class_name, kernels)
+    return {kernel: problem for kernel, problem in found.items() if str(kernel) in listed}
 
 
 def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _Problem | None:
@@ -99,6 +103,8 @@ def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _Problem |
     is_compiled = class_compiles(project, class_name, kernel)
     if is_compiled:
         return None
+    if is_compiled is None and (unchecked := _unchecked(project, class_name, kernel)):
+        return unchecked
     known = _inherited_kernels(project, class_name)
     if is_compiled is False:
         others = dict.fromkeys((*map(str, compiled_kernels(project, class_name, kernel.module)), *known))
@@ -111,17 +117,29 @@ def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _Problem |
     return _Problem(NEAR_MISS, f"no inherited family or rule has the kernel {quote(kernel)}", meant) if meant else None
 
 
+def _unchecked(project: Project, class_name: str, kernel: Kernel) -> _Problem | None:
+    from circuit_ls.project.sources.builds import has_sources
+    from circuit_ls.project.sources.kernels import limit_hiding
+
+    limit = has_sources(project) and limit_hiding(project, class_name, kernel)
+    return _Problem(UNCHECKED, f"the kernel {quote(kernel)} cannot be checked: {limit}", None) if limit else None
+
+
 @memoized_last(2)
-def _in_no_recipe(project: Project, kernels: frozenset[Kernel]) -> list[Kernel]:
+def _in_no_recipe(project: Project, class_name: str, kernels: frozenset[Kernel]) -> dict[Kernel, _Problem]:
     from circuit_ls.project.sources.builds import Target
     from circuit_ls.project.sources.kernels import target_compiles
 
     targets = [Target(*each.split("/")) for each in _recipe_targets(project)]
-    return [
-        each
-        for each in kernels
-        if targets and all(target_compiles(project, target, each) is False for target in targets)
-    ]
+    problems = {}
+    for kernel in kernels if targets else ():
+        verdicts = (target_compiles(project, target, kernel) for target in targets)
+        verdict = next((each for each in verdicts if each is not False), False)
+        if verdict is False:
+            problems[kernel] = _Problem(NOT_COMPILED, f"no recipe's `target` compiles the kernel {quote(kernel)}", None)
+        elif verdict is None and (unchecked := _unchecked(project, class_name, kernel)):
+            problems[kernel] = unchecked
+    return problems
 
 
 @memoized

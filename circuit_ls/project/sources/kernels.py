@@ -90,6 +90,15 @@ def compiled_kernels(project: Project, class_name: str, module: str) -> tuple[Ke
     return tuple(Kernel(module, name) for name in sorted(names))
 
 
+@memoized
+def limit_hiding(project: Project, class_name: str, kernel: Kernel) -> str | None:
+    """Returns the sentence about a limit that stopped the search for the kernel in one of the class's modules."""
+    found = (module_kernels(project, each) for each in _modules_named(project, class_name, kernel.module))
+    return min(
+        (each.past_limit for each in found if each.past_limit and kernel.func not in each.definitions), default=None
+    )
+
+
 def entry_points(project: Project, class_name: str, kernel: Kernel) -> list[Place]:
     """Where the kernel is defined, in all of the class's targets."""
     modules = _modules_named(project, class_name, kernel.module)

@@ -11,14 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from circuit_ls.limits import MAX_MACRO_CHARACTERS, MAX_MACRO_TOKENS
 from circuit_ls.project.sources.tokens import Token
-
-# Macros that call each other can double their output at every level.
-_MOST_TOKENS = 400_000
 
 
 class TooLongError(Exception):
-    pass
+    """A module is past a limit. The message is a clause that names the limit."""
 
 
 class Macro(NamedTuple):
@@ -79,7 +77,7 @@ class Macros:
     def __init__(self) -> None:
         self.defined: dict[str, Macro] = {}
         self.used: set[str] = set()
-        self._budget = _MOST_TOKENS
+        self._tokens = self._characters = 0
 
     def expand(self, token: Token, stream: TokenStream) -> bool:
         """If the token calls a macro, takes the call's arguments from the stream and puts its result there."""
@@ -90,14 +88,14 @@ class Macros:
         if macro.parameters is not None:
             if not ((following := stream.peek()) and following.text == "("):
                 return False
-            arguments = _by_parameter(macro, stream.take_arguments())
+            arguments = _by_parameter(macro, given := stream.take_arguments())
+            self._count(len(arguments) + sum(map(len, given)), 0)
         hidden = token.hidden | {macro.name}
-        result = [each._replace(hidden=each.hidden | hidden) for each in self._substituted(macro, arguments)]
+        substituted = self._substituted(macro, arguments)
+        # Each token keeps the names of the macros that it came out of, and in a long chain these outgrow its text.
+        self._count(1, (len(substituted) + 1) * len(hidden))
         self.used.add(macro.name)
-        self._budget -= len(result) + 1
-        if self._budget < 0:
-            raise TooLongError
-        stream.expanded.extendleft(reversed(result))
+        stream.expanded.extendleft(each._replace(hidden=each.hidden | hidden) for each in reversed(substituted))
         return True
 
     def expanded(self, tokens: Iterable[Token]) -> Iterator[Token]:
@@ -111,6 +109,7 @@ class Macros:
         texts = ["", *(token.text for token in macro.body), ""]
         for before, token, after in zip(texts, macro.body, texts[2:], strict=False):
             if token.text in ("#", "##"):
+                self._count(1, 0)
                 continue
             if before == "#":
                 piece = [token._replace(text='""')]
@@ -121,12 +120,20 @@ class Macros:
             else:
                 piece = list(self.expanded(arguments[token.text]))
             if before == "##" and result and result[-1].text != ",":
-                result[-1] = Token(result[-1].text + piece[0].text, token.path, token.start, pasted_by=macro.name)
-                piece = piece[1:]
+                pasted = Token(result.pop().text + piece[0].text, token.path, token.start, pasted_by=macro.name)
+                piece = [pasted, *piece[1:]]
             result += piece
-            if len(result) > self._budget:
-                raise TooLongError
+            self._count(len(piece) or 1, sum(len(each.text) + len(each.hidden) for each in piece))
         return [token for token in result if token.text]
+
+    def _count(self, tokens: int, characters: int) -> None:
+        """Counts work toward the module's limits, including work on text that a later macro drops."""
+        self._tokens += tokens
+        self._characters += characters
+        if self._tokens > MAX_MACRO_TOKENS:
+            raise TooLongError(f"its macros expand to more than the limit of {MAX_MACRO_TOKENS:,} tokens")
+        if self._characters > MAX_MACRO_CHARACTERS:
+            raise TooLongError(f"its macros expand to more than the limit of {MAX_MACRO_CHARACTERS >> 20} MiB")
 
 
 def _by_parameter(macro: Macro, arguments: list[list[Token]]) -> dict[str, list[Token]]:

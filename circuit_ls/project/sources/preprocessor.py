@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from circuit_ls.limits import MAX_INCLUDES
 from circuit_ls.project.sources.conditions import Branch, Condition, MacroTest, condition_of
 from circuit_ls.project.sources.macros import Macros, TokenStream, TooLongError, macro_of
 from circuit_ls.project.sources.tokens import Directive, SourceText, Token, whole_words
@@ -13,7 +14,8 @@ QUALIFIER = "__global__"
 _ATTRIBUTE = re.compile(r"__\w+__|__declspec|alignas|decltype|_Pragma")
 # Most kernels are declared like this, and are found several times faster without their tokens.
 _PLAIN_DECLARATION = re.compile(rf"{QUALIFIER}\s+void\s+(\w+)\s*\([^(){{}};#]*\)\s*{{")
-_MOST_INCLUDES = 2000
+_WORD = re.compile(r"\w+")
+_FEW_DECLARERS = 64
 
 # From the path of the including file and the quoted name, to the included file.
 Includer = Callable[[str, str], SourceText | None]
@@ -33,19 +35,23 @@ class ModuleKernels(NamedTuple):
     definitions: Mapping[str, tuple[Definition, ...]]
     missing_includes: tuple[str, ...]
     is_complete: bool  # false if other flags, or text that could not be followed, may give more kernels
+    past_limit: str | None = None  # a sentence that names the module and the limit at which reading stopped
 
 
 def kernels_of(module: SourceText, include: Includer) -> ModuleKernels:
-    reader = _Reader(module, include)
+    reader, cause = _Reader(module, include), None
     try:
         reader.read(module)
-    except (TooLongError, RecursionError):
-        reader.is_complete = False
+    except TooLongError as error:
+        cause = str(error)
+    except RecursionError:
+        cause = "its macro calls, conditions or includes are nested too deeply"
     return ModuleKernels(
         {name: tuple(found) for name, found in reader.definitions.items()},
         tuple(reader.missing_includes),
         # A missing `.h` is the toolkit's, and defines none of the checkout's kernels.
-        reader.is_complete and all(name.endswith((".h", ".hpp")) for name in reader.missing_includes),
+        not cause and reader.is_complete and all(name.endswith((".h", ".hpp")) for name in reader.missing_includes),
+        cause and f"`{module.path}` is not read to its end, because {cause}",
     )
 
 
@@ -112,7 +118,7 @@ class _Reader:
 
     def _value(self, word: str) -> str:
         macro = self._macros.defined.get(word) if self._certain.get(word) and word not in self._ambiguous else None
-        return "".join(token.text for token in macro.body) if macro else word
+        return macro.body[0].text if macro and len(macro.body) == 1 else word
 
     def _define(self, operands: list[Token]) -> None:
         macro = macro_of(operands)
@@ -141,8 +147,8 @@ class _Reader:
         if not written.startswith('"'):
             return
         self._includes += 1
-        if self._includes > _MOST_INCLUDES:
-            raise TooLongError
+        if self._includes > MAX_INCLUDES:
+            raise TooLongError(f"it has more than the limit of {MAX_INCLUDES:,} includes")
         included = self._include(source.path, written.strip('"'))
         if included is None:
             self.missing_includes.append(written.strip('"'))
@@ -152,7 +158,7 @@ class _Reader:
     def _read_code(self, source: SourceText, start: int, end: int) -> None:
         if self._branch.is_compiled is False:
             return
-        for at in sorted(at for word in self._declarers for at in whole_words(source.text, word, start, end)):
+        for at in self._declarer_offsets(source.text, start, end):
             if at < start or not source.is_code(at):
                 continue
             plain = _PLAIN_DECLARATION.match(source.text, at, end)
@@ -164,6 +170,12 @@ class _Reader:
                 first = next(source.code_from(max(source.text.rfind("\n", 0, at) + 1, start)), None)
                 is_call = first and first.start < at and first.text in self._macros.defined
                 start = self._read_declarations(source, first.start if first and is_call else at, at)
+
+    def _declarer_offsets(self, text: str, start: int, end: int) -> list[int]:
+        """A search for each word is far quicker for a few words, but its time grows with their number."""
+        if len(self._declarers) > _FEW_DECLARERS:
+            return [word.start() for word in _WORD.finditer(text, start, end) if word[0] in self._declarers]
+        return sorted(at for word in self._declarers for at in whole_words(text, word, start, end))
 
     def _read_declarations(self, source: SourceText, start: int, declarer: int) -> int:
         """Reads past the declarer until no expansion and no declaration is left open, and gives the offset."""
