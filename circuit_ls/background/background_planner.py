@@ -39,6 +39,7 @@ from circuit_ls.project.snapshot import Project
 Result = TypeVar("Result")
 
 _TYPING_PAUSE_SECONDS = 0.15
+_POLLING_SECONDS = 1.0
 _IMPACT_NICENESS = 10
 _PLANS = PlanProject.__name__
 
@@ -82,6 +83,7 @@ class BackgroundPlanner:
         self._last_stage: Planned | None = None  # of the planning that is running, or that ran last
         self._planning: asyncio.Task[None] | None = None
         self._review: asyncio.Task[None] | None = None
+        self._polling: asyncio.Task[None] | None = None
         self._writing: dict[str, asyncio.Task[Page]] = {}  # by kind
 
     def changed(self, keep_planned: bool) -> None:
@@ -105,7 +107,7 @@ class BackgroundPlanner:
 
     def close(self) -> None:
         self._stop_planning()
-        for task in filter(None, (self._review, *self._writing.values())):
+        for task in filter(None, (self._review, self._polling, *self._writing.values())):
             task.cancel()
 
     async def report(self, wanted: Target, options: PageOptions, on_progress: Callable[[Progress], None]) -> Page:
@@ -186,6 +188,17 @@ class BackgroundPlanner:
         self._texts = {path: project.answer(path) for path in read.definitions} | self._texts
         self._catch_up(changed_definitions(project, read.definitions) | read.changed_sources(project))
         self._tell.files_read()
+        if read.named_files and (self._polling is None or self._polling.done()):
+            self._polling = asyncio.create_task(self._poll_named_files())
+
+    async def _poll_named_files(self) -> None:
+        """A checkpoint may lie anywhere, and often on a network drive, where no watcher would hear of a change."""
+        while any(read.named_files for read in self._read.values()):
+            await asyncio.sleep(_POLLING_SECONDS)
+            for kind, read in list(self._read.items()):
+                if await asyncio.to_thread(read.has_changed_named_files) and self._read.get(kind) is read:
+                    self._outdate(kind)
+                    self._review_later()
 
     def _catch_up(self, differing: set[str]) -> None:
         """Either the worker's version of these paths is old, or the workspace's is."""
@@ -202,10 +215,7 @@ class BackgroundPlanner:
         await asyncio.sleep(_TYPING_PAUSE_SECONDS)
         for kind in list(self._read):
             if await self._is_outdated_by_sources(kind):
-                self._read.pop(kind, None)
-                if kind == _PLANS:
-                    self._outdate_plans()
-                self._tell.inputs_changed()
+                self._outdate(kind)
         is_current = self._planning and (self._last_stage is None or self._is_fresh(self._last_stage))
         if self.is_planning and not is_current:
             self._stop_planning()
@@ -220,7 +230,7 @@ class BackgroundPlanner:
         news: list[Fingerprints] = []
         with suppress(UserError):
             if await self._pool.run(Recheck(self._subject, kind), news.append):
-                self._follow(kind, news[-1])
+                self._follow(kind, news[-1]._replace(named_files=read.named_files))
                 return False
         return True
 
@@ -246,6 +256,12 @@ class BackgroundPlanner:
     def _is_fresh(self, planned: Planned) -> bool:
         project = self._workspace.project
         return planned.generation == self._generation and not changed_definitions(project, planned.definitions)
+
+    def _outdate(self, kind: str) -> None:
+        self._read.pop(kind, None)
+        if kind == _PLANS:
+            self._outdate_plans()
+        self._tell.inputs_changed()
 
     def _outdate_plans(self) -> None:
         self._generation += 1

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.entry import CheckedEntry
+from circuit_ls.project.files import UnreadableFileError, read_named
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
@@ -20,20 +22,32 @@ class Fingerprints(NamedTuple):
     definitions: Digests  # the registries, circuits and configs
     sources: Digests  # all other files
     listings: Digests
+    named_files: Digests  # by absolute path, the files of a checkpoint that is not one of the project's models
 
     @classmethod
-    def of(cls, project: Project) -> "Fingerprints":
+    def of(cls, project: Project, named_files: Digests) -> "Fingerprints":
         sources = [path for path in project.seen.texts if not is_definition(path)]
         return cls(
             definitions_read(project),
             {path: _source_digest(project, path) for path in sources},
             {folder: _listing_digest(project, folder) for folder in list(project.seen.listings)},
+            named_files,
         )
 
     def changed_sources(self, project: Project) -> set[str]:
         """The other files and the folders that are different in this project."""
         files = {path for path, digest in self.sources.items() if digest != _source_digest(project, path)}
         return files | {path for path, digest in self.listings.items() if digest != _listing_digest(project, path)}
+
+    def has_changed_named_files(self) -> bool:
+        return any(digest != named_file_digest(path) for path, digest in self.named_files.items())
+
+
+def named_file_digest(path: str) -> bytes:
+    try:
+        return _digest(read_named(Path(path)))
+    except UnreadableFileError as error:
+        return _digest(error)
 
 
 def is_definition(path: str) -> bool:

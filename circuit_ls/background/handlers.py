@@ -46,13 +46,13 @@ def perform(
     snapshots = projects.at(task.subject.root)
     project, asked = snapshots.next(task.subject), snapshots.asked
     planner = Planner(project, check_cancelled=check_cancelled)
-    chooser = Chooser(planner, task.subject.root, task.subject.selected)
+    chooser = Chooser(planner, task.subject.root, task.subject.selected, {})
     try:
         result = _perform(task, _Context(planner, chooser, snapshots, asked.pop(task.kind, None), tell))
         asked[task.kind] = dict(project.asked)
     finally:
         check_cancelled()
-        tell(Fingerprints.of(project))
+        tell(Fingerprints.of(project, chooser.named_files))
     return result
 
 
@@ -119,7 +119,7 @@ def _impact(task: tasks.WriteImpact, context: _Context) -> Impact:
             return compare_with_base(Planner(project), base, task.base, lambda *news: context.tell(Progress(*news)))
         finally:
             # No memo will be left to ask about the sources, but the plans for the lenses read the same ones.
-            context.tell(Fingerprints(definitions_read(project), {}, {}))
+            context.tell(Fingerprints(definitions_read(project), {}, {}, {}))
 
 
 @_perform.register

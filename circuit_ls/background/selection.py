@@ -4,11 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from circuit_ls.background.fingerprints import named_file_digest
 from circuit_ls.background.options import Target
 from circuit_ls.background.tasks import Targets
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.model.catalog import checkpoints_without_recipe, list_models
-from circuit_ls.model.checkpoint.locate import SIDECAR, config_path
+from circuit_ls.model.checkpoint.locate import config_path, possible_files
 from circuit_ls.model.model import Model, ModelRef
 from circuit_ls.planner.planner import Planner
 
@@ -23,6 +24,7 @@ class Chooser(NamedTuple):
     planner: Planner
     root: Path
     selected: Target
+    named_files: dict[str, bytes]  # It gains the digest of each file that a checkpoint's path or id may lead to.
 
     def choose(self, wanted: Target) -> Choice:
         checkpoint, hardware, precision = self._over_selection(wanted)
@@ -94,12 +96,10 @@ class Chooser(NamedTuple):
         if not checkpoint or checkpoint in self._models():
             return None
         path = checkpoint if checkpoint.startswith("~") else str(self.root / checkpoint)
-        config = config_path(path)
-        if config and config.is_relative_to(self.root):
-            # It is loaded by its path. Reading it through the project too is what has it watched.
-            for file in (config, config.with_name(SIDECAR)):
-                self.planner.project.answer(file.relative_to(self.root).as_posix())
-        return path if config else None
+        for file in map(str, possible_files(path, checkpoint)):
+            if file not in self.named_files:
+                self.named_files[file] = named_file_digest(file)
+        return path if config_path(path) else None
 
     def _models(self) -> dict[str, ModelRef]:
         return {ref.id: ref for ref in list_models(self.planner.project)}

@@ -1,6 +1,6 @@
 """The one way files reach the core: from disk, from memory, or open buffers over either.
 
-Paths are relative to the project's root, with forward slashes. Nothing outside the root is read.
+Paths are relative to the project's root, with forward slashes. Only `read_named` reads outside the root.
 """
 
 import errno
@@ -151,6 +151,17 @@ class DiskFiles:
         target = os.path.realpath(link)
         way = (self.root / step for step in (Path(folder), *Path(folder).parents))
         return any(Path(os.path.realpath(step)).is_relative_to(target) for step in way)
+
+
+def read_named(path: Path) -> str | None:
+    """Reads a file that the user has named, which may be anywhere. Links are followed, as cached files are links."""
+    try:
+        real = Path(os.path.realpath(path))
+        return DiskFiles(real.parent).read(real.name)
+    except ValueError:  # No file can have such a name.
+        return None
+    except UnreadableFileError as error:
+        raise UnreadableFileError(str(path), error.reason) from None
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -2,13 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from circuit_ls.errors import UserError
 from circuit_ls.model.checkpoint.json_object import JsonObject, parse_object
 from circuit_ls.project.contents import files_at
-from circuit_ls.project.files import DiskFiles, UnreadableFileError
+from circuit_ls.project.files import UnreadableFileError, read_named
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
@@ -48,10 +50,14 @@ def from_project(project: Project, checkpoint_id: str, root: str = "") -> Checkp
 
 def config_path(argument: str) -> Path | None:
     """The config file that the argument names, if it is a path to one or to its folder."""
-    # Unlike those of Path, these functions never raise on an odd name.
-    path = os.path.abspath(os.path.expanduser(argument))  # noqa: PTH100, PTH111
+    path = str(_absolute(argument))
     candidates = (f"{path}/{CONFIG}", path) if argument else ()
     return next((Path(candidate) for candidate in candidates if os.path.isfile(candidate)), None)  # noqa: PTH113
+
+
+def _absolute(argument: str) -> Path:
+    """Unlike those of Path, the functions of `os.path` never raise on an odd name."""
+    return Path(os.path.abspath(os.path.expanduser(argument)))  # noqa: PTH100, PTH111
 
 
 def is_folder(argument: str) -> bool:
@@ -79,10 +85,33 @@ def from_cache(checkpoint_id: str) -> Checkpoint | None:
     """Reads the cache's own layout, so that it needs no huggingface_hub."""
     if not is_hub_id(checkpoint_id):
         return None
-    folder = _cache_folder() / (_CACHE_PREFIX + checkpoint_id.replace("/", "--"))
-    revision = (_read_text(folder / "refs" / "main") or "").strip()
-    config = config_path(str(folder / "snapshots" / revision)) if revision.isalnum() else None
+    snapshot = _cached_snapshot(checkpoint_id)
+    config = config_path(str(snapshot)) if snapshot else None
     return from_path(config, checkpoint_id) if config else None
+
+
+def possible_files(path: str, checkpoint_id: str) -> Iterator[Path]:
+    """Yields the files that a checkpoint at this path, or cached under this id, is read from if they exist."""
+    named = _absolute(path)
+    yield from (named / CONFIG, named / SIDECAR)
+    if not is_folder(path):
+        yield from (named, named.parent / SIDECAR)
+    if is_hub_id(checkpoint_id):
+        yield _cached_revision(checkpoint_id)
+        with suppress(UnreadableFileError):
+            if snapshot := _cached_snapshot(checkpoint_id):
+                yield from (snapshot / CONFIG, snapshot / SIDECAR)
+
+
+def _cached_revision(checkpoint_id: str) -> Path:
+    """Returns the file that names the checkpoint's current snapshot."""
+    return _cache_folder() / (_CACHE_PREFIX + checkpoint_id.replace("/", "--")) / "refs" / "main"
+
+
+def _cached_snapshot(checkpoint_id: str) -> Path | None:
+    file = _cached_revision(checkpoint_id)
+    revision = (read_named(file) or "").strip()
+    return file.parents[1] / "snapshots" / revision if revision.isalnum() else None
 
 
 def from_hub(checkpoint_id: str) -> Checkpoint:
@@ -135,16 +164,7 @@ def _cache_folder() -> Path:
 
 
 def _read_path(path: Path) -> JsonObject | None:
-    return _parsed(str(path), _read_text(path))
-
-
-def _read_text(path: Path) -> str | None:
-    """The user named this place, and cached files are links, so links are followed."""
-    real = Path(os.path.realpath(path))
-    try:
-        return DiskFiles(real.parent).read(real.name)
-    except UnreadableFileError as error:
-        raise UnreadableFileError(str(path), error.reason) from None
+    return _parsed(str(path), read_named(path))
 
 
 def _parsed(source: str, text: str | None) -> JsonObject | None:

@@ -1,5 +1,6 @@
 """Only a change to what the plans read starts planning, and every such change does."""
 
+import json
 import time
 
 import pytest
@@ -75,6 +76,35 @@ def test_a_new_model_reaches_the_lenses(example_copy):
         (configs / "example--more").mkdir()
         (configs / "example--more/config.json").write_bytes((configs / "example--dense-8b/config.json").read_bytes())
         titles_once(session, example_copy / FUSIONS, lambda found: found["argmax"] != before)
+
+
+@pytest.mark.parametrize("named_by", ["folder", "link in the root", "id in the cache"])
+def test_a_checkpoint_outside_the_root_reaches_the_lenses_and_the_preview(
+    example_copy, tmp_path, monkeypatch, named_by
+):
+    cached = tmp_path / "hub/models--me--mine"
+    folder, rules = cached / "snapshots/abc", example_copy / FUSIONS
+    folder.mkdir(parents=True)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text("abc")
+    (example_copy / "mine").symlink_to(folder)
+    monkeypatch.setenv("HF_HUB_CACHE", str(cached.parent))
+    config = json.loads((example_copy / "kernels/circuits/configs/example--dense-8b/config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config))
+    checkpoint = {"folder": str(folder), "link in the root": "mine", "id in the cache": "me/mine"}[named_by]
+    with started(example_copy) as session:
+        default = titles(session, rules)
+        session.command("circuit.select", {"checkpoint": checkpoint})
+        first = titles_once(session, rules, lambda found: found != default)
+        told = len(session.sent(CHANGED))
+        (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+        titles_once(session, rules, lambda found: found != first)
+        assert len(session.sent(CHANGED)) > told
+        (folder / "config.json").unlink()
+        titles_once(session, rules, lambda found: found == default)
+        (folder / "config.json").write_text(json.dumps(config))
+        titles_once(session, rules, lambda found: found == first)
+        assert session.log == ""
 
 
 @pytest.fixture(params=["shared/FUSIONS.toml", "shared/rules.toml", "folder", "chain"])
