@@ -7,8 +7,9 @@ from typing import Any
 
 from circuit_ls.cli.project_flags import add_target_arguments, chosen_run
 from circuit_ls.cli.root_flag import add_root_argument, open_project, project_root
-from circuit_ls.cli.streams import tell
+from circuit_ls.cli.streams import tell, tell_each
 from circuit_ls.cli.writing import write_changes
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.ide.drafting.insertions import Draft
 from circuit_ls.ide.drafting.recipe import draft_recipe
 from circuit_ls.ide.drafting.rule import draft_rule
@@ -46,10 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
         data = {"name": draft.name, "written": arguments.write, "insertions": insertions, "notes": draft.notes}
         sys.stdout.write(json.dumps(data, indent=2) + "\n")
         return 0
-    pieces = (f"# {each['file']}:{each['line']}\n{each['text'].strip()}\n" for each in insertions)
+    pieces = (f"# {on_one_line(each['file'])}:{each['line']}\n{each['text'].strip()}\n" for each in insertions)
     sys.stdout.write("\n".join(pieces).replace("\r\n", "\n"))
-    for note in draft.notes:
-        tell(note)
+    tell_each(draft.notes)
     tell(f"Wrote {', '.join(draft.changes)}." if arguments.write else "Nothing was written; `--write` inserts this.")
     return 0
 

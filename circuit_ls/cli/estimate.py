@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from circuit_ls.cli.progress import progress
 from circuit_ls.cli.root_flag import add_root_argument, open_project
-from circuit_ls.cli.streams import tell
-from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.cli.streams import tell, tell_each
+from circuit_ls.errors import Lines, RefusedError, UserError
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.token_counts import parse_tokens
 from circuit_ls.limits import LARGEST_FIGURE, MAX_ROWS, SMALLEST_FIGURE
@@ -64,11 +64,10 @@ def run(arguments: argparse.Namespace) -> int:
     with progress("estimating", len(devices)) as advance:
         comparison = compare_devices(planner, model, devices, degrees, loads, settings, advance)
     if not comparison.rows:
-        raise RefusedError("\n".join(comparison.failures) or "the project has no device to estimate for")
+        raise RefusedError(Lines("\n".join(comparison.failures)) or "the project has no device to estimate for")
     write = estimate_json if arguments.format == "json" else estimate_text
     sys.stdout.write(write(comparison, prices))
-    for note in (*comparison.missing_settings, *comparison.notes) if arguments.format == "json" else ():
-        tell(note)
+    tell_each((*comparison.missing_settings, *comparison.notes) if arguments.format == "json" else ())
     for failure in comparison.failures:
         tell(f"not estimated: {failure}")
     return int(bool(comparison.failures or comparison.missing_settings) or comparison.has_unknown_keys)

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from circuit_ls.cli.streams import unescaped
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 from circuit_ls.ide.catalog import all_codes
@@ -26,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         from rich.console import Console
         from rich.markdown import Markdown
 
-        Console().print(Markdown(page))
+        Console(file=unescaped(sys.stdout)).print(Markdown(page))
     else:
         sys.stdout.write(page)
     return 0

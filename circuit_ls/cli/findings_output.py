@@ -9,6 +9,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from circuit_ls.cli.streams import unescaped
+from circuit_ls.control_characters import escape_controls
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.project.snapshot import Project
@@ -87,11 +89,11 @@ def _write_github(findings: Sequence[Shown], _: str) -> None:
         columns = f",col={column},endColumn={end_column}" if line == end_line else ""
         name = _escaped(file).replace(":", "%3A").replace(",", "%2C")
         properties = f"file={name},line={line},endLine={end_line}{columns},title={code}"
-        print(f"::{_ANNOTATIONS[severity]} {properties}::{_escaped(message)}")
+        print(f"::{_ANNOTATIONS[severity]} {properties}::{_escaped(message)}", file=unescaped(sys.stdout))
 
 
 def _escaped(text: str) -> str:
-    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    return escape_controls(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
 
 
 def _write_text(findings: Sequence[Shown], scope: str) -> None:
@@ -102,12 +104,12 @@ def _write_text(findings: Sequence[Shown], scope: str) -> None:
     for each in sorted(findings, key=lambda each: -list(_STYLES).index(each.severity)):
         alike.setdefault((each.severity, each.code, each.message), []).append(each)
     pieces = [piece for first, *repeats in alike.values() for piece in _pieces(first, repeats)]
-    pieces.append((f"{totals or 'Nothing to report'} {scope}.\n", "bold"))
+    pieces.append((f"{totals or 'Nothing to report'} {printable(scope)}.\n", "bold"))
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.text import Text
 
-        Console(soft_wrap=True).print(Text.assemble(*pieces), end="")
+        Console(file=unescaped(sys.stdout), soft_wrap=True).print(Text.assemble(*pieces), end="")
     else:
         sys.stdout.write("".join(text for text, _ in pieces))
 
@@ -125,7 +127,7 @@ def _pieces(each: Shown, repeats: Sequence[Shown]) -> Iterator[tuple[str, str]]:
         yield f"  {margin} | ", "dim"
         yield f"{' ' * _width(before)}{'^' * max(_width(token), 1)}\n", style
     for where, message in each.related:
-        yield f"  {margin} = {message}: {printable(str(where))}\n", "dim"
+        yield f"  {margin} = {printable(message)}: {printable(str(where))}\n", "dim"
     if repeats:
         yield f"  {margin} = {printable(_other_places(each.where.file, repeats))}\n", "dim"
     yield "\n", ""

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from circuit_ls import __version__
-from circuit_ls.cli.streams import prepare_streams, silence, tell
+from circuit_ls.cli.streams import escaping_streams, prepare_streams, silence, tell
 from circuit_ls.errors import UserError
 
 # Each is a module here with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
@@ -47,8 +47,13 @@ class _Log(logging.Handler):
 def main(argv: Sequence[str] | None = None) -> int:
     prepare_streams()
     logging.basicConfig(handlers=[_Log()])
+    with escaping_streams():
+        return _run(list(sys.argv[1:] if argv is None else argv))
+
+
+def _run(argv: list[str]) -> int:
     try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        status = _dispatch(argv)
         sys.stdout.flush()
     except UserError as error:
         return _fail(str(error), error.exit_status)

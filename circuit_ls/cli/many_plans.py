@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from circuit_ls.cli.progress import progress
-from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.control_characters import on_one_line
+from circuit_ls.errors import Lines, RefusedError, UserError
 from circuit_ls.model.catalog import list_models
 from circuit_ls.planner.plan_set import plan_set
 from circuit_ls.planner.planner import Planner
@@ -30,7 +31,7 @@ def ask_plans(
     with progress("planning models", len(refs)) as advance:
         for ref in refs:
             plans = plan_set(planner, [ref], devices)
-            unplanned += [f"{model}: {reason}" for model, reason in plans.unplanned]
+            unplanned += [f"{on_one_line(model)}: {reason}" for model, reason in plans.unplanned]
             jobs = [each for each in plans.jobs if runs or arguments.mode in (None, each.run.mode)]
             for job in dict.fromkeys(each._replace(run=run) for each in jobs for run in runs or [each.run]):
                 if runs and not planner.model(ref).graph.section(job.run.section):
@@ -42,5 +43,6 @@ def ask_plans(
                     unplanned.append(str(error))
             advance()
     if not answers:
-        raise RefusedError([*unplanned, *unsuited, "the project has no model or no device to plan"][0])
+        reasons = [*map(Lines, unplanned), *unsuited, "the project has no model or no device to plan"]
+        raise RefusedError(reasons[0])
     return answers, list(dict.fromkeys(unplanned))

@@ -10,6 +10,7 @@ from circuit_ls.cli.output import deliver
 from circuit_ls.cli.progress import progress
 from circuit_ls.cli.root_flag import project_root
 from circuit_ls.cli.streams import tell
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.model.catalog import list_models
@@ -34,7 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
     texts = {name: cell.text for name, cell in zip(file_names(cells), cells, strict=True) if cell.report}
     reports = [cell.report for cell in cells if cell.report]
     status = _deliver({**texts, SUMMARY_NAME: summary_markdown(cells)}, folder, arguments.check)
-    told = [*dict.fromkeys(note for report in reports for note in (*report.missing_settings, *report.notes))]
+    told = [
+        *dict.fromkeys(on_one_line(note) for report in reports for note in (*report.missing_settings, *report.notes))
+    ]
     told += [f"not planned: {line}" for line in failures(cells)]
     errors = [described(project, error) for error in registry_errors(project)]
     told += [error for error in errors if not any(error in line for line in told)]

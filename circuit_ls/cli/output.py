@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from circuit_ls.cli.streams import tell
+from circuit_ls.cli.streams import print_patch, tell
 from circuit_ls.cli.writing import unified_diff
 from circuit_ls.errors import UserError
 
@@ -45,7 +45,7 @@ def _compare(text: str, current: str | None, path: Path) -> int:
     current = current.replace("\r\n", "\n")
     if current == text:
         return 0
-    sys.stdout.write(unified_diff(current, text, str(path), f"{path} (planned now)"))
+    print_patch(unified_diff(current, text, str(path), f"{path} (planned now)"))
     remedy = "the engine generated it, in words of its own" if _is_the_engines(current) else "run without --check"
     tell(f"{path} is stale: {remedy}")
     return 1

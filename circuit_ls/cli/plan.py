@@ -7,7 +7,7 @@ from pathlib import Path
 from circuit_ls.cli.output import deliver
 from circuit_ls.cli.project_flags import add_target_arguments, chosen_run, wants_buckets
 from circuit_ls.cli.root_flag import open_project
-from circuit_ls.cli.streams import tell
+from circuit_ls.cli.streams import tell, tell_each
 from circuit_ls.errors import UserError
 from circuit_ls.planner.model_planner import ModelPlanner
 from circuit_ls.planner.planner import Planner
@@ -70,12 +70,9 @@ def run(arguments: argparse.Namespace) -> int:
         notes += _refusals(planning, runs) if arguments.format != "json" else ()
         notes += _bucket_note(planning, runs)
         missing = planning.missing_setting_notes(runs)
-    for note in missing:
-        tell(note)
-    for where, finding in violations:
-        tell(f"tensor-core violation at {violation_line(where, finding)}")
-    for note in notes:
-        tell(note)
+    tell_each(missing)
+    tell_each(f"tensor-core violation at {violation_line(where, finding)}" for where, finding in violations)
+    tell_each(notes)
     return deliver(text, arguments.out, arguments.check) or int(bool(missing or violations or planning.unknown_keys()))
 
 

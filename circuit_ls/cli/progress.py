@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from circuit_ls.cli.streams import tell
+from circuit_ls.cli.streams import escaping_streams, tell, unescaped
 
 _SECONDS_BETWEEN_LINES = 2.0
 
@@ -30,7 +30,9 @@ def progress_of_unknown_total(title: str) -> Iterator[Callable[[int, int], None]
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = (title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+    console = Console(file=unescaped(sys.stderr))
+    # The bar replaces the streams with its own, which would obey the escape sequences in a remark.
+    with Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar, escaping_streams():
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 

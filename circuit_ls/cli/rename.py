@@ -7,6 +7,7 @@ from circuit_ls.cli.lookup import NAME_HELP, open_for_lookup
 from circuit_ls.cli.root_flag import add_root_argument
 from circuit_ls.cli.streams import tell
 from circuit_ls.cli.writing import write_changes
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.formats.layout import GOLDEN_FOLDER
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.formats.schema.wording import counted, quote
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         tell(f"{quote(named.name)} has that name already")
         return 0
     for path, edits in changes.items() if not arguments.diff else ():
-        print(f"{locate(Place(path, 0, 0))[0].file}: {counted(len(edits), 'change')}")
+        print(f"{on_one_line(locate(Place(path, 0, 0))[0].file)}: {counted(len(edits), 'change')}")
     for place in sources:
         tell(f"{locate(place)[0]} still has {quote(named.name)}: sources are not changed")
     if _is_in_golden_plans(project, named):

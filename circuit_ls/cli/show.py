@@ -4,6 +4,7 @@ import argparse
 
 from circuit_ls.cli.findings_output import locator
 from circuit_ls.cli.lookup import NAME_HELP, add_lookup_arguments, open_for_lookup, print_answer, start_of
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.ide.hovers.hover import mention_card
 from circuit_ls.ide.lookup import context_of, entry_text, look_up
@@ -32,11 +33,12 @@ def run(arguments: argparse.Namespace) -> int:
         plain_text("\n\n".join(filter(None, (mention_card(context, first), note)))),
     )
     data = {"name": named.name, "kind": named.kind, **start_of(where), "text": text, "hover": hover, "lens": lens}
+    heading = [f"{named.kind} {named.name} at {where}", *(f"also defined at {each}" for each in also)]
     blocks = [
-        "\n".join([f"{named.kind} {named.name} at {where}", *(f"also defined at {each}" for each in also)]),
+        "\n".join(map(on_one_line, heading)),
         text,
         hover,
-        lens and f"Lens: {lens}",
+        lens and f"Lens: {on_one_line(lens)}",
     ]
     lines = "\n\n".join(filter(None, blocks)).split("\n")
     print_answer(arguments, data | {"also_defined_at": list(map(start_of, also))}, lines)

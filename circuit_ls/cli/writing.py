@@ -7,11 +7,11 @@ import os
 import secrets
 import shutil
 import signal
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from circuit_ls.cli.streams import print_patch
 from circuit_ls.errors import UserError
 from circuit_ls.ide.edits import Changes, changed_texts, keeps_the_syntax
 from circuit_ls.project.snapshot import Project
@@ -39,7 +39,7 @@ def write_texts(project: Project, root: Path, texts: Mapping[str, str], diff: bo
                 raise _refusal(path, f"is the same file as {first.name}, and needs other changes")
     if diff:
         for file in files.values():
-            sys.stdout.write(unified_diff(file.old or "", file.new, f"a/{file.name}", f"b/{file.name}"))
+            print_patch(unified_diff(file.old or "", file.new, f"a/{file.name}", f"b/{file.name}"))
         return
     with _signals_postponed(), ExitStack() as copies:
         _write_all(list(files.values()), copies)

@@ -111,10 +111,13 @@ def _map_notes(project: Project, config_map: ConfigMap, mapped: Mapped) -> list[
     if mapped.layers_key != (count_key := config_map.at.value["layers"]["count"]):
         listing = mapped.model.name(mapped.layers_key)
         notes.append(f"The config has no {mapped.model.name(count_key)}, so the layers are counted in {listing}.")
+    for wanted, given in mapped.renamed_keys.items():
+        refused = "" if root_of(path) else " The engine would refuse the checkpoint."
+        notes.append(f"The config has no {mapped.model.name(wanted)}, so {mapped.model.name(given)} is read.{refused}")
     if keys:
         more = f" and {len(keys) - _MOST_KEYS_NAMED} more" if len(keys) > _MOST_KEYS_NAMED else ""
         notes.append(
             f"Config keys that {path} does not know: {', '.join(keys[:_MOST_KEYS_NAMED])}{more}. "
-            "The plan takes no account of them, and the engine would refuse the checkpoint."
+            "None looks like a size. The plan takes no account of them, and the engine would refuse the checkpoint."
         )
     return notes

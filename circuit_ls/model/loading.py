@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from circuit_ls.errors import UserError
+from circuit_ls.errors import Lines, UserError
 from circuit_ls.formats.circuits.located import Broken, refusal
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
@@ -33,10 +33,11 @@ class NoRecipeError(UserError):
     def __str__(self) -> str:
         return self.advising("`--precision declared` plans a checkpoint without one")
 
-    def advising(self, advice: str) -> str:
+    def advising(self, advice: str) -> Lines:
         name, known = self.args
         choices = f"\nThe recipes are {listed(known, 'and', _MOST_LISTED)}." if known else ""
-        return f"{INSTANCES_PATH} has no recipe for {quote(name)}{did_you_mean(closest(name, known), advice)}{choices}"
+        hint = did_you_mean(closest(name, known), advice)
+        return Lines(f"{INSTANCES_PATH} has no recipe for {quote(name)}{hint}{choices}")
 
 
 def load_model(
@@ -154,4 +155,4 @@ def _unknown(name: str, models: tuple[ModelRef, ...]) -> UserError:
     else:
         problem, advice = f"{quote(name)} is no model id, and there is no config.json at that path", ""
     choices = f"\nThe project's models are {listed(known, 'and', _MOST_LISTED)}." if known else ""
-    return UserError(problem + did_you_mean(closest(name, known), advice) + choices)
+    return UserError(Lines(problem + did_you_mean(closest(name, known), advice) + choices))

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from circuit_ls.errors import RefusedError
+from circuit_ls.control_characters import on_one_line
+from circuit_ls.errors import Lines, RefusedError
 from circuit_ls.formats.circuits.located import Broken, Keys, Located, Problem, ProblemError
 from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.file_checks import findings_of, first_line
@@ -21,7 +22,7 @@ class FaultError(RefusedError):
     """The message has a line for each finding."""
 
     def __init__(self, message: str, findings: Sequence[Finding]) -> None:
-        super().__init__(message)
+        super().__init__(Lines(message))
         self.findings = tuple(findings)
 
 
@@ -36,7 +37,7 @@ def position(project: Project, at: Place | Located) -> str:
 
 def described(project: Project, fault: Finding | Problem) -> str:
     found = finding_of(project, fault) if isinstance(fault, Problem) else fault
-    return f"{position(project, found.place)}: {found.message} [{found.code}]"
+    return on_one_line(f"{position(project, found.place)}: {found.message} [{found.code}]")
 
 
 def place_of(project: Project, at: Located) -> Place:

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.formats.schema.wording import counted, listed
 from circuit_ls.planner.compare.gaps import Gap, GapKind
 from circuit_ls.report.figures import milliseconds
@@ -40,7 +41,7 @@ def gaps_text(gaps: Sequence[Gap]) -> str:
             "A site with no rule counts with its whole time. To cover the first:",
             f"  circuit-ls draft rule {shlex.join(flags)} --kernel MODULE::FUNC",
         ]
-    return "\n".join(lines).rstrip() + "\n"
+    return "\n".join(map(on_one_line, lines)).rstrip() + "\n"
 
 
 def gaps_json(gaps: Sequence[Gap]) -> str:

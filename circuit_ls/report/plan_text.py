@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.formats.records import Route, Rule
 from circuit_ls.planner.class_planner import Planned
 from circuit_ls.planner.fusion.grouping import Group, is_placeholder
@@ -19,7 +20,7 @@ def plan_text(setup: Setup, plans: list[Planned]) -> str:
         if planned.route:
             lines += ["", _route(planned.route), ""]
         lines += [*_header(setup, planned), *_body(setup, planned.plan)]
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{on_one_line(line)}\n" for line in lines)
 
 
 def _route(route: Route) -> str:

@@ -50,5 +50,5 @@ def _text(spans: Inline) -> Text:
 
 def _printed(content: Text | Grid, width: int) -> str:
     text = io.StringIO()
-    Console(file=text, width=width, height=1, color_system=None).print(content)
+    Console(file=text, width=width, height=1, color_system=None, legacy_windows=False).print(content)
     return text.getvalue()

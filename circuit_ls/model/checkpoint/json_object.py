@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any, TypeVar
 
+from circuit_ls.control_characters import on_one_line
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.circuits.expressions import MAX_INTEGER
 from circuit_ls.limits import MAX_NESTING
@@ -28,7 +29,7 @@ class JsonError(UserError):
     def __str__(self) -> str:
         source, text, offset, reason = self.args
         line, column = LineIndex(text).position(offset)
-        return f"{source}:{line + 1}:{column + 1}: {reason}"
+        return on_one_line(f"{source}:{line + 1}:{column + 1}: {reason}")
 
 
 class JsonRefusedError(JsonError, RefusedError):

@@ -2,6 +2,8 @@
 
 from html import escape
 
+from circuit_ls.control_characters import on_one_line
+
 
 class Markup(str):
     """Finished markup, which is not escaped again."""
@@ -18,7 +20,7 @@ def tag(element: str, /, *children: str, **attributes: str | float | None) -> Ma
 
 
 def together(*children: str) -> Markup:
-    return Markup("".join([child if isinstance(child, Markup) else escape(child, quote=False) for child in children]))
+    return Markup("".join([child if isinstance(child, Markup) else _text(child) for child in children]))
 
 
 def tracked(key: str, *children: str) -> Markup:
@@ -26,5 +28,10 @@ def tracked(key: str, *children: str) -> Markup:
     return tag("span", *children, data_figure=key)
 
 
+def _text(text: str) -> str:
+    """A browser shows a line break as a space, as a citation that runs over several lines should be shown."""
+    return escape(on_one_line(text.replace("\r\n", " ").replace("\n", " ")), quote=False)
+
+
 def _value(value: str | float) -> str:
-    return escape(value) if isinstance(value, str) else f"{value:.1f}".removesuffix(".0")
+    return escape(on_one_line(value)) if isinstance(value, str) else f"{value:.1f}".removesuffix(".0")

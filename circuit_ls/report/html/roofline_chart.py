@@ -10,7 +10,7 @@ from circuit_ls.report.figures import percent
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels
 from circuit_ls.report.html.legend import GAP_COLOURS
-from circuit_ls.report.html.markup import Markup, tag
+from circuit_ls.report.html.markup import Markup, tag, together
 
 _OVERLAP_DISTANCE = 9
 _MOST_LABELS = 7
@@ -129,10 +129,11 @@ def _dots(rows: Iterable[GapRow], x: plot.Scale, y: plot.Scale) -> list[_Dot]:
 
 
 def _circle(dot: _Dot) -> Markup:
-    tip = "\n".join(
+    lines = (
         f"{row.site}: {row.flops / row.bytes:.1f} FLOP/byte, {percent(row.share)} of the step, {row.gap_class}"
         for row in dot.rows
     )
+    tip = Markup("\n".join(map(together, lines)))
     (x, y), colour = dot.centre, GAP_COLOURS[dot.rows[0].gap_class]
     return tag("circle", tag("title", tip), cx=x, cy=y, r=dot.radius, class_=f"site {colour}")
 
