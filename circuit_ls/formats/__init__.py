@@ -1,1 +1,1 @@
-"""The registry formats: keys, types and docs as data, their own checks and their typed models."""
+"""This package describes each registry format as data: its keys, their types and docs, its checks and its records."""

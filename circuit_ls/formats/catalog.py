@@ -1,4 +1,4 @@
-"""Every kind of file that is read as a `Format`."""
+"""This module lists every kind of file that is read as a `Format`."""
 
 from functools import lru_cache
 
@@ -17,7 +17,7 @@ from circuit_ls.formats.layout import AUDIT_PATH
 from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.schema.document import Format
 
-# A path has the first format that claims it.
+# A path gets the first format that claims it, so the order matters.
 FORMATS = (
     DEVICES,
     FUSIONS,
@@ -33,10 +33,10 @@ FORMATS = (
     *MANIFESTS,
 )
 
-# Files that are checked though they are not TOML.
+# These files are checked although they are not TOML.
 TEXT_PATHS = (AUDIT_PATH,)
 
-# These are known by name, and are checked by themselves where the engine would not look for them.
+# These files are recognised by name, so they are checked alone even where the engine would not look for them.
 REGISTRIES = {each.file_name: each for each in (DEVICES, FUSIONS, FAMILIES, HARDWARE)}
 
 

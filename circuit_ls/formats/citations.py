@@ -1,4 +1,4 @@
-"""The `path:lines` references in a `cite`."""
+"""This module parses the `path:lines` references in a `cite`."""
 
 import re
 from functools import lru_cache
@@ -19,17 +19,17 @@ _NUMBER = re.compile(r"\+?([0-9]{1,19})[^0-9]*")
 
 
 class Citations(Text):
-    """Prose with citations in it."""
+    """A value of this type is prose that contains citations."""
 
 
 class LineCitation(Text):
-    """Exactly one `path:line`, the path from the root."""
+    """A value of this type is exactly one `path:line`, with the path relative to the root."""
 
 
 class Citation(NamedTuple):
-    path: str  # from the root, with its prefix spelt out
-    ranges: tuple[tuple[int, int], ...]  # of lines, counted from 1, both ends included
-    start: int  # within the string's value
+    path: str  # The path is relative to the root, with its prefix expanded.
+    ranges: tuple[tuple[int, int], ...]  # Lines count from 1, and a range includes both ends.
+    start: int  # The offsets count within the string's value.
     end: int
 
     @property

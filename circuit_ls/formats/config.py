@@ -1,4 +1,4 @@
-"""circuit-ls.toml, and the severities that it and the editor's settings give to codes."""
+"""This module describes circuit-ls.toml, and applies the severities that it and the editor's settings give to codes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, cast
@@ -39,7 +39,7 @@ LEVELS = {
 
 
 class _CodeName(Word):
-    """Higher layers add codes as they are imported, so the words are looked up late and checked per file."""
+    """This type accepts any code name. Higher layers add codes on import, so a later check looks the name up."""
 
     def __init__(self) -> None:
         super().__init__(UNKNOWN_CODE, _Explanations(), lambda _: True, "a diagnostic code")

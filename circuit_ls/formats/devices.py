@@ -1,4 +1,4 @@
-"""DEVICES.toml: the GPUs that can be planned for."""
+"""This module describes DEVICES.toml, which lists the GPUs that can be planned for."""
 
 import math
 from functools import partial
@@ -89,7 +89,7 @@ _USABLE = "above 0 and of a plausible size"
 _POSITIVE = Number(UNUSABLE_FIGURE, is_usable, _USABLE)
 _PEAK_OR_NONE = Number(UNUSABLE_FIGURE, lambda peak: peak == 0 or is_usable(peak), f"0 or {_USABLE}")
 _RIDGE_TOLERANCE = 0.01
-# The peaks that may be 0, each with the key of `native_mma` that says whether the device has that path.
+# These peaks may be 0. Each maps to the key of `native_mma` that says whether the device has the instruction.
 PEAK_PAIRS = {"fp8": "fp8_fp8", "fp4_nvfp4": "fp4_fp4_nvfp4_block16"}
 PLANNED_PEAKS = ("bf16", *PEAK_PAIRS)
 
@@ -207,7 +207,7 @@ def _ridges_follow_from_peaks(device: View) -> None:
         peak = _positive(peaks.node("fp4_nvfp4" if name == "fp4" else name))
         if peak and node.kind in NUM.kinds:
             ridge = peak * 1e3 / bandwidth
-            # The absolute part allows for a figure rounded to a whole number.
+            # The absolute tolerance allows for a figure that was rounded to a whole number.
             if not math.isclose(node.value, ridge, rel_tol=_RIDGE_TOLERANCE, abs_tol=0.5):
                 expected = f"{peak:g} TFLOPS over {bandwidth:g} GB/s is {ridge:.1f}"
                 remedy = SetValue(round(ridge) if node.kind == "integer" else round(ridge, 1))

@@ -1,4 +1,4 @@
-"""HARDWARE.toml: a class's build target, serving defaults and tensor-core policy."""
+"""This module describes HARDWARE.toml, which holds a class's build target, serving defaults and tensor-core policy."""
 
 from functools import partial
 from typing import Any

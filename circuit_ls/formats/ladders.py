@@ -1,4 +1,4 @@
-"""The `activation_quantization` setting: a word for each family of ops and range of rows."""
+"""This module parses the `activation_quantization` setting, which has a word for each op family and range of rows."""
 
 import re
 from functools import lru_cache
@@ -15,15 +15,15 @@ _FAMILIES = {
 }
 _RUNG = re.compile(r"([0-9]{1,20})(-([0-9]{1,20})?)?=(.*)")
 
-_Ladder = list[tuple[int, str]]  # each word with the first row count it serves
+_Ladder = list[tuple[int, str]]  # Each rung is the first row count that it serves, and its word.
 
 
 class LadderError(ValueError):
-    """The message names the fault, without a place."""
+    """This error says how the setting is malformed. It has no place, so the caller adds one."""
 
 
 def word_for(name: str, setting: str, rows: int) -> str:
-    """`name` is a `linear` node's role, or another node's op."""
+    """Returns the setting's word for a node at a row count. `name` is a `linear` node's role, or another node's op."""
     words = words_at(setting, rows)
     if name.startswith(("shared_", "moe_latent_")):
         return words["moe"]
@@ -32,7 +32,7 @@ def word_for(name: str, setting: str, rows: int) -> str:
 
 @lru_cache(maxsize=256)
 def words_at(setting: str, rows: int) -> dict[str, str]:
-    """The word of each family."""
+    """Returns the setting's word for each family of ops at a row count."""
     try:
         ladders = _ladders(setting)
     except ValueError as error:

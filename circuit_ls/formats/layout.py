@@ -1,4 +1,4 @@
-"""Where a checkout keeps each file. Paths count from the root."""
+"""This module says where a checkout keeps each file. All paths are relative to the root."""
 
 DEVICES_PATH = "kernels/DEVICES.toml"
 AUDIT_PATH = "kernels/circuits/ROUTING-AUDIT.md"
@@ -34,11 +34,11 @@ def class_paths(class_name: str) -> tuple[str, str, str]:
 
 
 def folder_class(path: str) -> str:
-    """For a path that is known to be in a class's folder."""
+    """Returns the class name in a path that is known to be inside a class's folder."""
     return path.split("/")[1]
 
 
 def class_of(path: str) -> str | None:
-    """The class whose registry this is. None for any other path, and for a registry that the engine would not find."""
+    """Returns the class that owns the registry at this path, or None if the engine reads no class's registry there."""
     parts = path.split("/")
     return parts[1] if len(parts) > 2 and path in class_paths(parts[1]) else None

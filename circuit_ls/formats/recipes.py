@@ -1,4 +1,4 @@
-"""INSTANCES.toml: the recipes' keys, and the checks that need only one recipe."""
+"""This module describes the recipes of INSTANCES.toml, with the checks that need only one recipe."""
 
 import re
 from collections.abc import Sequence
@@ -123,7 +123,7 @@ def layer_letters(text: str) -> str:
 
 
 def layer_text(kinds: Sequence[str]) -> str:
-    """`layer_kinds` as recipes write it, in groups of four."""
+    """Returns layer kinds as a recipe's `layer_kinds` writes them, in groups of four letters."""
     letter_of = {kind: letter for letter, kind in LAYER_LETTERS.items()}
     return " ".join(re.findall(".{1,4}", "".join(letter_of[kind] for kind in kinds)))
 

@@ -1,6 +1,6 @@
-"""What the registries say, as plain values with no positions.
+"""This module defines the records that hold what the registries say, as plain values with no positions.
 
-Formats are in their canonical spelling. Modes, ops and roles are the words of `vocabulary`.
+Formats are in their canonical spelling. Modes and roles are the words of `vocabulary`, and ops those of `ops`.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ Record = TypeVar("Record")
 
 
 def record(kind: type[Record], table: Mapping[str, Any], /, **worked_out: Any) -> Record:
-    """Each field is the table's key of that name, with a list as a tuple, unless it is `worked_out`."""
+    """Builds a record from the table's keys of the same names, with lists as tuples. `worked_out` overrides fields."""
     stated = ((name, table[name]) for name in kind.__annotations__ if name in table and name not in worked_out)
     return kind(**{name: tuple(each) if isinstance(each, list) else each for name, each in stated}, **worked_out)
 
@@ -30,14 +30,14 @@ class Kernel(NamedTuple):
 
 
 class Range(NamedTuple):
-    """Inclusive at both ends."""
+    """A range of integers includes both of its ends."""
 
     lo: int
     hi: int
 
     @classmethod
     def of(cls, items: list[int]) -> "Range":
-        """The engine drops any items after the second."""
+        """Builds a range from the first two items. The engine ignores any others too."""
         return cls(*items[:2])
 
     def holds(self, value: int) -> bool:
@@ -78,11 +78,11 @@ class Device:
     derived: tuple[str, ...]
     sources: tuple[str, ...]
     peak_tflops: Mapping[str, float]
-    native_kinds: tuple[str, ...]  # in the order of `vocabulary.MMA_KINDS`
+    native_kinds: tuple[str, ...]  # These are in the order of `vocabulary.MMA_KINDS`.
     usable_fraction: float
     usable_why: str
     measured: str | None = None
-    # The engine does not read these, so they are None where they are not numbers.
+    # The engine does not read these keys, so a value that is not a number is no error and becomes None.
     nvlink_gbps: float | None = None
     nvlink_domain_gpus: int | None = None
     pcie_gbps: float | None = None
@@ -92,7 +92,7 @@ class Device:
         return hash(self.id)
 
     def runs(self, instruction: str) -> bool:
-        """Whether the device has `<mma family>.<kind>`."""
+        """Returns true if the device has an instruction, which is written as `<mma family>.<kind>`."""
         family, _, kind = instruction.partition(".")
         return family == self.mma_family and kind in self.native_kinds
 
@@ -107,10 +107,10 @@ class Device:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Element:
-    """One op of a rule's pattern."""
+    """An element is one op of a rule's pattern."""
 
-    op: str  # the base op
-    roles: tuple[str, ...] = ()  # `role` or `roles`, whichever is stated
+    op: str  # This is the base op, without a role or format.
+    roles: tuple[str, ...] = ()  # This holds `role` or `roles`, whichever is stated.
     format: str | None = None
     layer_kind: str | None = None
     local: str | None = None
@@ -137,7 +137,7 @@ class Launch(NamedTuple):
 
 
 class Selector(NamedTuple):
-    """A `[[rule.run]]`."""
+    """A selector is a `[[rule.run]]`, which says what a rule launches for one run of a batched verify."""
 
     k: Range
     n: Range
@@ -152,7 +152,7 @@ class Rule:
     id: str
     pattern: tuple[Element, ...]
     kernels: tuple[Kernel, ...]
-    repeat: str  # `chunk<N>` has N in its shortest form
+    repeat: str  # In `chunk<N>`, N has no sign or leading zeros.
     copies: str | None = None
     emitter: str
     rows: Range
@@ -168,7 +168,7 @@ class Rule:
     stream: str = "main"
     scratch: tuple[str, ...] = ()
     dims: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    comm: tuple[str, ...] = ()  # the library kernels of its collective calls
+    comm: tuple[str, ...] = ()  # These are the library kernels of the rule's collective calls.
     path: str | None = None
 
     def __hash__(self) -> int:
@@ -177,7 +177,7 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """A `[[runtime]]`."""
+    """A route is a `[[runtime]]`: a condition under which the engine plans with other settings."""
 
     id: str
     when: Mapping[str, str]
@@ -192,14 +192,14 @@ class Route:
 
 
 class Pipeline(NamedTuple):
-    """Its strings are as written, and may hold `{param}` placeholders."""
+    """A pipeline gives the precision of an op's inputs, steps and outputs. They may hold `{param}` placeholders."""
 
     inputs: tuple[str, ...]
     steps: Mapping[str, str]
     outputs: tuple[str, ...]
 
 
-Pipelines = Mapping[str, Pipeline | None]  # None is "uninstantiated"
+Pipelines = Mapping[str, Pipeline | None]  # None means "uninstantiated".
 
 
 class FamilyOp(NamedTuple):
@@ -216,7 +216,7 @@ class FamilyOp(NamedTuple):
 class Param(NamedTuple):
     name: str
     kind: str
-    source: str | Mapping[str, str] | None  # `from`: one extractor, or one per op
+    source: str | Mapping[str, str] | None  # This is `from`, which is one extractor or one for each op.
     absent: str | None
     of: str | None
 
@@ -257,9 +257,9 @@ class Family:
     points: tuple[Point, ...]
     evidence: tuple[Evidence, ...]
     discover: tuple[Discover, ...]
-    unit: Unit | None  # None in manifests from before `compute`
+    unit: Unit | None  # This is None in older manifests, which have no `compute`.
     kernel_units: Mapping[Kernel, Unit]
-    pipeline: Pipelines | None  # None in manifests from before `pipeline`
+    pipeline: Pipelines | None  # This is None in older manifests, which have no `pipeline`.
     kernel_pipelines: Mapping[Kernel, Pipelines]
     workspaces: tuple[str, ...]
 
@@ -279,7 +279,7 @@ class LegacyPath(NamedTuple):
     cite: str
     holds: str
     note: str
-    unless: Mapping[str, str] = {}  # if not empty, the settings under which the engine does not loop
+    unless: Mapping[str, str] = {}  # The engine does not loop when all of these settings hold, if any are given.
 
 
 class Roofline(NamedTuple):
@@ -291,7 +291,7 @@ class Roofline(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """One KERNEL_FAMILIES.toml."""
+    """A manifest is the content of one KERNEL_FAMILIES.toml."""
 
     hardware: str
     roofline: Roofline
@@ -303,7 +303,7 @@ class Requirement(NamedTuple):
     ops: tuple[str, ...]
     modes: tuple[str, ...]
     min_rows: int
-    weights: tuple[str, ...] | None  # None is "any"
+    weights: tuple[str, ...] | None  # None means "any".
 
 
 class Exemption(NamedTuple):
@@ -322,7 +322,7 @@ class TensorCorePolicy(NamedTuple):
 
 
 class Collective(NamedTuple):
-    """What an exchange between ranks costs."""
+    """This record gives the cost of an exchange between ranks."""
 
     latency_us: float
     gbps: float
@@ -330,7 +330,7 @@ class Collective(NamedTuple):
 
 
 class HardwareClass(NamedTuple):
-    """One HARDWARE.toml."""
+    """A hardware class is the content of one HARDWARE.toml."""
 
     name: str
     arch: str

@@ -1,4 +1,4 @@
-"""Row tables: the shape of a batched verify, such as `uncarried: 4x3 2x1!`."""
+"""This module parses row tables, such as `uncarried: 4x3 2x1!`, which give the shape of a batched verify."""
 
 import re
 from itertools import pairwise
@@ -9,7 +9,7 @@ from circuit_ls.limits import MAX_ROWS
 
 _UNCARRIED = "uncarried: "
 _RUN = re.compile(r"\+?([0-9]+)x\+?([0-9]+)(!?)")
-_FAR_PAST_THE_LIMIT = 20  # digits
+_FAR_PAST_THE_LIMIT = 20  # This is a number of digits.
 
 Fault = Literal["empty", "malformed", "zero", "single", "repeated", "too-many-rows"]
 
@@ -21,7 +21,7 @@ class RowTableError(ValueError):
 
 
 class Run(NamedTuple):
-    """`n` adjacent sequences with `k` rows each."""
+    """A run in a row table is `n` adjacent sequences with `k` rows each."""
 
     k: int
     n: int

@@ -1,6 +1,6 @@
-"""The small grammars inside strings: formats, KV codecs, step values, repeats and size expressions.
+"""This module parses the small grammars inside strings: formats, KV codecs, step values, repeats and sizes.
 
-The `canonical_*` functions return a text's one spelling, or None if it is malformed.
+The `canonical_*` functions return the canonical spelling of a text, or None if it is malformed.
 """
 
 import re
@@ -30,7 +30,7 @@ FORMAT_STEPS = ("gather", "act", "move", "compare")
 
 
 class Codec(NamedTuple):
-    """How a cache stores its values: so many `bytes` for each block of `values`, scales included."""
+    """A codec stores each block of `values` cache values in `bytes` bytes, including the scales."""
 
     bytes: int
     values: int = 1
@@ -54,7 +54,7 @@ KV_CODECS = {
 }
 # The engine pairs these key codecs with `turbo<bits>` for the values.
 _VALUE_BITS = {"turbo4": (3, 8), "turbo3": (8,), "bf16": (4, 3, 2), "fp8": (4, 3, 2)}
-# Each value of `kv_cache_dtype`, with the codecs of the keys and of the values.
+# This maps each value of `kv_cache_dtype` to the codecs of the keys and of the values.
 KV_SPELLINGS = {codec: (codec, codec) for codec in KV_CODECS} | {
     f"{keys}k{infix}{bits}v": (keys, f"turbo{bits}")
     for infix in ("_turbo", "")
@@ -70,7 +70,7 @@ _NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def count(text: str, bits: int) -> int | None:
-    """A decimal from 1 that fits in so many bits. A leading plus and zeros are allowed."""
+    """Parses a positive decimal that fits in `bits` bits, or returns None. A leading plus and zeros are allowed."""
     match = _COUNT.fullmatch(text)
     return int(match[1]) if match and int(match[1]) < 2**bits else None
 
@@ -101,7 +101,7 @@ def canonical_step(step: str, text: str) -> str | None:
 
 @lru_cache(maxsize=64)
 def step_words(step: str) -> tuple[str, ...]:
-    """Every value of a step, or common ones where there is no end to them."""
+    """Returns every value that a step accepts, or the common ones if there are infinitely many."""
     if step in FORMAT_STEPS:
         return tuple(COMMON_FORMATS)
     if step == "weight":

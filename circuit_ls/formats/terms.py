@@ -1,4 +1,4 @@
-"""The value types that several formats share: ops, modes, formats, steps and kernels."""
+"""This module defines the value types that several formats share: ops, modes, formats, steps and kernels."""
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache, partial
@@ -23,7 +23,7 @@ from circuit_ls.syntax.nodes import Node
 
 VERSION = U32(SCHEMA_VERSION, lambda version: version == 1, "1")
 VERSION.label = "the integer 1"
-# The sets of words that the engine adds to. A format counts by its kind, the part before the slash.
+# A newer engine may add words to these sets. A format is listed by its kind, which is the part before the slash.
 VOCABULARIES: Mapping[str, Collection[str]] = {
     "op": OPS,
     "role": vocabulary.ROLES,
@@ -53,7 +53,7 @@ SETTINGS = MapOf(STR, SETTING)
 
 
 class Op(Word):
-    """A base op; `linear:<role>` and `act_quant:<format>` only where they are switched on."""
+    """This type accepts a base op, and optionally also `linear:<role>` or `act_quant:<format>`."""
 
     def __init__(self, roles: bool = False, quantized: bool = False, without: str = "") -> None:
         words = {name: op.doc for name, op in OPS.items() if name != without}
@@ -100,7 +100,7 @@ def base_of(op: str) -> str:
 
 
 def format_name(text: str) -> str:
-    """The canonical spelling. Text that has none, such as a placeholder, is kept."""
+    """Returns a format's canonical spelling. Other text, such as a placeholder, is returned unchanged."""
     return spellings.canonical_format(text) or text
 
 
@@ -120,7 +120,7 @@ _CACHE_TYPES = dict.fromkeys((*spellings.KV_SPELLINGS, *spellings.STATE_TYPES), 
 
 
 class _CacheType(Word):
-    """Older engines take any name, so one that is not on the list is only a warning."""
+    """This is the type of a `cache` step. Older engines take any name, so an unlisted one is only a warning."""
 
     def __init__(self) -> None:
         super().__init__(

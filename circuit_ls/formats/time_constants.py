@@ -1,4 +1,4 @@
-"""The constants of the expected time, and the table of circuit-ls.toml that overrides them for a device."""
+"""This module holds the constants of the expected time, and the circuit-ls.toml table that overrides them."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class TimeConstants(NamedTuple):
     collective_us: float
 
 
-# `make fit` prints both. The runs that they rest on are those of NVIDIA's aiconfigurator.
+# `make fit` prints both of these. They are fitted to the measured runs of NVIDIA's aiconfigurator.
 FITTED = TimeConstants(0.811, 0.784, 0.412, 4.34, 6.73)
 MEDIAN_ERROR = 0.06
 
@@ -51,7 +51,7 @@ EXPECTED_TIME = optional(
 
 
 def overrides_in(config: Document | None, device: str) -> Mapping[str, float]:
-    """A value with an error is left out."""
+    """Returns the constants that the config sets for a device, leaving out any value that has an error."""
     tables = [item.view.child(device) for _, item in config.items(EXPECTED_TIME.name)] if config else []
     stated = {name: table.get(name) for table in tables if table for name in TimeConstants._fields}
     return {name: float(value) for name, value in stated.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Counts of tokens as people write them: `4096` or `4k`."""
+"""This module parses and prints counts of tokens, such as `4096` or `4k`."""
 
 import re
 

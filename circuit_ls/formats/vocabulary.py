@@ -1,4 +1,4 @@
-"""The closed sets of words that several formats share, each word with its meaning."""
+"""This module lists the closed sets of words that several formats share, with the meaning of each word."""
 
 STEPS = {
     "gather": "Format of the rows that are fetched.",
@@ -72,7 +72,7 @@ MMA_FAMILIES = {
     "tcgen05": "Fifth-generation instructions that accumulate in tensor memory.",
 }
 
-# Keys of `native_mma` to instruction kinds, in the order in which reports list the kinds.
+# This maps the keys of `native_mma` to instruction kinds, in the order in which reports list the kinds.
 NATIVE_KINDS = {
     "bf16_bf16": "bf16",
     "fp8_fp8": "fp8",
@@ -90,17 +90,17 @@ NATIVE_KINDS = {
 }
 MMA_KINDS = tuple(dict.fromkeys(NATIVE_KINDS.values()))
 
-# From the highest: a group of kernels takes the first of these that any of them runs on.
+# The units are listed from the highest. A group of kernels takes the first that any of its kernels runs on.
 COMPUTE_UNITS = {
     "tensor_core": "Multiplies with MMA instructions.",
     "cuda_core": "Does its arithmetic on the ordinary cores.",
     "memory": "Only moves data.",
 }
 
-# The `[defaults]` of a class that set the policy setting of the same name.
+# These keys of a class's `[defaults]` set the policy setting of the same name.
 CLASS_DEFAULTS = ("ssm_batched_recurrent", "ssm_ba_gates_hopper", "decode_split_silu")
 
-# The settings that a checkpoint without a recipe is planned with, and the values that they can get.
+# A checkpoint without a recipe is planned with these settings, each of which gets one of these values.
 DERIVED_SETTINGS = {
     "row_tiers": ("canonical", "by_rows"),
     "kv_cache_dtype": ("bf16", "fp8"),

@@ -1,19 +1,19 @@
-"""What an op's cost is worked out from, and what it comes to."""
+"""This module defines the inputs and the results of an op's cost formula."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 
 class Batch(NamedTuple):
-    """What one pass over a node processes."""
+    """A batch is what one pass over a node processes."""
 
     rows: int
     sequences: int
-    context: int  # tokens in each sequence's cache
+    context: int  # This is the number of tokens in each sequence's cache.
 
 
 class Work(NamedTuple):
-    """The bytes that one pass moves, by what they hold, and its FLOPs."""
+    """This record holds the bytes that one pass moves, by kind of data, and its FLOPs."""
 
     weights: float = 0
     cache: float = 0
@@ -27,24 +27,24 @@ class Work(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """The bytes that a node keeps in memory."""
+    """A footprint is the number of bytes that a node keeps in memory, by kind of data."""
 
     weights: int = 0
-    step_weights: int = 0  # those that a step of one row reads
+    step_weights: int = 0  # This is the part of the weights that a step of one row reads.
     kv_per_token: int = 0
     state_per_sequence: int = 0
-    window: int | None = None  # the most tokens that it needs cached; the engine charges for all
+    window: int | None = None  # The node needs at most this many tokens cached, but the engine charges for all.
 
 
 class StateSize(NamedTuple):
-    """Of one token for a cache, and of one sequence for a recurrent state."""
+    """This is the size of one token in a cache, or of one sequence's recurrent state."""
 
     elements: int
     bytes: int
 
 
 class Sizes(Protocol):
-    """One node of a model. Asking for what it lacks refuses the model with a message that names it."""
+    """This is a cost formula's view of one node. Asking for what the node lacks raises an error that names it."""
 
     @property
     def params(self) -> Mapping[str, str]: ...
@@ -58,20 +58,20 @@ class Sizes(Protocol):
     def dims(self, *names: str) -> tuple[int, ...]: ...
 
     def divisor(self, name: str) -> int:
-        """A dim that must not be 0."""
+        """Returns a dim, and refuses the model if it is 0."""
 
     def number(self, param: str) -> int: ...
 
     def word(self, param: str, *choices: str) -> str:
-        """With no `choices`, any text."""
+        """Returns a param that must be one of `choices`. With no choices, it may be any text."""
 
     def setting(self, key: str, *choices: str) -> str: ...
 
     def input_width(self) -> int:
-        """Of the first input."""
+        """Returns the width of the first input."""
 
     def output_width(self) -> int:
-        """Summed over the outputs."""
+        """Returns the sum of the widths of the outputs."""
 
     def output_elements(self, rows: int) -> int: ...
 
@@ -80,9 +80,9 @@ class Sizes(Protocol):
     def weight_bytes(self) -> int: ...
 
     def states(self, access: str, required: bool = True) -> list[StateSize]:
-        """In the order of their ids."""
+        """Returns the sizes of the states that the node accesses in this way, in the order of their ids."""
 
     def named_state(self, param: str) -> StateSize:
-        """The state that the op's `state_param` names, which may be an earlier layer's."""
+        """Returns the size of the state that the op's `state_param` names, which may be an earlier layer's."""
 
     def require(self, condition: bool, problem: str, *dims: str) -> None: ...

@@ -1,4 +1,4 @@
-"""The reference pages of the manual, made from the codes and the key descriptions."""
+"""This module generates the manual's reference pages from the codes and the key descriptions."""
 
 from circuit_ls.formats.catalog import FORMATS
 from circuit_ls.formats.schema.findings import Code
@@ -33,7 +33,7 @@ def keys_page() -> str:
         is_named = "*" not in format_.file_name and [each.file_name for each in FORMATS].count(format_.file_name) == 1
         sections.append(f"## {format_.file_name if is_named else f'`{format_.location}`'}\n")
         for path, shape in shapes_in(format_.shape):
-            # A table that stands in several places is written out once.
+            # A table that occurs in several places is written out only once.
             heading = f"### `{path}`\n\n" if path else ""
             sections.append(heading + (f"As {seen[shape]}.\n" if shape in seen else _table(shape)))
             seen.setdefault(shape, f"`{path}` of `{format_.location}`" if path else f"`{format_.location}`")

@@ -1,1 +1,1 @@
-"""The files that must stay in step with the registries. Each is checked only where it exists."""
+"""This package describes the files that must agree with the registries. Each is checked only if it exists."""

@@ -1,4 +1,4 @@
-"""ACCURACY.toml: how each family's kernels are tested against a reference."""
+"""This module describes ACCURACY.toml, which says how each family's kernels are tested against a reference."""
 
 import re
 

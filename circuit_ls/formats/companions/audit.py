@@ -1,4 +1,4 @@
-"""ROUTING-AUDIT.md: a Markdown table with one row for each rule."""
+"""This module reads ROUTING-AUDIT.md, which has a Markdown table with one row for each rule."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from circuit_ls.syntax.nodes import Span
 
 HEADING = "| Rule | Numerics |"
-# The heading, the line after it, and the rows.
+# This matches the heading, the line under it, and the rows.
 _TABLE = re.compile(rf"^\ufeff?{re.escape(HEADING)}.*+(?:\n.*+)?((?:\n\|.*+)*+)", re.MULTILINE)
 _ROW = re.compile(r"\|[ \t]*+`?([^|`\r\n]*)[^\r\n]*+")
 _BAR = re.compile(r"(?<!\\)\|")
@@ -15,13 +15,13 @@ _BAR = re.compile(r"(?<!\\)\|")
 class Row(NamedTuple):
     id: str
     id_span: Span
-    span: Span  # without its line ending
+    span: Span  # The span excludes the line ending.
     text: str
 
 
 class AuditTable(NamedTuple):
     rows: list[Row]
-    end: int  # of the last row, or of the line under the heading, before its line ending
+    end: int  # This is where the table's last line ends, before its line ending.
     newline: str
 
 
@@ -42,5 +42,5 @@ def cells_of(row: str) -> list[str]:
 
 
 def right_row(rule_id: str, numerics: str, lever: str | None, cite: str) -> str:
-    """The engine looks for exactly this text, and does not escape a `|` in the citation."""
+    """Returns the exact row that the engine looks for. Like the engine, it does not escape a `|` in the citation."""
     return f"| `{rule_id}` | {f'differs ({lever})' if numerics == 'differs' else numerics} | {cite} |"

@@ -1,4 +1,4 @@
-"""COPIES.toml: the extra copies of weights that the engine's loader keeps."""
+"""This module describes COPIES.toml, which lists the extra copies of weights that the engine's loader keeps."""
 
 import re
 from functools import partial

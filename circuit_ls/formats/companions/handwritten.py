@@ -1,4 +1,4 @@
-"""FUSED_HANDWRITTEN.toml: the fused kernels that are not instantiations of a template."""
+"""This module describes FUSED_HANDWRITTEN.toml, which lists the fused kernels that come from no template."""
 
 from circuit_ls.formats.layout import handwritten_path
 from circuit_ls.formats.schema.document import Format

@@ -1,4 +1,4 @@
-"""measurements.toml: the timed runs that a family's evidence names."""
+"""This module describes measurements.toml, which holds the timed runs that a family's evidence names."""
 
 from circuit_ls.formats.layout import MEASUREMENTS_PATH
 from circuit_ls.formats.schema.checking import View
@@ -31,7 +31,7 @@ _ROW = Shape(
 
 
 def mention_kernel(table: View, node: Node, kernel: str) -> None:
-    """For a string that begins with a kernel, so that renaming the kernel keeps a row and its evidence alike."""
+    """Records the kernel at the start of a string, so that a rename changes a row and its evidence together."""
     if "::" in kernel and (span := table.checker.part_of(node, 0, len(kernel))):
         table.checker.mention("kernel", kernel, span, span, must_exist=False)
 

@@ -1,4 +1,4 @@
-"""CRITICAL_PAIRS.toml: the overlapping rules between which priority alone is allowed to decide."""
+"""This module describes CRITICAL_PAIRS.toml, which lists the overlapping rules that priority alone may decide."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -28,7 +28,7 @@ DUPLICATE = _code(
     severity="warning",
 )
 
-# The engine has its own error for a missing key here, so both are optional to the shape.
+# The engine has its own error for a missing key here, so the shape makes both optional and a check requires them.
 _PAIR = Shape(
     "a pair",
     [

@@ -1,1 +1,1 @@
-"""KERNEL_FAMILIES.toml: kernel families, the roofline and what goes with them."""
+"""This package describes KERNEL_FAMILIES.toml: the kernel families, the roofline and their supporting tables."""

@@ -1,4 +1,4 @@
-"""`[[reduction]]` and `[[atom_bundle]]`: what families are built from, and refer to by id."""
+"""This module describes `[[reduction]]` and `[[atom_bundle]]`, the building blocks that families refer to by id."""
 
 import re
 from collections.abc import Iterable

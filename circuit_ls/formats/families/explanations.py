@@ -1,4 +1,4 @@
-"""A family's public description: prose and equations that are published without the sources."""
+"""This module checks a family's public description, whose prose and equations are published without the sources."""
 
 import re
 from functools import partial

@@ -1,4 +1,4 @@
-"""The top level of KERNEL_FAMILIES.toml, and its legacy paths."""
+"""This module describes the top level of KERNEL_FAMILIES.toml, and its legacy paths."""
 
 from functools import partial
 

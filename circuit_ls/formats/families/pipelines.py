@@ -1,4 +1,4 @@
-"""The precisions at which a family's kernels carry out each step of an op."""
+"""This module describes pipelines, which give the precision at which a family's kernels do each step of an op."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -76,7 +76,7 @@ def _head(key: str) -> str:
 
 
 class _Template(Word):
-    """A value with placeholders waits for the family's points."""
+    """This type also accepts placeholders. A value that has one is checked later, against the family's points."""
 
     def __init__(self, word: Word) -> None:
         super().__init__(word.code, word.words, lambda text: "{" in text or word.accepts(text), word.label)
@@ -118,7 +118,7 @@ PIPELINES = MapOf(
 
 
 def _tables(family: View) -> Iterator[tuple[View, View | None]]:
-    """Each table of pipelines, with the point that it is for, if any."""
+    """Yields each table of pipelines, with the point that it belongs to, if any."""
     by_kernel = family.child("kernel_pipeline")
     for table in (family.child("pipeline"), *(by_kernel.children().values() if by_kernel else ())):
         if table:

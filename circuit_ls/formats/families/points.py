@@ -1,4 +1,4 @@
-"""The points of a family that exist in the sources, how they are found, and what was measured at them."""
+"""This module describes the points of a family that the sources have, their discovery and their measurements."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -180,7 +180,7 @@ def recipes_name_point_params(family: View, params: PointParams) -> None:
 
 
 def mention_declared_values(family: View, params: PointParams) -> None:
-    """The values of some parameters are ids of reductions or bundles."""
+    """Records the parameter values that are ids of reductions or bundles as mentions of them."""
     for section, key in (("point", "values"), ("evidence", "point"), ("discover", "values")):
         mention = partial(family.checker.mention, must_exist=section == "point")
         for values in filter(None, (table.child(key) for table in family.tables(section))):
@@ -193,7 +193,7 @@ def mention_declared_values(family: View, params: PointParams) -> None:
 
 
 def _names_a_reduction(param: View) -> bool:
-    """Beside `from` or `of`, the kind may be what is wrong."""
+    """Returns true for a `numerics` parameter, unless a `from` or `of` suggests that the kind is a mistake."""
     return param.get("kind") == "numerics" and not param.has("from") and param.lacks("of")
 
 

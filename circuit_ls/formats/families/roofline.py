@@ -1,4 +1,4 @@
-"""`[roofline]`: the rates that estimates are made with."""
+"""This module describes `[roofline]`, which holds the rates that estimates are made with."""
 
 import math
 from functools import partial

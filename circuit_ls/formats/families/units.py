@@ -1,4 +1,4 @@
-"""The compute unit that a family, a point or a kernel runs on."""
+"""This module checks the compute unit that a family, a point or a kernel runs on."""
 
 from functools import partial
 from typing import Any
@@ -76,7 +76,8 @@ def kernels_have_one_unit(family: View) -> None:
         for kernel in family.items("kernels"):
             if not (overrides and overrides.has(kernel.value)):
                 message = f"{quote(kernel.value)} needs a `kernel_compute` entry: the family's points differ in unit"
-                family.checker.fault(UNNAMED_KERNEL, span_of(kernel), message)  # by its span, so that it stays listed
+                # The error is given a span rather than the node, so that the kernel stays listed.
+                family.checker.fault(UNNAMED_KERNEL, span_of(kernel), message)
     elif overrides and not is_mixed:
         for name, override in overrides.children().items():
             if unit_in(override) == own:
@@ -85,7 +86,7 @@ def kernels_have_one_unit(family: View) -> None:
 
 
 def unit_in(table: View) -> Unit | None:
-    """None where no unit is stated, or it has a fault."""
+    """Returns the unit that a table states, or None if it states none or the unit has an error."""
     if not table.clean("compute", "mma"):
         return None
     return unit_from({key: table.get(key) for key in ("compute", "mma") if table.has(key)})

@@ -1,1 +1,1 @@
-"""FUSIONS.toml: fusion rules and runtime routes."""
+"""This package describes FUSIONS.toml, which holds fusion rules and runtime routes."""

@@ -1,4 +1,4 @@
-"""The top level of FUSIONS.toml."""
+"""This module describes the top level of FUSIONS.toml."""
 
 from collections.abc import Iterator
 from functools import partial

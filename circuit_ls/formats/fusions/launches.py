@@ -1,4 +1,4 @@
-"""What a rule launches: its kernels, and the selectors of a per-run rule."""
+"""This module describes what a rule launches: its kernels, and the selectors of a per-run rule."""
 
 from functools import partial
 from typing import Any

@@ -1,4 +1,4 @@
-"""The elements of a rule's pattern."""
+"""This module describes the elements of a rule's pattern."""
 
 from functools import partial
 from typing import Any
@@ -66,7 +66,9 @@ _COLLECTIVES = [name for name, op in OPS.items() if op.collective]
 
 
 class _Test(Shape):
-    """Needs its own key for the message, which an ordinary check is not told."""
+    """This shape checks a test's bounds itself, because the message names the key, which `also` checks are not
+    given.
+    """
 
     def inspect(self, node: Node, key: str, checker: Checker) -> None:
         errors_before = checker.error_count
@@ -171,7 +173,7 @@ def first_is_no_sibling(rule: View) -> None:
 
 
 def can_be_planned(element: Element) -> bool:
-    """False if it has a word of a newer engine. In a list of roles, such a word only never matches."""
+    """Returns false if the element needs a word of a newer engine. In a list of roles, one known role is enough."""
     formats = filter(None, (element.format, element.weight, element.input, element.writes, element.holds))
     return (
         element.op in OPS

@@ -1,4 +1,4 @@
-"""The keys of a rule that claim resources: streams, scratch memory, collectives and SMs."""
+"""This module describes the keys of a rule that claim resources: streams, scratch memory, collectives and SMs."""
 
 from functools import partial
 

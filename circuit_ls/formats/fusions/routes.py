@@ -1,4 +1,4 @@
-"""A `[[runtime]]`: a condition under which the engine runs another plan."""
+"""This module describes a `[[runtime]]`, which is a condition under which the engine runs another plan."""
 
 from functools import partial
 from typing import Any

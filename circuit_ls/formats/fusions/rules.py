@@ -1,4 +1,4 @@
-"""A `[[rule]]`: which kernels run a chain of ops, and when."""
+"""This module describes a `[[rule]]`, which says which kernels run a chain of ops, and when."""
 
 from functools import partial
 from typing import Any
@@ -185,7 +185,7 @@ def _per_run_goes_with_selectors(rule: View) -> None:
 
 
 def rule_from(data: dict[str, Any]) -> Rule | None:
-    """None if the rule needs a word that the planner does not know."""
+    """Builds a rule's record, or returns None if the rule needs a word that the planner does not know."""
     pattern = tuple(map(patterns.element_from, data["pattern"]))
     if not all(map(patterns.can_be_planned, pattern)):
         return None

@@ -1,1 +1,1 @@
-"""What a checkpoint says about itself: its config.json and its quantization block."""
+"""This package reads what a checkpoint says about itself, in its config.json and its quantization block."""

@@ -1,4 +1,4 @@
-"""Which of a checkpoint's quantization blocks a plan follows, and what a report must say about that choice."""
+"""This module chooses the quantization block that a plan follows, and writes the report's notes on that choice."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -19,7 +19,10 @@ BLOCK_KEY = "quantization_config"
 
 
 def find_block(checkpoint: Checkpoint, model: JsonObject) -> JsonObject | None:
-    """`model` is the object with the model's own keys. The engine looks in the first two places only."""
+    """Returns the checkpoint's quantization block, if it has one.
+
+    `model` is the object with the model's own keys. The engine looks only in the first two of these places.
+    """
     return (
         checkpoint.config.optional_child(BLOCK_KEY)
         or checkpoint.sidecar
@@ -39,7 +42,7 @@ def declared_formats(block: JsonObject | None) -> Declared:
 
 
 def stated_cache(block: JsonObject | None) -> str | None:
-    """Also for a block that no plan follows, and whose cache the engine would not take."""
+    """Returns the KV-cache type that a block states, even an NVFP4 cache, which the engine would refuse."""
     if block is None:
         return None
     try:

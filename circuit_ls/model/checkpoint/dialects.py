@@ -1,4 +1,4 @@
-"""Reads a checkpoint's quantization block: compressed-tensors, ModelOpt, FP8 or MXFP4."""
+"""This module reads a quantization block in the compressed-tensors, ModelOpt, FP8 or MXFP4 dialect."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -24,12 +24,12 @@ ALGORITHMS = {
     "W4A8_MXFP4_FP8": Scheme(_MXFP4, _FP8),
 }
 
-Dialect = Callable[[str], Pattern | None]  # None for an entry that can match no module
+Dialect = Callable[[str], Pattern | None]  # A dialect returns None for an entry that can match no module.
 _Rules = list[tuple[Pattern, Scheme]]
 
 
 def read_quantization(block: JsonObject) -> Quantization:
-    """A method that is not known gives no rules."""
+    """Reads the rules of a quantization block. An unknown method gives no rules."""
     body, method = body_of(block), _method(block)
     try:
         if method == "fp8" and _is_from_modelopt(block) and body.values.get("quant_algo") == "MIXED_PRECISION":
@@ -40,7 +40,7 @@ def read_quantization(block: JsonObject) -> Quantization:
 
 
 def ignore_dialect(block: JsonObject) -> tuple[Dialect, tuple[str, ...]]:
-    """How the block's ignore list is read, and the keys that hold it."""
+    """Returns the dialect of the block's ignore list, and the keys that hold the list."""
     return _IGNORE_LISTS.get(_method(block), (lambda _: None, ()))
 
 
@@ -50,7 +50,7 @@ def method_name(block: JsonObject) -> str:
 
 
 def kv_cache_type(block: JsonObject) -> str | None:
-    """None if the block states none."""
+    """Returns the KV-cache type that the block states, or None. Raises an error for any type but FP8."""
     for key in ("kv_cache_scheme", "kv_cache_quant_algo"):
         for holder in (block, body_of(block)):
             if (stated := holder.values.get(key)) is None:
@@ -75,7 +75,7 @@ def _method(block: JsonObject) -> str:
 
 
 def _compiled(quantization: Quantization) -> Quantization:
-    """Meets a bad pattern while its place is still known."""
+    """Compiles the patterns now, so that a bad one is reported while its place is still known."""
     quantization.targets, quantization.ignore_list  # noqa: B018
     return quantization
 
@@ -114,7 +114,7 @@ def _groups(body: JsonObject, dialect: Dialect) -> _Rules:
 
 
 def _scheme(group: JsonObject, label: str) -> Scheme:
-    """`label` is the exporter's name for the format."""
+    """Reads the scheme of one config group. `label` is the exporter's name for the format."""
     weight = _operand(group.child("weights"), label)
     inputs = group.child("input_activations") if group.get("input_activations", dict) else None
     activation = _operand(inputs, label) if inputs else None
@@ -149,7 +149,7 @@ def _operand(operand: JsonObject, label: str) -> Operand:
 
 
 def _is_microscaled(operand: JsonObject, label: str) -> bool:
-    """MX formats have one exponent byte for a group, where NVFP4 also has a scale for the tensor."""
+    """Returns true for an MX format, which has one exponent byte per group and, unlike NVFP4, no tensor scale."""
     bits, size, strategy = map(operand.values.get, ("num_bits", "group_size", "strategy"))
     if f"mxfp{bits}" in label or any(name in str(operand.values.get("scale_dtype")) for name in ("uint8", "e8m0")):
         return True
@@ -220,7 +220,7 @@ def _fp8(body: JsonObject) -> Quantization:
             raise body.mismatch(key, f'"{only}" or absent')
     experts = [(_ROUTED_EXPERTS, Scheme(_MXFP4, activation))] if "expert_dtype" in body.values else []
     listed = Quantization((*experts, (_LINEAR, Scheme(weight, activation))), _ignored(body, "fp8"))
-    # The method quantizes linear layers alone, and the head is none.
+    # The method quantizes only linear layers, and does not count the head as one.
     return replace(listed, ignored=(*listed.ignored, _fp8_entry("lm_head"))) if listed.scheme("lm_head") else listed
 
 

@@ -1,7 +1,7 @@
-"""Finds the entries of a quantization block's ignore list that match no module.
+"""This module finds the entries of a quantization block's ignore list that match no module.
 
-Published lists name much that no circuit has, such as a vision tower or a mixer's `dt_bias`. So an entry counts only
-if it is a slip for one that would match, or has a word that nothing else in the list or the circuit has.
+Published lists name much that no circuit has, such as a vision tower or a mixer's `dt_bias`. So an entry is reported
+only if it is a typo of one that would match, or has a word that nothing else in the list or the circuit has.
 """
 
 import re
@@ -32,7 +32,7 @@ class IdleEntry(NamedTuple):
 
 
 def idle_entries(block: JsonObject, modules: Modules, strays: bool = True) -> Iterator[IdleEntry]:
-    """Without `strays`, only the slips."""
+    """Yields the entries that match no module. Without `strays`, it yields only the likely typos."""
     dialect, keys = ignore_dialect(block)
     words = {text: _WORD.findall(text) for key in keys for text in body_of(block).strings(key)}
     uses, known = Counter(word for own in words.values() for word in set(own)), modules.words
@@ -43,7 +43,7 @@ def idle_entries(block: JsonObject, modules: Modules, strays: bool = True) -> It
         repair = None
         if len(odd) == 1 and (meant := slips[odd[0]]):
             repair = meant.within(*re.split(rf"\b{odd[0]}\b", text, maxsplit=1))
-            # A word that many entries have is real, unless it stands in the place of the right one.
+            # A word that many entries share is a typo only if the list does not also have the corrected entry.
             repair = repair if is_rare or repair not in words else None
         is_stray = strays and is_rare and not _OTHER_PARTS.search(text)
         if (repair or is_stray) and dialect(text) and not _matches_any(dialect, text, modules):

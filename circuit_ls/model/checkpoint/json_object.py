@@ -1,4 +1,4 @@
-"""Typed access to a checkpoint's JSON, with refusals that name the file, line and key. `null` counts as absent."""
+"""This module gives typed access to a checkpoint's JSON. Errors name the file, line and key, and `null` is absent."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _PUNCTUATION = re.compile(r"[\s:,]*")
 
 
 class JsonError(UserError):
-    """The text is no JSON object."""
+    """This error reports a mistake at an offset in a JSON file."""
 
     def __init__(self, source: str, text: str, offset: int, reason: str) -> None:
         super().__init__(source, text, offset, reason)
@@ -33,11 +33,11 @@ class JsonError(UserError):
 
 
 class JsonRefusedError(JsonError, RefusedError):
-    """The JSON says what cannot be planned."""
+    """This error means that the JSON is well formed, but says something that cannot be planned."""
 
 
 def shown(value: object) -> str:
-    """A value from outside, short and safe to print."""
+    """Returns a value from an untrusted file as text that is short and safe to print."""
     text = json.dumps(value, default=str).replace("`", "'")
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
@@ -49,9 +49,9 @@ def shown_name(name: str) -> str:
 class JsonObject:
     def __init__(self, source: str, text: str, values: dict[str, Any], path: tuple[str, ...] = ()) -> None:
         self.source = source
-        self.text = text  # of the whole file
+        self.text = text  # This is the text of the whole file.
         self.path = path
-        self.written = values  # nulls included
+        self.written = values  # Unlike `values`, this keeps the nulls.
         self.values = {key: value for key, value in values.items() if value is not None}
 
     def __eq__(self, other: object) -> bool:
@@ -68,7 +68,7 @@ class JsonObject:
         return shown_name(".".join((*self.path, key)))
 
     def refusal_at(self, message: str, *keys: str) -> RefusedError:
-        """On the line of a key of this object, or failing that of the object itself."""
+        """Returns an error on the line of a key of this object, or of the object itself if it lacks the key."""
         return JsonRefusedError(self.source, self.text, _offset(self.text, (*self.path, *keys)), message)
 
     def refusal(self, key: str, problem: str) -> RefusedError:
@@ -108,7 +108,7 @@ class JsonObject:
 
 
 def parse_object(source: str, text: str) -> JsonObject:
-    """NaN and Infinity are read, because published configs hold them in keys that no plan needs."""
+    """Parses a JSON object. It accepts NaN and Infinity, which published configs have in keys that no plan needs."""
     text = text.removeprefix("\ufeff")
     too_deep = JsonError(source, text, 0, f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
@@ -127,7 +127,7 @@ def parse_object(source: str, text: str) -> JsonObject:
 
 
 def _offset(text: str, path: tuple[str, ...]) -> int:
-    """Of the deepest key of the path that the text has."""
+    """Returns the offset of the deepest key of the path that the text has."""
     key_at = value_at = text.index("{")
     for key in path:
         key_at, value_at = _members(text, value_at).get(key, (key_at, value_at))
@@ -135,7 +135,7 @@ def _offset(text: str, path: tuple[str, ...]) -> int:
 
 
 def _members(text: str, start: int) -> dict[str, tuple[int, int]]:
-    """The offsets of each key and its value, in the valid JSON object at `start`."""
+    """Returns the offsets of each key and its value in the valid JSON object at `start`."""
 
     def token_from(offset: int) -> int:
         gap = _PUNCTUATION.match(text, offset)

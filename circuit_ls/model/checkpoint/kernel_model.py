@@ -1,4 +1,4 @@
-"""Picks the model directory whose kernel sources serve a checkpoint that has no recipe."""
+"""This module picks the model directory whose kernel sources serve a checkpoint that has no recipe."""
 
 import tomllib
 from collections.abc import Callable, Iterable
@@ -11,7 +11,7 @@ from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.parser import parse
 
-# The engine looks in this class whatever the device.
+# The engine looks in this class, whatever the device is.
 _REFERENCE_CLASS = "gb10"
 _ABSENT = object()
 _TESTS: dict[str, Callable[[Any], bool]] = {
@@ -30,14 +30,17 @@ class KernelModel(NamedTuple):
 
 
 class _Claims(NamedTuple):
-    """What one MODEL.toml says it serves."""
+    """This record holds the models that one MODEL.toml says it serves."""
 
-    types: list[tuple[object, object]]  # model type and hidden size
+    types: list[tuple[object, object]]  # Each pair is a model type and a hidden size.
     names: list[str]
 
 
 def kernel_model(project: Project, checkpoint_id: str, config: JsonObject, model: JsonObject) -> KernelModel:
-    """`model` is the object with the model's own keys. Finding none never stops a plan."""
+    """Returns the model directory, or the reason why none fits, which never stops a plan.
+
+    `model` is the object with the model's own keys.
+    """
     engine_type = config.values.get("model_type")
     for entry in reversed(_engine_types()):
         if entry["model_type"] == engine_type and _holds(entry, config):
@@ -53,7 +56,7 @@ def kernel_model(project: Project, checkpoint_id: str, config: JsonObject, model
     )
     candidates = sized or unsized
     named = [name for name in candidates if any(part in checkpoint_id.lower() for part in claims[name].names)]
-    # Another class may have only some of the models, so being its one candidate proves nothing.
+    # Another class may have only some of the models, so there a single candidate must also match by name.
     for choice in (candidates, named) if reference else (named,):
         if len(choice) == 1:
             return KernelModel(choice[0])

@@ -1,4 +1,4 @@
-"""Matches module paths against the entries of a quantization block or a precision table, in bounded time."""
+"""This module matches module paths against a quantization block's or a precision table's entries, in bounded time."""
 
 import fnmatch
 import re
@@ -12,11 +12,11 @@ _RANKS = {"exact": 0, "dotted": 0, "glob": 1, "regex": 1, "any": 2}
 
 
 class PatternError(ValueError):
-    """The message names the pattern, without a place."""
+    """This error names a pattern that cannot be compiled. It has no place, so the caller adds one."""
 
 
 class Pattern(NamedTuple):
-    """`dotted` matches a path's leading or trailing parts; `regex` is anchored at the start only."""
+    """A pattern selects modules. `dotted` matches a path's leading or trailing parts, and `regex` its start."""
 
     kind: Literal["exact", "dotted", "glob", "regex", "any"]
     expression: str
@@ -25,19 +25,22 @@ class Pattern(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def _glob(text: str) -> re.Pattern[str]:
-    """`*` is any run of characters. `?` is one character, and nothing else is special."""
+    """Compiles a glob in which `*` is any run of characters, `?` is one character, and nothing else is special."""
     return re.compile(fnmatch.translate(text.replace("[", "[[]")))
 
 
 class PatternSet:
-    """Checkpoints list entries for every layer, so they are looked up, not scanned."""
+    """A pattern set indexes its patterns by text, because checkpoints have entries for every layer, too many to
+    scan.
+    """
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self.patterns = patterns
         self.by_kind: dict[str, dict[str, int]] = {kind: {} for kind in _RANKS}
         for index, pattern in enumerate(patterns):
             self.by_kind[pattern.kind].setdefault(pattern.expression, index)
-        self.globs: dict[str, list[tuple[re.Pattern[str], int]]] = {}  # by the text before their first wildcard
+        # The globs are keyed by the text before their first wildcard.
+        self.globs: dict[str, list[tuple[re.Pattern[str], int]]] = {}
         for text, index in self.by_kind["glob"].items():
             self.globs.setdefault(re.split(r"[*?]", text)[0], []).append((_glob(text), index))
         self.stem_lengths = set(map(len, self.globs))
@@ -45,7 +48,7 @@ class PatternSet:
         self.match_regexes = _regex_set([patterns[index] for index in self.regex_indices])
 
     def best(self, module: str) -> int | None:
-        """The index of the most specific pattern that matches. Ties go by text, then to the earlier."""
+        """Returns the index of the most specific pattern that matches. Ties go by text, and then to the earlier one."""
         found = list(self.by_kind["any"].values())
         if module in self.by_kind["exact"]:
             found.append(self.by_kind["exact"][module])
@@ -69,7 +72,7 @@ def _ends(module: str) -> list[str]:
 
 
 def _regex_set(patterns: Sequence[Pattern]) -> Callable[[str], list[int] | None]:
-    """RE2 takes linear time on any pattern, where `re` can take forever, and it has the engine's syntax."""
+    """Compiles patterns with RE2, which has the engine's syntax and, unlike `re`, always matches in linear time."""
     if not patterns:
         return lambda _: None
     import re2  # type: ignore[import-untyped]

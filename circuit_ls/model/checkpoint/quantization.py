@@ -1,4 +1,4 @@
-"""Which modules of a checkpoint are quantized, and how. `dialects.py` reads it from a quantization block."""
+"""This module says which modules of a checkpoint are quantized, and how. `dialects.py` builds its records."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ _EXPERT = re.compile(r"[0-9]+\.")
 
 
 class Operand(NamedTuple):
-    type: str  # `float` or `int`
+    type: str  # This is `float` or `int`.
     bits: int
-    granularity: str  # a `strategy`, or `unstated`
-    sizes: tuple[int, ...] = ()  # of the group or the block
-    # What the exporter means, where the engine reads something else: `tensor`, or `microscaled` for the MX formats.
+    granularity: str  # This is the block's `strategy`, or `unstated`.
+    sizes: tuple[int, ...] = ()  # These are the sizes of the group or the block.
+    # Where the engine reads something else, this is what the exporter means: `tensor`, or `microscaled` for MX formats.
     meant: str | None = None
 
     def is_float(self, bits: int) -> bool:
@@ -30,15 +30,16 @@ class Operand(NamedTuple):
 
 class Scheme(NamedTuple):
     weight: Operand
-    activation: Operand | None  # None is 16 bits
+    activation: Operand | None  # None means 16-bit activations.
 
 
 @dataclass(frozen=True)
 class Quantization:
     rules: tuple[tuple[Pattern, Scheme], ...] = ()
     ignored: tuple[Pattern, ...] = ()
-    unknown_algorithms: tuple[tuple[str, str], ...] = ()  # a module, and the algorithm that the block gives it
-    base: Quantization | None = None  # it decides for the modules that this one ignores
+    # Each pair is a module and the algorithm that the block gives it.
+    unknown_algorithms: tuple[tuple[str, str], ...] = ()
+    base: Quantization | None = None  # The base decides for the modules that this one ignores.
 
     def __hash__(self) -> int:
         return hash((len(self.rules), len(self.ignored)))
@@ -53,7 +54,7 @@ class Quantization:
 
     @memoized_method(8192)
     def scheme(self, module: str) -> Scheme | None:
-        """None for a module that stays unquantized."""
+        """Returns a module's scheme, or None if it stays unquantized."""
         for path in names_of(module):
             if self.ignore_list.best(path) is not None:
                 return self.base.scheme(module) if self.base else None
@@ -67,6 +68,6 @@ class Quantization:
 
 
 def names_of(module: str) -> tuple[str, ...]:
-    """An expert that nothing names follows `<parent>.experts`."""
+    """Returns the names to look a module up by. An expert that nothing names falls back to `<parent>.experts`."""
     parent, _, rest = module.rpartition(".experts.")
     return (module, f"{parent}.experts") if parent and _EXPERT.match(rest) else (module,)

@@ -1,4 +1,4 @@
-"""Tells whether a config key that no map knows may change the model's sizes, from its name and its value.
+"""This module guesses from its name and value whether a config key that no map knows may change the model's sizes.
 
 It errs toward yes: a needless refusal costs one line in a map, while a key that is passed over gives a wrong size.
 """
@@ -22,11 +22,11 @@ _PARTS = frozenset(
     | {"mamba", "ssm", "conv", "mtp", "hybrid", "loop", "indexer"}
 )
 _MEASURES = frozenset({"size", "dim", "dimension", "width", "depth", "rank", "group", "channel", "bit", "d"})
-# A flag or a fraction is a size less often, so fewer words make it one.
+# A flag or a fraction affects sizes less often, so it counts only with these fewer words.
 _SWITCHES = frozenset({"window", "moe", "expert", "mla", "kv", "k", "query", "shared", "gate", "gated", "glu", "tie"})
 _FACTORS = frozenset({"ratio", "mult", "multiplier", "expand", "expansion", "factor"})
 _WIDENED = frozenset({"ff", "ffn", "mlp", "hidden", "intermediate", "mamba", "ssm", "dim", "width"})
-# These are read for the formats, whether or not the map has a rule for them.
+# These keys are read for the formats, whether or not the map has a rule for them.
 _FORMAT_KEYS = frozenset({"quantization_config", "compression_config"})
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -62,7 +62,7 @@ def _words(path: _Path) -> set[str]:
 
 
 def _is_size(words: Set[str], value: object, contradicts: bool) -> bool:
-    """Zero, false and an empty list turn a feature off, unless the plan has another value for that very key."""
+    """Returns true if the value may be a size. Zero, false and `[]` are none, unless they contradict the plan."""
     is_about_a_part = not words.isdisjoint(_PARTS)
     if isinstance(value, bool):
         return (value or contradicts) and not words.isdisjoint(_SWITCHES)

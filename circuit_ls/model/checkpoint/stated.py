@@ -1,4 +1,4 @@
-"""What a checkpoint's files say of its true sizes, by the conventions of Hugging Face's configs."""
+"""This module reads what a checkpoint's files say of its true sizes, by the conventions of Hugging Face's configs."""
 
 from circuit_ls.model.checkpoint.blocks import stated_cache
 from circuit_ls.model.checkpoint.json_object import JsonObject

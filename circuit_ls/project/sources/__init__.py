@@ -1,1 +1,1 @@
-"""Which kernels a checkout's CUDA sources give a device, read from the text without compiling it."""
+"""This package finds which kernels a checkout's CUDA sources give a device, by reading them without compiling."""

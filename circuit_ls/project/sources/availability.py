@@ -1,4 +1,4 @@
-"""Whether a device can run a kernel of a build, and if not, why."""
+"""This module says whether a device can run a kernel of a build, and if not, why."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -19,9 +19,9 @@ class Reason(StrEnum):
 
 class Absence(NamedTuple):
     reason: Reason
-    macro: str | None = None  # COMPILED_OUT
-    requires: str | None = None  # COMPILED_OUT and NOT_NATIVE
-    note: str | None = None  # EXPECTED_ABSENT: the text in MODEL.toml
+    macro: str | None = None  # This is set for COMPILED_OUT.
+    requires: str | None = None  # This is set for COMPILED_OUT and NOT_NATIVE.
+    note: str | None = None  # For EXPECTED_ABSENT, this is the text in MODEL.toml.
 
     def __str__(self) -> str:
         match self.reason:
@@ -36,9 +36,10 @@ class Absence(NamedTuple):
 
 
 class DeviceKernels:
-    """The kernels of a build on a device. It reads through the project, so no memoized result may hold it.
+    """This class says which kernels of a build a device can run.
 
-    A module is read when one of its kernels is first asked for, which may raise UnreadableFileError.
+    It reads through the project, so no memoized result may hold it. A module is read when one of its kernels is first
+    asked for, which may raise UnreadableFileError.
     """
 
     def __init__(self, project: Project, build: Build, device: Device, guards: Iterable[Guard]) -> None:
@@ -52,7 +53,7 @@ class DeviceKernels:
         return presence.guard(self._guards) if presence else None
 
     def absence(self, kernel: Kernel) -> Absence | None:
-        """As the engine's planner sees it. None if the kernel is available."""
+        """Returns why the engine's planner finds the kernel unavailable, or None if it is available."""
         return self._absence(kernel, self._planned(kernel))
 
     def difference(self, kernel: Kernel) -> str | None:

@@ -1,4 +1,4 @@
-"""A class's targets, and the files that each compiles."""
+"""This module finds a class's build targets, and the files that each compiles."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -41,32 +41,32 @@ class Module(NamedTuple):
 
 @dataclass(frozen=True)
 class Build:
-    """What is compiled for a target."""
+    """A build is everything that is compiled for one target."""
 
     target: Target
     defines: frozenset[str]
-    compiled: frozenset[str]  # paths, headers included
+    compiled: frozenset[str]  # These are the paths of the sources and the headers.
     modules: Mapping[str, Module] = field(hash=False)
     expected_absent: Mapping[Kernel, str] = field(hash=False)
-    fallback: str | None = None  # why only the common layer is used
+    fallback: str | None = None  # If only the common layer is used, this says why.
 
     def describe(self) -> str:
-        """Markdown for the report's `kernel sources` row."""
+        """Returns the Markdown for the report's `kernel sources` row."""
         count = counted(len(self.modules), "module")
         return f"common layer only ({count}): {self.fallback}" if self.fallback else f"`{self.target}` ({count})"
 
 
 class _Toolchain(NamedTuple):
-    """All of HARDWARE.toml that builds depend on."""
+    """A toolchain is the part of HARDWARE.toml that builds depend on, so that other edits leave them cached."""
 
-    classes: tuple[str, ...]  # the parent, if any, then the class
+    classes: tuple[str, ...]  # The parent, if there is one, comes before the class.
     suffix: str
     defines: frozenset[str]
 
 
 @memoized
 def has_sources(project: Project) -> bool:
-    """Whether some target has a module in one of its folders. Any other `.cu` file is a stray."""
+    """Returns true if some target has a module in one of its folders. A `.cu` file elsewhere does not count."""
     for class_name in project.classes:
         with suppress(LayoutError):
             toolchain = _toolchain(project, class_name)
@@ -81,7 +81,7 @@ def has_sources(project: Project) -> bool:
 
 @memoized
 def build_of(project: Project, target: Target) -> Build:
-    """The target's build, else the class's common layer. Raises LayoutError if there is neither."""
+    """Returns the target's build, or else the class's common layer. Raises LayoutError if there is neither."""
     try:
         return _full_build(project, target)
     except LayoutError as error:
@@ -89,9 +89,10 @@ def build_of(project: Project, target: Target) -> Build:
 
 
 def class_modules(project: Project, class_name: str) -> Iterator[Mapping[str, Module] | None]:
-    """The modules of each of the class's targets, by name. None stands for a target that is faulty or missing.
+    """Yields the modules of each of the class's targets, by name.
 
-    The common layer then comes last, so that navigation works in a checkout that would not build.
+    If a target has errors, or there is none, it yields None and then the common layer, so that navigation still works
+    in a checkout that would not build.
     """
     count, is_sound = 0, True
     for model in _models(project, class_name):
@@ -153,7 +154,7 @@ def _full_build(project: Project, target: Target) -> Build:
 
 
 def _common_build(project: Project, target: Target, why: str) -> Build:
-    """The engine takes the common layer from the class's first target, and so loses what that target hides."""
+    """Builds the common layer as the engine does: from the class's first target, without the files that it hides."""
     name, defines = target.class_name, _toolchain(project, target.class_name).defines
     first = next(_targets(project, name), None)
     if first is None:
@@ -222,7 +223,7 @@ def _quants(project: Project, class_name: str, model: str) -> tuple[str, ...]:
 
 
 def _model_folders(project: Project, class_name: str, model: str) -> list[tuple[str, str]]:
-    """The class and model folder of each leaf layer. Each class may redirect the model once."""
+    """Returns the class and model folder of each leaf layer. Each class may redirect the model once."""
     folders: list[tuple[str, str]] = []
     for name in reversed(_toolchain(project, class_name).classes):
         model = model_manifest(project, f"kernels/{name}/{model}").kernel_source or model

@@ -1,11 +1,11 @@
-"""Follows `#if` and its branches without knowing the compiler's flags: a branch is taken, left out, or in doubt."""
+"""This module follows `#if` without knowing the compiler's flags, so a branch is taken, left out, or in doubt."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 
 class MacroTest(NamedTuple):
-    """That a macro is defined (`ifdef`) or is not (`ifndef`)."""
+    """A macro test requires that a macro is defined (`ifdef`) or is not (`ifndef`)."""
 
     macro: str
     polarity: str
@@ -15,7 +15,7 @@ class MacroTest(NamedTuple):
 
 
 class Condition(NamedTuple):
-    holds: bool | None  # None if it depends on the flags
+    holds: bool | None  # This is None if the answer depends on the flags.
     if_true: tuple[MacroTest, ...] = ()
     if_false: tuple[MacroTest, ...] = ()
 
@@ -24,18 +24,18 @@ class Condition(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """The open branch of a conditional, with those around it."""
+    """This is the open branch of a conditional, linked to the branches around it."""
 
     is_compiled: bool | None = True
-    tests: tuple[MacroTest, ...] = ()  # what must hold to get here, apart from the outer branch's
-    earlier: Condition = Condition(False)  # that one of the conditional's branches so far is taken
+    tests: tuple[MacroTest, ...] = ()  # These tests must hold to get here, besides those of the outer branch.
+    earlier: Condition = Condition(False)  # This holds if one of the conditional's branches so far is taken.
     outer: "Branch | None" = None
 
     def opening(self, condition: Condition) -> "Branch":
         return Branch(outer=self).alternative(condition)
 
     def alternative(self, condition: Condition) -> "Branch":
-        """For `#elif` and `#else`."""
+        """Returns the branch that an `#elif` or `#else` opens."""
         if self.outer is None:
             return self
         taken = _both(self.earlier.negated(), condition)
@@ -43,7 +43,7 @@ class Branch(NamedTuple):
         return Branch(is_compiled, taken.if_true, _either(self.earlier, condition), self.outer)
 
     def all_tests(self) -> tuple[MacroTest, ...]:
-        """The innermost first."""
+        """Returns the tests of this branch and of those around it, starting with the innermost."""
         tests: list[MacroTest] = []
         branch: Branch | None = self
         while branch:
@@ -53,7 +53,7 @@ class Branch(NamedTuple):
 
 
 def condition_of(words: list[str], is_defined: Callable[[str], bool | None], value: Callable[[str], str]) -> Condition:
-    """Reads `defined`, `!`, `&&`, `||` and whole numbers. Anything else is in doubt."""
+    """Evaluates a condition made of `defined`, `!`, `&&`, `||` and integers. Anything else is left in doubt."""
     for operator, join in (("||", _either), ("&&", _both)):
         if len(parts := _split(words, operator)) > 1:
             first, *others = (condition_of(part, is_defined, value) for part in parts)

@@ -1,6 +1,7 @@
-"""Finds kernels, and the conditionals around them, in the text of one source file, as the engine's planner does.
+"""This module finds kernels, and the conditionals around them, in a source file as the engine's planner does.
 
-It neither preprocesses nor parses, so a name in a comment counts. Plans follow this reading, to equal the engine's.
+It neither preprocesses nor parses, so a name in a comment counts. Plans use this reading so that they equal the
+engine's.
 """
 
 import re
@@ -12,8 +13,8 @@ from circuit_ls.project.sources.conditions import MacroTest
 from circuit_ls.project.sources.preprocessor import QUALIFIER
 from circuit_ls.project.sources.tokens import whole_words
 
-_QUALIFIER_REACH = 3  # lines above the name
-# It starts with the line break before it, since a search for a fixed character is many times quicker than one for `^`.
+_QUALIFIER_REACH = 3  # `__global__` may be this many lines above the name.
+# The pattern starts with a line break, because a search for a fixed character is many times faster than one for `^`.
 _CONDITIONAL = re.compile(r"\n[ \t\ufeff]*#[ \t]*(if\w*|elif\w*|else|endif)\b(.*)")
 _DEFINED = re.compile(r"\s*(!?)\s*defined\b\s*\(?\s*(\w+)")
 _DEFINE = re.compile(r"^[ \t\ufeff]*#[ \t]*define[ \t]+(\w+)\(((?:.*\\\r?\n)*.*)", re.MULTILINE)
@@ -23,7 +24,7 @@ _CALL = re.compile(r"[ \t]*\(")
 
 
 class _Frame(NamedTuple):
-    """An open conditional, linked to the one around it."""
+    """A frame is an open conditional, linked to the one around it."""
 
     test: MacroTest | None
     outer: "_Frame | None"
@@ -35,15 +36,15 @@ class CudaText:
         self.pastes_tokens = "##" in text
 
     def mentions(self, func: str) -> list[int]:
-        """The offsets of the name as a whole word."""
+        """Returns the offsets at which the name occurs as a whole word."""
         return list(whole_words(self.text, func))
 
     def definitions(self, func: str) -> list[int]:
-        """The offsets of the name where it declares a `__global__` function, directly or through a macro."""
+        """Returns the offsets at which the name declares a `__global__` function, directly or through a macro."""
         return [at for at in self.mentions(func) if self._declares(at, func) or self._names_entry(at, func)]
 
     def tests_at(self, offset: int) -> tuple[MacroTest, ...]:
-        """What the conditionals around an offset test, the innermost first."""
+        """Returns the tests of the conditionals around an offset, starting with the innermost."""
         starts, frames = self._regions
         frame, tests = frames[bisect_right(starts, offset) - 1], []
         while frame:
@@ -78,7 +79,7 @@ class CudaText:
 
     @cached_property
     def _entry_macros(self) -> dict[str, int]:
-        """For each macro that defines a kernel, the position of the argument that names it."""
+        """Returns, for each macro that defines a kernel, the position of the argument that names the kernel."""
         macros = {}
         for define in _DEFINE.finditer(self.text):
             parameters, _, body = _CONTINUATION.sub(" ", define[2]).partition(")")
@@ -92,7 +93,7 @@ class CudaText:
 
     @cached_property
     def _regions(self) -> tuple[list[int], list[_Frame | None]]:
-        """Where each stretch between conditionals starts, and its innermost frame."""
+        """Returns the start and the innermost frame of each stretch of text between conditional directives."""
         starts: list[int] = [0]
         frames: list[_Frame | None] = [None]
         for directive in _CONDITIONAL.finditer(f"\n{self.text}"):

@@ -1,4 +1,4 @@
-"""Which files git ignores, read from the checkout's own lists."""
+"""This module works out which files git ignores, by reading the checkout's own ignore lists."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _is_repository(store: Store, folder: str) -> bool:
 
 
 def _exclude_path(store: Store, top: str) -> str:
-    """The `.git` of a submodule is a file that names the real folder."""
+    """Returns the path of a repository's `info/exclude`. A submodule's `.git` is a file that names the real folder."""
     pointer = store.answer(f"{top}.git")
     git_dir = pointer.removeprefix("gitdir:").strip() if isinstance(pointer, str) else ".git"
     return posixpath.normpath(posixpath.join(top, git_dir, "info/exclude"))

@@ -1,4 +1,4 @@
-"""Whether a module has a kernel: as the engine's planner reads it, which plans follow, and as nvcc compiles it."""
+"""This module says whether a CUDA module has a kernel, both as the engine's planner reads it and as nvcc does."""
 
 import posixpath
 from collections.abc import Iterable
@@ -19,12 +19,12 @@ from circuit_ls.project.sources.tokens import SourceText
 
 
 class Presence(NamedTuple):
-    """A kernel that a module has. It holds no offsets, so a comment above the kernel leaves it equal."""
+    """This record says that a module has a kernel. It holds no offsets, so a new comment leaves it equal."""
 
-    tests: tuple[tuple[MacroTest, ...], ...]  # for each definition, those around it, the innermost first
+    tests: tuple[tuple[MacroTest, ...], ...]  # Each definition has the tests around it, starting with the innermost.
 
     def guard(self, guards: Iterable[Guard]) -> Guard | None:
-        """The guard of the first definition, provided that no definition is unguarded."""
+        """Returns the guard of the first definition, or None if any definition is unguarded."""
         by_test = {MacroTest(guard.macro, guard.polarity): guard for guard in reversed(tuple(guards))}
         found = [next((by_test[test] for test in tests if test in by_test), None) for tests in self.tests]
         return found[0] if found and all(found) else None
@@ -32,7 +32,7 @@ class Presence(NamedTuple):
 
 @memoized
 def planned_presence(project: Project, path: str, func: str) -> Presence | None:
-    """As the engine's planner finds it, in the module's own text. Raises UnreadableFileError."""
+    """Finds a kernel in the module's own text, as the engine's planner does. Raises UnreadableFileError."""
     text = _cuda_text(project, path)
     offsets = list(text.definitions(func))
     if text.pastes_tokens:
@@ -43,7 +43,7 @@ def planned_presence(project: Project, path: str, func: str) -> Presence | None:
 
 @memoized
 def compiled_presence(project: Project, module: Module, func: str) -> Presence | None:
-    """As nvcc compiles it. Where the module cannot be followed to its end, a mention has to do."""
+    """Finds a kernel as nvcc would. If the module cannot be followed to its end, a mention of the name counts."""
     found = module_kernels(project, module)
     if func in found.definitions:
         return Presence(tuple(each.tests for each in found.definitions[func]))
@@ -51,14 +51,14 @@ def compiled_presence(project: Project, module: Module, func: str) -> Presence |
 
 
 def module_kernels(project: Project, module: Module) -> ModuleKernels:
-    """Most includes are beside the module, so one reading serves every class that compiles it."""
+    """Returns a module's kernels. Most includes are beside the module, so one reading usually serves every class."""
     found = _kernels(project, module.path, ())
     return _kernels(project, module.path, module.layers) if found.missing_includes else found
 
 
 @memoized
 def class_compiles(project: Project, class_name: str, kernel: Kernel) -> bool | None:
-    """Whether nvcc emits the kernel for some target of the class. None if that cannot be told."""
+    """Returns whether nvcc emits the kernel for some target of the class, or None if that cannot be determined."""
     if not has_sources(project):
         return None
     verdict: bool | None = False
@@ -71,7 +71,7 @@ def class_compiles(project: Project, class_name: str, kernel: Kernel) -> bool | 
 
 
 def target_compiles(project: Project, target: Target, kernel: Kernel) -> bool | None:
-    """As `class_compiles`, for one target."""
+    """Returns whether nvcc emits the kernel for one target, or None if that cannot be determined."""
     try:
         build = build_of(project, target) if has_sources(project) else None
     except LayoutError:
@@ -84,7 +84,7 @@ def target_compiles(project: Project, target: Target, kernel: Kernel) -> bool | 
 
 @memoized
 def compiled_kernels(project: Project, class_name: str, module: str) -> tuple[Kernel, ...]:
-    """Those that some target of the class has in a module of this name."""
+    """Returns the kernels that any target of the class has in a module of this name."""
     modules = _modules_named(project, class_name, module)
     names = {name for each in modules for name in module_kernels(project, each).definitions}
     return tuple(Kernel(module, name) for name in sorted(names))
@@ -100,7 +100,7 @@ def limit_hiding(project: Project, class_name: str, kernel: Kernel) -> str | Non
 
 
 def entry_points(project: Project, class_name: str, kernel: Kernel) -> list[Place]:
-    """Where the kernel is defined, in all of the class's targets."""
+    """Returns the places that define the kernel, in all of the class's targets."""
     modules = _modules_named(project, class_name, kernel.module)
     found = (each for module in modules for each in module_kernels(project, module).definitions.get(kernel.func, ()))
     return sorted({Place(each.path, each.start, each.end) for each in found})

@@ -1,4 +1,4 @@
-"""The four folders that a target compiles, and which file wins where they overlap."""
+"""This module reads the four folders that a target compiles, and decides which file wins where they overlap."""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -47,8 +47,8 @@ SHADOW_UNUSED = _code(
 
 class LayerName(NamedTuple):
     class_name: str
-    subfolder: str  # `common`, or `<model>/<quant>`
-    suffix: str  # of a module
+    subfolder: str  # This is `common` or `<model>/<quant>`.
+    suffix: str  # This is the file suffix of a module, such as `.cu`.
 
     @property
     def folder(self) -> str:
@@ -58,12 +58,12 @@ class LayerName(NamedTuple):
 class Layer(NamedTuple):
     name: LayerName
     manifest: KernelManifest
-    paths: Mapping[str, str]  # by file name
+    paths: Mapping[str, str]  # The paths are keyed by file name.
     findings: tuple[Finding, ...]  # about the paths of `[sources] use` that are left out
 
 
 class Layers(NamedTuple):
-    """Each role's layers, the parent class's first."""
+    """A target has common layers and leaf layers. In each group, the parent class's layer comes first."""
 
     common: tuple[Layer, ...]
     leaf: tuple[Layer, ...]
@@ -101,12 +101,12 @@ def read_layer(store: Store, layer: LayerName) -> Layer:
 
 
 def visible(role: Sequence[Layer]) -> dict[str, str]:
-    """A role's paths by file name, where a later layer hides an earlier one."""
+    """Returns the layers' paths by file name, where a later layer hides an earlier one."""
     return {name: path for layer in role for name, path in layer.paths.items()}
 
 
 def name_modules(paths: Mapping[str, str], layers: Sequence[Layer]) -> dict[str, str]:
-    """Paths by module name."""
+    """Returns the paths of the modules by name, after the renames in the layers' manifests."""
     suffix = layers[0].name.suffix
     renames = {stem: name for layer in layers for stem, name in layer.manifest.renames.items()}
     stems = {name.removesuffix(suffix): path for name, path in paths.items() if name.endswith(suffix)}

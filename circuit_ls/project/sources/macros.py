@@ -1,4 +1,4 @@
-"""Expands macros as the C preprocessor does.
+"""This module expands macros as the C preprocessor does.
 
 pcpp does this too, but only for whole files and one set of `-D` flags. Here only declarations are expanded, which is
 fast enough to run with every check.
@@ -22,13 +22,13 @@ class TooLongError(Exception):
 class Macro(NamedTuple):
     name: str
     path: str
-    parameters: tuple[str, ...] | None  # None if it takes no brackets
+    parameters: tuple[str, ...] | None  # This is None for a macro without brackets.
     is_variadic: bool
     body: tuple[Token, ...]
 
 
 def macro_of(operands: Sequence[Token]) -> Macro:
-    """From the tokens after `#define`."""
+    """Builds a macro from the tokens after `#define`."""
     name, *rest = operands
     if not (rest and rest[0].text == "(" and rest[0].start == name.start + len(name.text)):
         return Macro(name.text, name.path, None, False, tuple(rest))
@@ -38,11 +38,11 @@ def macro_of(operands: Sequence[Token]) -> Macro:
 
 
 class TokenStream:
-    """Expansions are put back in front of the text that is still to be read."""
+    """A token stream reads source text, and lets a macro's expansion be put in front of the unread part."""
 
     def __init__(self, tokens: Iterable[Token]) -> None:
         self.expanded = deque[Token]()
-        self.offset = 0  # just past the last token that was taken from the text
+        self.offset = 0  # This is the end of the last token that was taken from the text.
         self._text = iter(tokens)
         self._peeked: Token | None = None
 
@@ -61,7 +61,7 @@ class TokenStream:
         return token
 
     def take_arguments(self) -> list[list[Token]]:
-        """From an opening bracket to its closing one. Each argument but the first starts with its comma."""
+        """Takes a call's arguments up to the closing bracket. Each argument but the first starts with its comma."""
         arguments: list[list[Token]] = [[]]
         depth = 0
         self.take()
@@ -80,7 +80,7 @@ class Macros:
         self._tokens = self._characters = 0
 
     def expand(self, token: Token, stream: TokenStream) -> bool:
-        """If the token calls a macro, takes the call's arguments from the stream and puts its result there."""
+        """Replaces a macro call in the stream with its expansion. Returns false if the token calls no macro."""
         macro = self.defined.get(token.text)
         if macro is None or macro.name in token.hidden:
             return False

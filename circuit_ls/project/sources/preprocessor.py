@@ -1,4 +1,4 @@
-"""Finds the kernels that nvcc would emit for a module, through its macros and its quoted includes."""
+"""This module finds the kernels that nvcc would emit for a CUDA module, through its macros and quoted includes."""
 
 import re
 from collections import defaultdict
@@ -12,29 +12,30 @@ from circuit_ls.project.sources.tokens import Directive, SourceText, Token, whol
 
 QUALIFIER = "__global__"
 _ATTRIBUTE = re.compile(r"__\w+__|__declspec|alignas|decltype|_Pragma")
-# Most kernels are declared like this, and are found several times faster without their tokens.
+# Most kernels are declared like this, and a pattern finds them several times faster than tokenizing does.
 _PLAIN_DECLARATION = re.compile(rf"{QUALIFIER}\s+void\s+(\w+)\s*\([^(){{}};#]*\)\s*{{")
 _WORD = re.compile(r"\w+")
 _FEW_DECLARERS = 64
 
-# From the path of the including file and the quoted name, to the included file.
+# An includer takes the path of the including file and the quoted name, and returns the included file.
 Includer = Callable[[str, str], SourceText | None]
 
 
 class Definition(NamedTuple):
-    """Its place is where the name is spelt or, for a pasted name, the call of the macro."""
+    """A kernel's definition is placed at its name or, if the name is pasted together, at the call of the macro."""
 
     path: str
     start: int
     end: int
-    tests: tuple[MacroTest, ...]  # of the conditionals around it, the innermost first
-    is_pasted_in_declaration: bool  # by a macro of the module's own file that also holds the `__global__`
+    tests: tuple[MacroTest, ...]  # These test the conditionals around it, starting with the innermost.
+    # This is true if the name is pasted by a macro in the module's own file that also holds the `__global__`.
+    is_pasted_in_declaration: bool
 
 
 class ModuleKernels(NamedTuple):
     definitions: Mapping[str, tuple[Definition, ...]]
     missing_includes: tuple[str, ...]
-    is_complete: bool  # false if other flags, or text that could not be followed, may give more kernels
+    is_complete: bool  # This is false if other flags, or text that could not be followed, may give more kernels.
     past_limit: str | None = None  # a sentence that names the module and the limit at which reading stopped
 
 
@@ -49,7 +50,7 @@ def kernels_of(module: SourceText, include: Includer) -> ModuleKernels:
     return ModuleKernels(
         {name: tuple(found) for name, found in reader.definitions.items()},
         tuple(reader.missing_includes),
-        # A missing `.h` is the toolkit's, and defines none of the checkout's kernels.
+        # A missing `.h` belongs to the CUDA toolkit, and defines none of the checkout's kernels.
         not cause and reader.is_complete and all(name.endswith((".h", ".hpp")) for name in reader.missing_includes),
         cause and f"`{module.path}` is not read to its end, because {cause}",
     )
@@ -63,11 +64,11 @@ class _Reader:
         self._module, self._include = module, include
         self._macros = Macros()
         self._branch = Branch()
-        self._certain: dict[str, bool] = {}  # whether a macro is defined, where no flag can change that
-        self._ambiguous: set[str] = set()  # macros whose text depends on the flags
-        self._declarers = {QUALIFIER}  # words that may expand to the start of a kernel
+        self._certain: dict[str, bool] = {}  # This says whether a macro is defined, if no flag can change that.
+        self._ambiguous: set[str] = set()  # The text of these macros depends on the flags.
+        self._declarers = {QUALIFIER}  # These words may expand to the start of a kernel.
         self._callers = defaultdict[str, set[str]](set)
-        self._closed: set[str] = set()  # files that are being read, or have `#pragma once`
+        self._closed: set[str] = set()  # These files are being read, or have `#pragma once`.
         self._includes = 0
 
     def read(self, source: SourceText) -> None:
@@ -110,7 +111,7 @@ class _Reader:
         if directive.name.endswith("def"):
             words = ["!"] * directive.name.endswith("ndef") + ["defined", *words[:1]]
         condition = condition_of(words, self._certain.get, self._value)
-        # An include guard, or a default for a macro that no file has set.
+        # An `#ifndef X` before `#define X` is an include guard or a default value, so it counts as taken.
         if condition.holds is None and following and following.name == "define":
             defined = [MacroTest(token.text, "ifndef") for token in source.operands(following)[:1]]
             return Condition(True) if list(condition.if_true) == defined else condition
@@ -178,7 +179,7 @@ class _Reader:
         return sorted(at for word in self._declarers for at in whole_words(text, word, start, end))
 
     def _read_declarations(self, source: SourceText, start: int, declarer: int) -> int:
-        """Reads past the declarer until no expansion and no declaration is left open, and gives the offset."""
+        """Reads past the declarer until no expansion or declaration is left open, and returns the offset reached."""
         stream, call, is_open = TokenStream(source.code_from(start)), None, False
         while stream.expanded or is_open or stream.offset <= declarer:
             is_written = not stream.expanded
@@ -190,13 +191,13 @@ class _Reader:
             if token.text == QUALIFIER or token.text in ("{", ";"):
                 is_open = token.text == QUALIFIER
             elif token.text in self._declarers and is_written:
-                self.is_complete = False  # a declaring macro is handed to something that was not followed
+                self.is_complete = False  # A declaring macro was passed to something that could not be followed.
             elif is_open and (following := stream.peek()) and following.text == "(":
                 is_open = self._read_signature(token, call or token, stream)
         return stream.offset
 
     def _read_signature(self, name: Token, call: Token, stream: TokenStream) -> bool:
-        """For a word before a bracket. Gives whether the kernel's name is still to come."""
+        """Reads the brackets after a word, and returns true if the kernel's name is still to come."""
         depth = 0
         while (token := stream.peek()) and token.text not in ("{", ";", QUALIFIER):
             stream.take()
@@ -208,7 +209,7 @@ class _Reader:
             return True
         if following is None or following.text != ";":
             self._add(name, call)
-        # After a macro from outside the checkout, the true name follows.
+        # The word may be a macro from outside the checkout, in which case the real name follows it.
         return following is not None and following.text.isidentifier() and following.text not in self._macros.defined
 
     def _add(self, name: Token, call: Token) -> None:

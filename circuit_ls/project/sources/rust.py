@@ -1,4 +1,4 @@
-"""Reads Rust as text, for the keys that its structs deserialize and the strings that each of its items holds."""
+"""This module scans Rust source for the keys that its structs deserialize, and the strings in each of its items."""
 
 import re
 from collections.abc import Iterator
@@ -24,21 +24,22 @@ _MOST_NESTED_ITEMS = 8
 class Struct(NamedTuple):
     name: str
     keys: frozenset[str]
-    flattened: frozenset[str]  # the words of the types whose keys it takes as well
+    flattened: frozenset[str]  # These are the words in the types of its `flatten` fields, whose keys it takes too.
     denies_unknown_fields: bool
 
 
 class RustFile(NamedTuple):
-    structs: tuple[Struct, ...]  # those that derive `Deserialize`
-    string_lists: tuple[frozenset[str], ...]  # the strings of each function, constant, enum or macro call
+    structs: tuple[Struct, ...]  # Only structs that derive `Deserialize` are kept.
+    # Each set holds the strings of one function, constant, enum or macro call.
+    string_lists: tuple[frozenset[str], ...]
 
 
-# A token is a word, a mark, or a string's text after one double quote.
+# A token is a word, a punctuation mark, or the text of a string with one double quote in front.
 _Tokens = list[str]
 
 
 def read_rust(text: str) -> RustFile:
-    """Comments and test code are passed over, as they also contain what the engine refuses."""
+    """Scans a Rust file. Comments and test code are skipped, because they also contain what the engine refuses."""
     tokens = list(_without_tests(list(_tokens(text))))
     return RustFile(tuple(_structs(tokens)), tuple(_string_lists(tokens)))
 
@@ -70,7 +71,7 @@ def _structs(tokens: _Tokens) -> Iterator[Struct]:
 
 
 def _string_lists(tokens: _Tokens) -> Iterator[frozenset[str]]:
-    """An item that names a constant of one string has that string too."""
+    """Yields the strings of each item, including those of the single-string constants that it names."""
     items = [(name, own, {each[1:] for each in own if each.startswith('"')}) for name, own in _items(tokens)]
     constants = {name: strings for name, _, strings in items if name.isupper() and len(strings) == 1}
     for _, own, strings in items:
@@ -81,7 +82,7 @@ def _string_lists(tokens: _Tokens) -> Iterator[frozenset[str]]:
 def _items(tokens: _Tokens) -> list[tuple[str, _Tokens]]:
     """Returns the name of each item that can list strings, and its tokens without those of the items within it."""
     items: list[tuple[str, _Tokens]] = []
-    enclosing: list[tuple[int, _Tokens]] = []  # where each ends, and its tokens so far
+    enclosing: list[tuple[int, _Tokens]] = []  # Each has its end and its tokens so far.
     for at, (before, token, after) in enumerate(zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)):
         while enclosing and enclosing[-1][0] <= at:
             enclosing.pop()
@@ -106,7 +107,7 @@ def _tokens(text: str) -> Iterator[str]:
 
 
 def _after_comment(text: str, at: int) -> int:
-    """Block comments nest."""
+    """Returns the offset after a block comment, allowing for nested ones."""
     depth = 1
     for mark in _COMMENT_MARK.finditer(text, at):
         depth += 1 if mark[0] == "/*" else -1
@@ -116,7 +117,7 @@ def _after_comment(text: str, at: int) -> int:
 
 
 def _after_group(tokens: _Tokens, start: int) -> int:
-    """Past the bracket that closes the one at `start`."""
+    """Returns the index after the bracket that closes the one at `start`, or after that token if it opens none."""
     depth = 0
     for at in range(start, len(tokens)):
         depth += (tokens[at] in _OPENING) - (tokens[at] in _CLOSING)
@@ -126,7 +127,7 @@ def _after_group(tokens: _Tokens, start: int) -> int:
 
 
 def _after_item(tokens: _Tokens, at: int) -> int:
-    """An item ends with its braces or a semicolon, or with whatever holds it."""
+    """Returns the index after an item, which ends with its braces, a semicolon or the end of what encloses it."""
     while at < len(tokens) and tokens[at] not in _CLOSING:
         token, at = tokens[at], _after_group(tokens, at)
         if token in ("{", ";"):
@@ -147,7 +148,7 @@ def _struct(tokens: _Tokens, attributes: _Tokens) -> Iterator[Struct]:
 
 
 def _fields(body: _Tokens) -> Iterator[tuple[_Tokens, str, _Tokens]]:
-    """The attributes, name and type of each. A name is the word before a colon that stands alone."""
+    """Returns the attributes, name and type of each field. A name is the word before a single colon."""
     fields: list[tuple[_Tokens, str, _Tokens]] = []
     options, at = _Tokens(), 0
     while at < len(body):
@@ -164,7 +165,7 @@ def _fields(body: _Tokens) -> Iterator[tuple[_Tokens, str, _Tokens]]:
 
 
 def _values(attributes: _Tokens, option: str) -> list[str]:
-    """Of each `option = "x"` and `option(deserialize = "x")`."""
+    """Returns the `x` of each `option = "x"` and `option(deserialize = "x")`."""
     found = []
     for at in (at for at, token in enumerate(attributes) if token == option):
         rest = attributes[at + 1 : at + 10]
@@ -175,7 +176,7 @@ def _values(attributes: _Tokens, option: str) -> list[str]:
 
 
 def _restyled(name: str, style: str) -> str:
-    """As serde's `rename_all` spells a field."""
+    """Returns a field's name in the style that serde's `rename_all` gives it."""
     if style in ("camelCase", "PascalCase"):
         joined = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
         return joined if style == "PascalCase" else joined[:1].lower() + joined[1:]

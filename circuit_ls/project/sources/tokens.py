@@ -1,4 +1,4 @@
-"""Splits the text of a CUDA file into its directives and, on demand, into tokens."""
+"""This module splits the text of a CUDA file into its directives and, on demand, into tokens."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ class Token(NamedTuple):
     text: str
     path: str
     start: int
-    hidden: frozenset[str] = frozenset()  # the macros that it came out of, which it may not call again
-    pasted_by: str | None = None  # the macro whose `##` made it
+    hidden: frozenset[str] = frozenset()  # The token came out of these macros, and may not call them again.
+    pasted_by: str | None = None  # This is the macro whose `##` made the token.
 
 
 class Directive(NamedTuple):
     name: str
     start: int
-    rest: int  # where its name ends
+    rest: int  # This is where the directive's name ends.
     end: int
 
 
@@ -45,7 +45,7 @@ class SourceText:
         ]
 
     def is_code(self, offset: int) -> bool:
-        """False in a comment, a string or a directive."""
+        """Returns false for an offset inside a comment, a string or a directive."""
         index = bisect_right(self._not_code, offset, key=lambda span: span[0])
         return index == 0 or self._not_code[index - 1][1] <= offset
 
