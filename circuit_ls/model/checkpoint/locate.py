@@ -1,4 +1,4 @@
-"""Finds a checkpoint's config files: in a folder, in the project, in the Hugging Face cache or on the hub."""
+"""This module finds a checkpoint's config files in a folder, the project, the Hugging Face cache or on the hub."""
 
 import os
 import re
@@ -25,12 +25,12 @@ _CACHE_PREFIX = "models--"
 class Checkpoint(NamedTuple):
     id: str
     config: JsonObject
-    sidecar: JsonObject | None  # hf_quant_config.json
+    sidecar: JsonObject | None  # This is hf_quant_config.json, if there is one.
 
 
 @memoized
 def checkpoint_folders(project: Project, root: str = "") -> dict[str, str]:
-    """Checkpoint ids, sorted, to the folders of their config.json. `root` is "" or `BUILT_IN`."""
+    """Maps each checkpoint id, in sorted order, to the folder of its config.json. `root` is "" or `BUILT_IN`."""
     files, found = files_at(project, root), dict[str, str]()
     for parent in CONFIG_FOLDERS:
         for name in files.listing(parent).folders:
@@ -49,7 +49,7 @@ def from_project(project: Project, checkpoint_id: str, root: str = "") -> Checkp
 
 
 def config_path(argument: str) -> Path | None:
-    """The config file that the argument names, if it is a path to one or to its folder."""
+    """Returns the config file that the argument names, if it is a path to one or to its folder."""
     path = str(_absolute(argument))
     candidates = (f"{path}/{CONFIG}", path) if argument else ()
     return next((Path(candidate) for candidate in candidates if os.path.isfile(candidate)), None)  # noqa: PTH113
@@ -82,7 +82,7 @@ def from_path(config: Path, checkpoint_id: str) -> Checkpoint:
 
 
 def from_cache(checkpoint_id: str) -> Checkpoint | None:
-    """Reads the cache's own layout, so that it needs no huggingface_hub."""
+    """Finds a checkpoint in the Hugging Face cache. It reads the folders itself, so it needs no huggingface_hub."""
     if not is_hub_id(checkpoint_id):
         return None
     snapshot = _cached_snapshot(checkpoint_id)
@@ -147,7 +147,7 @@ def _download(checkpoint_id: str, name: str) -> Path | None:
         reason = "the hub cannot be reached, or does not serve it"
     except errors.EntryNotFoundError:
         return None
-    except Exception as error:  # the classes differ with the HTTP library that the installed version uses
+    except Exception as error:  # The exception classes depend on the HTTP library that the installed version uses.
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
     raise UserError(f"cannot fetch `{checkpoint_id}` from the Hugging Face hub: {reason}")
 

@@ -1,6 +1,6 @@
-"""Applies a config map to a config.json, giving layer kinds and dims.
+"""This module applies a config map to a config.json, which gives the model's layer kinds and dims.
 
-A refusal names the config's key, the map's line, and what the map or the circuit would need.
+Each error names the config's key, the map's line, and what the map or the circuit would need.
 """
 
 import json
@@ -17,9 +17,9 @@ from circuit_ls.model.config_maps import MODEL_TYPE, ConfigMap
 from circuit_ls.project.places import position
 from circuit_ls.project.snapshot import Project
 
-# Each names a config key that counts entries at the end of a list of layers, which are no layers of the model.
+# Each of these names a config key that counts extra entries at the end of the list of layers.
 _EXTRA_ENTRIES = ("trailing", "draft_tail")
-_LAYER_TYPES = "layer_types"  # where Hugging Face lists the layers, even if they are all alike
+_LAYER_TYPES = "layer_types"  # Hugging Face lists the layers under this key, even if they are all alike.
 _MOST_LAYER_NAMES = 8
 # Hugging Face reads these as one key, and saves it under the name that its version prefers.
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts")
@@ -29,14 +29,15 @@ TIED = "tie_word_embeddings"
 
 class Mapped(NamedTuple):
     model_type: str
-    model: JsonObject  # the object with the model's own keys
+    model: JsonObject  # This is the object with the model's own keys.
     layer_kinds: tuple[str, ...]
     dims: dict[str, int]
-    dim_keys: dict[str, str]  # the config key that each dim is read from
-    layers_key: str  # the key that counts the layers, or the list that stands in for it
-    unknown_keys: tuple[str, ...]  # dotted paths, quoted
-    renamed_keys: dict[str, str]  # from a key that the map reads and the config lacks, to the config's name for it
-    uses_window: bool  # false if the config's `sliding_window` is switched off
+    dim_keys: dict[str, str]  # This gives the config key that each dim is read from.
+    layers_key: str  # This key counts the layers, or lists them if there is no count.
+    unknown_keys: tuple[str, ...]  # These are dotted paths in backticks.
+    # This maps each key that the map reads but the config lacks to the config's name for it.
+    renamed_keys: dict[str, str]
+    uses_window: bool  # This is false if the config's `sliding_window` is switched off.
 
 
 def apply_map(project: Project, config_map: ConfigMap, config: JsonObject) -> Mapped:
@@ -82,7 +83,7 @@ def _renamed_keys(model: JsonObject, read: Set[str], ruled: Set[str]) -> dict[st
 
 
 def _uses_window(model: JsonObject, key_rules: Mapping[str, Located]) -> bool:
-    """A model type has a switch for its window if its map has a rule for one, and a switch is off by default."""
+    """Returns true if the sliding window is on. A model type whose map has a rule for the switch defaults to off."""
     rule = key_rules.get(WINDOW_SWITCH)
     default = rule is None or (isinstance(rule.value, dict) and rule.value.get("default", False))
     return bool(model.values.get(WINDOW_SWITCH, default))
@@ -111,7 +112,7 @@ def _dim_key(rule: dict[str, Any]) -> str | None:
 
 
 def _json_text(value: object) -> str:
-    """Values are compared as this, in which 1, 1.0 and true differ."""
+    """Returns a value as JSON for comparison, because Python takes 1, 1.0 and true to be equal."""
     return json.dumps(value, sort_keys=True, default=str)
 
 
@@ -181,7 +182,9 @@ class _Reader(NamedTuple):
         return tuple(kinds[str(entry)] for entry in entries)
 
     def _unmapped_layers(self, source: Located, table: str, names: list[str]) -> str:
-        """A new name is more often a known layer that a newer tool has renamed than a new kind of layer."""
+        """Returns the error for unknown layer names, which are more often known layers renamed than new kinds
+        of layer.
+        """
         own = self.config_map.circuit.keys["layout"]["blocks"]
         lines = ", ".join(f"`{shown(name)} = {shown(name if name in own else '<layer kind>')}`" for name in names)
         known = listed(source.value[table], "and") or "nothing"
