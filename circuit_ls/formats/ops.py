@@ -14,6 +14,14 @@ from circuit_ls.formats.work import Batch, Footprint, Sizes, StateSize, Work
 _GROUPED_ROLES = ("o_group", "o_a")
 
 
+# The costs below read these dims by name, so they cannot be renamed. A test keeps the list complete.
+COSTED_DIMS = frozenset(
+    {"vocab", "hidden", "o_groups", "experts", "top_k", "q_heads", "head_dim", "window", "mla_qk", "mla_v", "kv_lora"}
+    | {"index_topk", "index_kpool", "index_heads", "index_head_dim", "lin_v_heads", "lin_k_dim", "lin_v_dim"}
+    | {"mamba_heads", "mamba_head_dim", "ssm_state"}
+)
+
+
 class Cost:
     """An op that only moves its edges. Other costs add to that."""
 
@@ -205,6 +213,7 @@ class Op(NamedTuple):
     qualifier: str | None = None  # the key that completes its name, as in `linear:down`
     access: str = "update"  # how it uses the state whose format its `state` or `cache` step gives
     state_param: str | None = None  # the param that may name a state, of its own block or of an earlier one
+    dim_param: str | None = None  # the param whose value is the name of a dim
     reads_quantized: bool = False  # although it has no weight
     widens: bool = False  # writes `f32` for a weight op that wants it, so that nothing has to convert
     scale_inputs: tuple[int, ...] | None = None  # if it is a sum of its inputs, those that only scale the others
@@ -307,9 +316,16 @@ OPS: Mapping[str, Op] = {
         LatentSparseAttention(),
         heavy=True,
         state_param="compressed",
+        dim_param="ratio",
     ),
     "index_select": Op(
-        "Picks the pools of tokens to attend.", (2, 1), ("scores", "score"), Indexer(), heavy=True, state_param="keys"
+        "Picks the pools of tokens to attend.",
+        (2, 1),
+        ("scores", "score"),
+        Indexer(),
+        heavy=True,
+        state_param="keys",
+        dim_param="pool",
     ),
     "kpool_compress": Op("Pools the indexer's keys.", (2, 0), _STATEFUL, EDGES_ONLY),
     "kv_compress": Op("Pools keys and values into compressed rows.", (2, 1), _STATEFUL, KvCompression()),

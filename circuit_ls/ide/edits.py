@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.schema.document import Document, Part
+from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, apply
@@ -14,6 +15,11 @@ Changes = dict[str, list[Edit]]  # by path
 
 def changed_texts(project: Project, changes: Changes) -> dict[str, str]:
     return {path: apply(project.files.read(path) or "", edits) for path, edits in changes.items()}
+
+
+def with_changes(project: Project, changes: Changes) -> Project:
+    """Returns the project as it would be. It shares what is unchanged, and pushes none of the project's results out."""
+    return Project(MemoryFiles(changed_texts(project, changes), project.files), project.branch(), project.severities)
 
 
 def merged(*several: Changes) -> Changes:

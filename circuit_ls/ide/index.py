@@ -74,7 +74,9 @@ def _joined_nodes(links: FileLinks, start: Mention, mentions: Sequence[Mention])
 
     def means(use: Mention, node: Mention) -> bool:
         is_in_reach = links.is_of_every_model(use) or links.unit_of(node) in links.near([links.unit_of(use)])
-        return node.symbol.defines and not use.symbol.defines and is_in_reach and _block(use) in (None, _block(node))
+        return (
+            node.symbol.defines and not use.symbol.defines and is_in_reach and block_of(use) in (None, block_of(node))
+        )
 
     def are_joined(one: Mention, other: Mention) -> bool:
         is_same_block = one.symbol.defines and one.symbol.item is other.symbol.item
@@ -87,7 +89,7 @@ def _joined_nodes(links: FileLinks, start: Mention, mentions: Sequence[Mention])
     return [each for each in mentions if each in reached]
 
 
-def _block(node: Mention) -> str | None:
+def block_of(node: Mention) -> str | None:
     """The block that a node is in, or that a mention of it names beside it."""
     (part, own), rule = node, node.item
     if own.defines:

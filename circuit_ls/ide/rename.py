@@ -1,9 +1,9 @@
-"""Renames a symbol in every file that names it, or in none."""
+"""Renames a symbol in every file that names it, or in none if that could change a plan."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from circuit_ls.errors import UserError
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.layout import AUDIT_PATH, class_of
 from circuit_ls.formats.records import Kernel
@@ -12,13 +12,19 @@ from circuit_ls.formats.schema.symbol_kinds import kind_info
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.ide import markup
+from circuit_ls.ide.classes import class_for, classes_sharing
 from circuit_ls.ide.cursor_context import CursorContext, Mention
 from circuit_ls.ide.described import kinds_in
-from circuit_ls.ide.edits import Changes, changed_texts
+from circuit_ls.ide.edits import Changes, changed_texts, merged, with_changes
 from circuit_ls.ide.file_links import FileLinks
 from circuit_ls.ide.index import audit_mentions, described_paths, mentions_in, mentions_of, scope_of
 from circuit_ls.ide.overrides import layers
+from circuit_ls.ide.renaming import RenameError
+from circuit_ls.ide.renaming.circuits import CIRCUIT_KINDS, refuse_another_model
+from circuit_ls.ide.renaming.kernels import expected_absent_changes, refuse_another_build
+from circuit_ls.ide.renaming.rule_order import refuse_another_order
 from circuit_ls.project.files import UnreadableFileError
+from circuit_ls.project.findings import checked_paths, file_findings
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, apply
 from circuit_ls.syntax.nodes import Span
@@ -33,10 +39,6 @@ _STRING_OR_COMMENT = re.compile(STRING_OR_COMMENT)
 _HIDING_CODES = ("toml-syntax", "unknown-key", "missing-key", "missing-header", "wrong-type", "bad-kernel-id")
 
 
-class RenameError(UserError):
-    pass
-
-
 def renamed_at(context: CursorContext) -> tuple[Span, str]:
     """The text under the cursor that a rename would change, and the whole name."""
     part, symbol = _subject(context)
@@ -46,7 +48,7 @@ def renamed_at(context: CursorContext) -> tuple[Span, str]:
 def rename(context: CursorContext, new_name: str) -> Changes:
     project, mention = context.project, _subject(context)
     kind, old = mention.symbol[:2]
-    name = _whole_kernel(context, mention.symbol, new_name) if kind == "kernel" else new_name
+    name = whole_name(context, new_name)
     if name == old:
         return {}
     if kind != "kernel" and not _NAME.fullmatch(name):
@@ -65,9 +67,25 @@ def rename(context: CursorContext, new_name: str) -> Changes:
         for span, text in _spellings(part, each, name):
             changes.setdefault(part.path, []).append(Edit(*part.entry.in_file(*span), text))
     _refuse_a_changed_meaning(project, changes, mention.symbol, name)
+    if kind == "rule":
+        refuse_another_order(project, mentions, old, name)
+    elif kind in CIRCUIT_KINDS and mentions:
+        refuse_another_model(project, mentions, name)
+    elif kind == "kernel" and (class_name := class_for(project, context.document.path, kind, old)):
+        classes = sorted(classes_sharing(project, class_name, kind, old))
+        before, after = Kernel.parse(old), Kernel.parse(name)
+        refuse_another_build(project, classes, before, after)
+        changes = merged(changes, expected_absent_changes(project, classes, before, after))
+    _refuse_new_errors(project, changes)
     for path, start, end in audit_mentions(project, context.document, kind, old):
         changes.setdefault(path, []).append(Edit(start, end, name))
     return changes
+
+
+def whole_name(context: CursorContext, new_name: str) -> str:
+    """Returns the name that a rename gives. For a kernel, the user may type just one half of it."""
+    symbol = _subject(context).symbol
+    return _whole_kernel(context, symbol, new_name) if symbol.kind == "kernel" else new_name
 
 
 def _subject(context: CursorContext) -> Mention:
@@ -143,6 +161,20 @@ def _refuse_a_changed_meaning(project: Project, changes: Changes, symbol: Symbol
         if counts[0] != counts[1]:
             noun = kind_info(symbol.kind).noun
             raise RenameError(f"{quote(name)} cannot be a name: {path} would not read it as {_with_article(noun)}")
+
+
+def _refuse_new_errors(project: Project, changes: Changes) -> None:
+    """A mention that cannot be seen, such as one written with escapes, shows as an error once the others change."""
+    renamed = with_changes(project, changes)
+    for path in checked_paths(project):
+        before, after = (
+            [each for each in file_findings(version, path, errors_only=True) if each.severity == "error"]
+            for version in (project, renamed)
+        )
+        added = Counter(each.code for each in after) - Counter(each.code for each in before)
+        if error := next((each for each in after if each.code in added), None):
+            place = markup.where(renamed, error.place).text
+            raise RenameError(f"the rename would give an error at {place}: {error.message}")
 
 
 def _of_kind(document: Document, kind: SymbolKind) -> Iterator[Symbol]:

@@ -128,6 +128,12 @@ def _table_problem(name: str, tables: Mapping[str, ParallelDim], sizes: Mapping[
     return None if dim.unit else "has a `unit` of 0"
 
 
+def is_split_by_name(dim: str) -> bool:
+    """Returns true if the devices divide the dim in a circuit that has no `[parallel]` tables."""
+    # Every device needs the indexer's whole answer, so each computes it.
+    return dim.endswith(("_heads", "inter")) and dim != "index_heads"
+
+
 def _even(model: Model, degree: int) -> Deployment:
     """All are one part, so that only the projections back to the stream need a collective."""
     sizes = {name: size for name, size in model.graph.dims.items() if size}
@@ -135,8 +141,7 @@ def _even(model: Model, degree: int) -> Deployment:
         raise DegreeError(f"its circuit has neither `[parallel]` tables nor the dim `{_QUERY_HEADS}`")
     if sizes[_QUERY_HEADS] % degree:
         raise DegreeError(f"its {sizes[_QUERY_HEADS]} query heads do not divide by {degree}")
-    # Every device needs the indexer's whole answer, so each computes it.
-    names = [name for name in sizes if name.endswith(("_heads", "inter")) and name != "index_heads"]
+    names = filter(is_split_by_name, sizes)
     splits = {name: Split(_QUERY_HEADS, sizes[name], (-(-sizes[name] // degree),) * degree) for name in names}
     copied = sorted(name for name in _cache_dims(model) & splits.keys() if sizes[name] < degree)
     return Deployment(degree, splits, (_EVEN_NOTE, *(_copy_note(name, sizes[name]) for name in copied)), False)

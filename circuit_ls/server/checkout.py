@@ -77,6 +77,10 @@ class Checkout:
         checked, end = checked_paths(self.project), self.links.route(path).end
         return path if path in checked else next((each for each in checked if self.links.route(each).end == end), path)
 
+    def file_of(self, path: str) -> str:
+        """Returns the file that a path leads to, which is the same for a link and its target."""
+        return self.links.route(path).end
+
     def set_severities(self, severities: Levels) -> None:
         self._severities = severities
         self._invalidate()

@@ -7,6 +7,7 @@ from lsprotocol import types
 
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.server.checkout import Checkout
+from circuit_ls.syntax.editing import Edit
 from circuit_ls.syntax.lines import Encoding, LineIndex
 
 if TYPE_CHECKING:
@@ -51,9 +52,20 @@ class OpenFile:
         return types.WorkspaceEdit(
             changes={
                 self.uri_of(path): [types.TextEdit(self.range(start, end, path), text) for start, end, text in edits]
-                for path, edits in changes.items()
+                for path, edits in self._once_for_each_file(changes).items()
             }
         )
+
+    def _once_for_each_file(self, changes: "Changes") -> "Changes":
+        """Keeps one path of a file that has several, since Neovim would apply the edits of each to one buffer.
+
+        A path that is open is preferred, and each that is open has a buffer of its own, which needs its edits.
+        """
+        checkout, once = self.checkout, dict[str, list[Edit]]()
+        chosen = {checkout.file_of(path): path for path in (*reversed(changes), *checkout.open)}
+        for path, edits in sorted(changes.items(), key=lambda change: change[0] not in checkout.open):
+            once.setdefault(path if path in checkout.open else chosen[checkout.file_of(path)], edits)
+        return once
 
     def uri_of(self, path: str) -> str:
         return self.checkout.uri_of(path)

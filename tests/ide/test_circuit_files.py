@@ -149,7 +149,7 @@ def test_the_outline_lists_blocks_and_their_nodes():
         (CIRCUIT, 'in = ["nor‸med"]', {CIRCUIT}, 2),
         (LIBRARY, '{ ke‸ys = "write"', {LIBRARY}, 3),
         (CIRCUIT, 'prologue = ["em‸bed"]', {CIRCUIT}, 3),
-        (CIRCUIT, '"n x vo‸cab"', {CIRCUIT, MAP, RECIPES}, 5),
+        (CIRCUIT, '"draft‸_head"', {CIRCUIT, MAP, RECIPES}, 5),
         (RECIPES, 'recipe = "ex‸ample', {RECIPES}, 1),
         (CIRCUIT, 'id = "m‸ix"', {CIRCUIT}, 1),
     ],
@@ -192,4 +192,4 @@ def test_refusals(marked, name, why):
 
 
 def test_a_name_of_an_unrelated_circuit_is_free():
-    assert set(renamed(CIRCUIT, '"n x vo‸cab"', "width")) == {CIRCUIT, MAP, RECIPES}
+    assert set(renamed(CIRCUIT, '"draft‸_head"', "width")) == {CIRCUIT, MAP, RECIPES}

@@ -81,3 +81,28 @@ def test_folders_come_and_go(root):
         session.wait_for(root / FUSIONS, bool)
         session.notify("workspace/didChangeWorkspaceFolders", {"event": {"added": [], "removed": folder}})
         session.wait_for(root / FUSIONS, lambda found: not found)
+
+
+@pytest.mark.parametrize("opened", [FAMILIES, FUSIONS, "kernels/plain/common/FUSIONS.toml"])
+def test_a_file_with_two_paths_gets_the_edits_of_a_rename_once(root, opened):
+    link = root / "kernels/plain/common/FUSIONS.toml"
+    link.parent.mkdir()
+    link.symlink_to(root / FUSIONS)
+    with Session(root) as session:
+        session.open(root / opened)
+        changes = session.at("rename", root / opened, 'vector"', newName="narrow")["changes"]
+    [uri] = (each for each in changes if each.endswith("FUSIONS.toml"))
+    assert (len(changes), len(changes[uri]), (root / opened).as_uri() in changes) == (3, 1, True)
+
+
+def test_a_rename_reaches_the_other_class_of_a_linked_file(root):
+    other = writable_copy(root / "kernels/base", root / "kernels/other")
+    (other / "common/FUSIONS.toml").unlink()
+    (other / "common/FUSIONS.toml").symlink_to(root / FUSIONS)
+    with Session(root) as session:
+        session.open(root / FUSIONS)
+        changes = session.at("rename", root / FUSIONS, 'vector"', newName="narrow")["changes"]
+    assert {uri.partition("/kernels/")[2] for uri in changes} == {
+        "base/common/FUSIONS.toml",
+        *(f"{name}/{file}" for name in ("base", "other") for file in ("HARDWARE.toml", "common/KERNEL_FAMILIES.toml")),
+    }

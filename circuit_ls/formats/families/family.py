@@ -4,10 +4,11 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats import records
+from circuit_ls.formats.circuits.names import DIM, Embedding
 from circuit_ls.formats.families import params, pipelines, points, units
 from circuit_ls.formats.families.explanations import EXPLANATION
 from circuit_ls.formats.records import Discover, Evidence, Family, FamilyOp, Kernel, record
-from circuit_ls.formats.schema.checking import View, span_of
+from circuit_ls.formats.schema.checking import Checker, View, span_of
 from circuit_ls.formats.schema.findings import Code
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, STRING_MAP, ListOf, MapOf, Range, Text, Word
@@ -63,12 +64,28 @@ _OP = Shape(
         optional("beside", ListOf(OP_REFERENCE), "One of these must read the same input."),
     ],
 )
-_SIZE = Word(WORKSPACE_BAD_EXPRESSION, {}, is_size_expression, "a sum of products without brackets, such as `n*k/16+4`")
+
+
+class _WorkspaceSize(Word):
+    """Its names are the model's dims, except for the rows, the input's width and the device's SMs."""
+
+    _dims = Embedding(DIM, r"\b(?!(?:n|k|sm_count)\b)([a-z_][a-z0-9_]*)", "")
+
+    def __init__(self) -> None:
+        forms = "a sum of products without brackets, such as `n*k/16+4`"
+        super().__init__(WORKSPACE_BAD_EXPRESSION, {}, is_size_expression, forms)
+        self.embeds = DIM
+
+    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+        super().inspect(node, key, checker)
+        self._dims.inspect(node, key, checker)
+
+
 _WORKSPACE = Shape(
     "a workspace",
     [
         Key("name", Text(names="workspace", defines=True), "The name that a rule's `scratch` uses."),
-        Key("bytes", ListOf(_SIZE, WORKSPACE_EMPTY), "Its size: the largest of these expressions."),
+        Key("bytes", ListOf(_WorkspaceSize(), WORKSPACE_EMPTY), "Its size: the largest of these expressions."),
         Key("arena", BOOL, "Whether the shared buffer arena already counts it."),
         Key("why", Text(WORKSPACE_EMPTY), "Why it has this size."),
     ],

@@ -5,9 +5,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from circuit_ls.ide.described import TypedNode, typed_root
-from circuit_ls.ide.edits import Changes, changed_texts, in_file
+from circuit_ls.ide.edits import Changes, in_file
 from circuit_ls.ide.fixes.missing import pairs_into
-from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, append
 from circuit_ls.syntax.nodes import Table
@@ -48,11 +47,6 @@ def new_pairs(text: str, table: TypedNode, keys: tuple[str, ...], pairs: Pairs) 
     if keys and isinstance(table.node, Table) and table.node.style == "implicit":
         wanted = {keys[0]: dict(pairs)}
     return pairs_into(text, table, wanted) if wanted else []
-
-
-def with_changes(project: Project, changes: Changes) -> Project:
-    """The project as it would be. It shares what is unchanged, and pushes none of the project's results out."""
-    return Project(MemoryFiles(changed_texts(project, changes), project.files), project.branch(), project.severities)
 
 
 def free_name(name: str, taken: Container[str], joint: str = "_") -> str:

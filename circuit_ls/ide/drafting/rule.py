@@ -17,9 +17,9 @@ from circuit_ls.formats.records import Family, Kernel, Range, Rule
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, near_miss, quote
 from circuit_ls.formats.vocabulary import MODES
 from circuit_ls.ide.drafting.family import PipelinePlace, extended_family, listing_family, new_family
-from circuit_ls.ide.drafting.insertions import Draft, free_name, new_entry, with_changes
+from circuit_ls.ide.drafting.insertions import Draft, free_name, new_entry
 from circuit_ls.ide.drafts import TODO
-from circuit_ls.ide.edits import Changes, merged
+from circuit_ls.ide.edits import Changes, merged, with_changes
 from circuit_ls.model.catalog import list_models
 from circuit_ls.model.model import Model
 from circuit_ls.planner.fusion.shapes import is_quantized

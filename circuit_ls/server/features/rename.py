@@ -24,19 +24,19 @@ def register(server: Server) -> None:
 
     @server.feature(types.TEXT_DOCUMENT_RENAME)
     def rename(params: types.RenameParams) -> types.WorkspaceEdit | None:
-        from circuit_ls.ide.rename import rename
+        from circuit_ls.ide.renaming.links import rename_through_links
 
         file = server.checkouts.file(params.text_document.uri)
         cursor = file and file.cursor(params.position)
         if not (file and cursor):
             return None
         with _refusal_as_failure():
-            return file.workspace_edit(rename(cursor, params.new_name))
+            return file.workspace_edit(rename_through_links(cursor, params.new_name, file.checkout.file_of))
 
 
 @contextmanager
 def _refusal_as_failure() -> Iterator[None]:
-    from circuit_ls.ide.rename import RenameError
+    from circuit_ls.ide.renaming import RenameError
 
     try:
         yield
