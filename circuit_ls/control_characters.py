@@ -1,4 +1,4 @@
-"""Makes visible the characters with which a file's text could steer a terminal.
+"""This module escapes the characters with which a file's text could control a terminal.
 
 The escapes are those of JSON and TOML, so a string in either keeps its value.
 """
@@ -10,7 +10,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\
 
 
 def escape_controls(text: str) -> str:
-    """Returns the text with its lines as they are."""
+    """Returns the text with its control characters escaped, except for tabs and line ends."""
     return _CONTROL.sub(lambda found: unicode_escape(found[0]), text)
 
 

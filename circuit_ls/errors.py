@@ -1,14 +1,14 @@
-"""The faults that reach a user as a message instead of a traceback."""
+"""This module defines the errors that reach a user as a message instead of a traceback."""
 
 from circuit_ls.control_characters import on_one_line
 
 
 class Lines(str):
-    """A message whose line breaks are meant. Whoever makes one puts each of the users' texts in it on one line."""
+    """This is a message whose line breaks are intended. Its maker must put each user's text in it on one line."""
 
 
 class UserError(Exception):
-    """Bad usage or unreadable input. The message names the cause."""
+    """This error reports bad usage or unreadable input. Its message names the cause."""
 
     exit_status = 2
 
@@ -19,6 +19,6 @@ class UserError(Exception):
 
 
 class RefusedError(UserError):
-    """The input was read, and what it says cannot be planned."""
+    """This error means that the input was read, but what it says cannot be planned."""
 
     exit_status = 1

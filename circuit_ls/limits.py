@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. Each is far above real use; docs/checks.md lists them."""
+"""This module sets the sizes past which input is refused. Each is far above real use, and docs/checks.md lists them."""
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_NESTING = 64

@@ -1,6 +1,6 @@
-"""Every op, in one record each: what it is, its pipeline steps, and what a node of it costs.
+"""This module has one record for each op, with its meaning, its pipeline steps and the cost of one node.
 
-A cost is the engine's own formula. It leaves out the node's edges, which every op pays for alike.
+A cost is the engine's own formula. It leaves out the node's edges, which every op pays for in the same way.
 """
 
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ COSTED_DIMS = frozenset(
 
 
 class Cost:
-    """An op that only moves its edges. Other costs add to that."""
+    """This is the cost formula of an op that only moves its edges. Subclasses add their own work to that."""
 
     def work(self, node: Sizes, batch: Batch) -> Work:
         return Work()
@@ -48,18 +48,18 @@ class PerElement(Cost):
 
 class Slicing(Cost):
     def moves_edges(self, node: Sizes) -> bool:
-        """Contiguous pieces are views of the input."""
+        """Returns false for contiguous pieces, which are only views of the input."""
         return node.params.get("layout") != "contiguous"
 
 
 class Embedding(Cost):
     def footprint(self, node: Sizes) -> Footprint:
-        """A BF16 table, which the draft section shares."""
+        """Returns the size of a BF16 table, or nothing in the draft section, which shares the main one."""
         return Footprint(weights=0 if node.in_draft else 2 * prod(node.dims("vocab", "hidden")))
 
 
 class Matmul(Cost):
-    """The cost of every op with a weight derives from this."""
+    """This is the formula of a product with a weight. The formula of every op that has a weight derives from it."""
 
     def weight_shape(self, node: Sizes) -> tuple[int, int]:
         """Returns `out` and `k`. Each group of a grouped projection reads only its own part of the input."""
@@ -80,7 +80,7 @@ class Matmul(Cost):
 
 
 class Experts(Matmul):
-    """The node's weight is that of one expert."""
+    """This is the formula of a product with the routed experts. The node's weight is that of one expert."""
 
     def work(self, node: Sizes, batch: Batch) -> Work:
         (experts, top_k), one = self._routing(node), super().work(node, batch)
@@ -100,7 +100,7 @@ class Experts(Matmul):
 
 @dataclass(frozen=True)
 class Recurrence(Cost):
-    """A step reads and writes the state at 4 bytes an element, however it is stored."""
+    """In this formula, a step reads and writes the state at 4 bytes an element, however it is stored."""
 
     state_dims: tuple[str, ...]
     dtype_setting: str | None = None
@@ -127,7 +127,7 @@ class PagedAttention(Cost):
 
 
 class LatentAttention(Matmul):
-    """The weight expands a latent row to every head's key and value."""
+    """In latent attention, the weight expands a latent row to every head's key and value."""
 
     def weight_shape(self, node: Sizes) -> tuple[int, int]:
         heads, key, value, latent = node.dims("q_heads", "mla_qk", "mla_v", "kv_lora")
@@ -175,7 +175,7 @@ class CompressedAttention(Cost):
 
 
 class LatentSparseAttention(Cost):
-    """The window is a state of each sequence, and the compressed rows are in a cache."""
+    """In this attention, the window is a state of each sequence, and the compressed rows are in a cache."""
 
     def work(self, node: Sizes, batch: Batch) -> Work:
         window, heads, head_dim = node.dims("window", "q_heads", "head_dim")
@@ -206,17 +206,18 @@ def _total_bytes(states: list[StateSize]) -> int:
 
 class Op(NamedTuple):
     summary: str
-    arity: tuple[int, int]  # the usual numbers of inputs and outputs; the engine checks neither
-    steps: tuple[str, ...] | None  # of its pipeline, in order; None if they are unknown, and any is accepted
-    cost: Cost | None  # None if it is unknown, and a model with the op is refused
-    heavy: bool = False  # reads a weight, a whole cache or a whole state
-    qualifier: str | None = None  # the key that completes its name, as in `linear:down`
-    access: str = "update"  # how it uses the state whose format its `state` or `cache` step gives
-    state_param: str | None = None  # the param that may name a state, of its own block or of an earlier one
+    arity: tuple[int, int]  # These are the usual numbers of inputs and outputs. The engine checks neither.
+    # These are the pipeline steps in order. None means that they are unknown, so any is accepted.
+    steps: tuple[str, ...] | None
+    cost: Cost | None  # If this is None, the cost is unknown, and a model with the op is refused.
+    heavy: bool = False  # A heavy op reads a weight, a whole cache or a whole state.
+    qualifier: str | None = None  # This key completes the op's name, as `role` does in `linear:down`.
+    access: str = "update"  # This is how the op uses the state whose format its `state` or `cache` step gives.
+    state_param: str | None = None  # This param may name a state of the node's block or of an earlier one.
     dim_param: str | None = None  # the param whose value is the name of a dim
-    reads_quantized: bool = False  # although it has no weight
-    widens: bool = False  # writes `f32` for a weight op that wants it, so that nothing has to convert
-    scale_inputs: tuple[int, ...] | None = None  # if it is a sum of its inputs, those that only scale the others
+    reads_quantized: bool = False  # This is true if the op takes quantized input although it has no weight.
+    widens: bool = False  # Such an op writes `f32` for a weight op that wants it, so nothing has to convert.
+    scale_inputs: tuple[int, ...] | None = None  # For an op that sums its inputs, these inputs only scale the others.
     collective: bool = False
 
     @property
@@ -241,7 +242,7 @@ _MATMUL = ("act", "weight", "mma", "accumulate", "scale")
 _ATTENTION = ("scores", "softmax", "accumulate")
 
 OPS: Mapping[str, Op] = {
-    # Products with a weight
+    # These ops multiply by a weight.
     "linear": Op("Multiplies by a weight.", (1, 1), _MATMUL, Matmul(), heavy=True, qualifier="role"),
     "lm_head": Op("Projects a row to logits.", (1, 1), _MATMUL, Matmul(), heavy=True),
     "router": Op("Scores the experts for each row.", (1, 1), _MATMUL, Matmul(), heavy=True),
@@ -251,17 +252,17 @@ OPS: Mapping[str, Op] = {
     ),
     "lora_shrink": Op("An adapter's projection down to its rank.", (1, 1), _MATMUL, None),
     "lora_expand": Op("An adapter's projection back from its rank.", (1, 1), _MATMUL, None),
-    # Lookups
+    # These ops look rows up in a table.
     "embed": Op("Looks up each token's row.", (0, 1), ("gather",), Embedding()),
     "engram_lookup": Op("Looks up rows by the hash of the last tokens.", (0, 1), ("gather",), EDGES_ONLY),
-    # Norms
+    # These ops normalise a row.
     "rms_norm": Op("Divides a row by its root mean square.", (1, 1), _COMPUTE, EDGES_ONLY),
     "final_norm": Op("The RMS norm before the head.", (1, 1), _COMPUTE, EDGES_ONLY),
     "qk_norm": Op("The RMS norm of queries or keys.", (1, 1), _COMPUTE, EDGES_ONLY),
     "gated_rms_norm": Op("An RMS norm times a gate.", (2, 1), _COMPUTE, EDGES_ONLY),
     "l2_norm": Op("Scales each head to unit length.", (1, 1), _COMPUTE, EDGES_ONLY),
     "layer_norm": Op("A norm that first subtracts the mean.", (1, 1), _COMPUTE, EDGES_ONLY),
-    # Element by element
+    # These ops work element by element.
     "residual_add": Op("Adds a sublayer's output to the stream.", (2, 1), _COMPUTE, EDGES_ONLY, scale_inputs=()),
     "silu_mul": Op("SiLU of the gate half, times the up half.", (1, 1), _COMPUTE, EDGES_ONLY, widens=True),
     "relu2": Op("The square of ReLU.", (1, 1), _COMPUTE, EDGES_ONLY, widens=True),
@@ -274,16 +275,16 @@ OPS: Mapping[str, Op] = {
     "engram_gate": Op("Gates looked-up rows into the stream.", (2, 1), _COMPUTE, EDGES_ONLY),
     "rope": Op("Rotates queries and keys by their position.", (2, 2), _COMPUTE, EDGES_ONLY),
     "act_quant": Op("Quantizes an activation.", (1, 1), _COMPUTE, EDGES_ONLY, qualifier="format"),
-    # Several residual streams
+    # These ops handle several residual streams.
     "hc_expand": Op("Copies a row to each residual stream.", (1, 1), _MOVE, EDGES_ONLY),
     "hc_pre": Op("Mixes the streams into a sublayer's input.", (2, 3), _COMPUTE, EDGES_ONLY, heavy=True),
     "hc_post": Op("Mixes a sublayer's output back into the streams.", (4, 1), _COMPUTE, EDGES_ONLY),
     "hc_contract": Op("Merges the streams into one row.", (1, 1), _COMPUTE, EDGES_ONLY),
-    # Moves
+    # These ops only move data.
     "copy": Op("Copies rows.", (1, 1), _MOVE, EDGES_ONLY, reads_quantized=True),
     "concat": Op("Joins rows end to end.", (2, 1), _MOVE, EDGES_ONLY),
     "split": Op("Cuts each row into pieces.", (1, 2), _MOVE, Slicing()),
-    # Attention
+    # These ops make up attention.
     "kv_write": Op("Writes keys and values to the cache.", (2, 0), ("cache",), EDGES_ONLY, access="write"),
     "paged_attention": Op(
         "Attention over the cache, or over the last `window` tokens of it.",
@@ -329,7 +330,7 @@ OPS: Mapping[str, Op] = {
     ),
     "kpool_compress": Op("Pools the indexer's keys.", (2, 0), _STATEFUL, EDGES_ONLY),
     "kv_compress": Op("Pools keys and values into compressed rows.", (2, 1), _STATEFUL, KvCompression()),
-    # Recurrent state
+    # These ops keep a recurrent state.
     "conv1d_update": Op("One step of a causal convolution.", (1, 1), _STATEFUL, EDGES_ONLY),
     "gdn_recurrence": Op(
         "One step of the gated delta rule.",
@@ -346,12 +347,12 @@ OPS: Mapping[str, Op] = {
         heavy=True,
     ),
     "state_snapshot": Op("Saves a state, to undo rejected drafts.", (1, 0), ("state",), EDGES_ONLY, access="snapshot"),
-    # Routing and sampling
+    # These ops route and sample.
     "top_k": Op("Picks each row's experts and their shares.", (1, 2), ("score",), EDGES_ONLY),
     "blend": Op("Sums the experts' outputs by share.", (2, 1), ("scatter", "combine"), EDGES_ONLY, scale_inputs=(1,)),
     "argmax": Op("Picks the token with the largest logit.", (1, 1), ("compare",), EDGES_ONLY),
     "mean_pool": Op("Averages a sequence's rows.", (1, 1), None, EDGES_ONLY),
-    # Several devices
+    # These ops exchange data between devices.
     "ep_reduce": Op("Sums the outputs of experts on other devices.", (1, 1), ("reduce",), EDGES_ONLY),
     "all_reduce": Op("Sums an edge over a group of ranks.", (1, 1), ("reduce",), EDGES_ONLY, collective=True),
     "all_gather": Op("Joins the slices that a group of ranks holds.", (1, 1), _MOVE, EDGES_ONLY, collective=True),

@@ -1,4 +1,4 @@
-"""Edits of a project's files."""
+"""This module combines edits of a project's files, and checks that they keep the TOML valid."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, apply
 from circuit_ls.syntax.entries import Entries, Entry
 
-Changes = dict[str, list[Edit]]  # by path
+Changes = dict[str, list[Edit]]  # The edits are keyed by path.
 
 
 def changed_texts(project: Project, changes: Changes) -> dict[str, str]:
@@ -30,7 +30,7 @@ def merged(*several: Changes) -> Changes:
 
 
 def keeps_the_syntax(project: Project, path: str, edits: Iterable[Edit]) -> bool:
-    """Only the entries that the edits change are parsed again."""
+    """Returns true if the edits add no syntax error. Only the entries that they change are parsed again."""
     entries = _entries(project, path)
     edited = Entries(apply(project.files.read(path) or "", edits), _is_misspelt, entries, _split_keys(path))
     if edited.edited is None:
@@ -40,18 +40,18 @@ def keeps_the_syntax(project: Project, path: str, edits: Iterable[Edit]) -> bool
         changed = [list(map(each.at, edited.edited)) for each in (entries, edited)]
     after = _syntax_faults(changed[1])
     before = _syntax_faults(changed[0]) if after else []
-    # Finishing a half-typed line takes one fault away, which must not excuse a key that is then defined twice.
+    # Finishing a half-typed line removes one error, which must not excuse a key that is then defined twice.
     return len(after) <= len(before) and sum(after) <= sum(before)
 
 
 def _syntax_faults(entries: Iterable[Entry]) -> list[bool]:
-    """For each, whether it is of something defined twice."""
+    """Returns one flag for each syntax error, which is true if the error is a duplicate definition."""
     return [fault.first is not None for entry in entries for fault in entry.parse().faults]
 
 
 @memoized
 def _entries(project: Project, path: str) -> Entries:
-    """As any TOML reader groups them. A Document also guesses at lost and misspelt headers."""
+    """Groups a file as a TOML reader would, without a `Document`'s guesses at lost and misspelt headers."""
     earlier = project.earlier_result
     previous = earlier if isinstance(earlier, Entries) else None
     return Entries(project.files.read(path) or "", _is_misspelt, previous, _split_keys(path))
@@ -67,7 +67,7 @@ def _split_keys(path: str) -> tuple[str, ...]:
 
 
 def in_file(document: Document, part: Part, edits: Iterable[Edit]) -> Changes:
-    """Moves edits of an entry into its file, and gives them that file's line endings."""
+    """Converts edits of an entry into edits of its file, with that file's line endings."""
     newline = document.lines.newline
     moved: list[Edit] = []
     for start, end, text in edits:

@@ -1,4 +1,4 @@
-"""Which mentions of a name are one thing. The kind's scope decides, whatever files the mentions are in."""
+"""This module works out which mentions of a name refer to the same thing, by the scope of the name's kind."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -27,7 +27,7 @@ def all_documents(project: Project, *first: Document) -> list[Document]:
 
 
 def mentions_in(documents: Iterable[Document], kind: SymbolKind, name: str | None = None) -> Iterator[Mention]:
-    """In the order of the text. Without a name, all of the kind."""
+    """Yields the mentions of a name in text order, or every mention of the kind if no name is given."""
     for document in documents:
         for part in document.parts:
             found = [each for each in part.checked.symbols if each.kind == kind and name in (None, each.name)]
@@ -35,7 +35,7 @@ def mentions_in(documents: Iterable[Document], kind: SymbolKind, name: str | Non
 
 
 def scope_of(project: Project, document: Document, kind: SymbolKind, name: str) -> list[Document]:
-    """The files that may name the same thing."""
+    """Returns the files in which the name may refer to the same thing."""
     scope = kind_info(kind).scope
     if scope in ("project", "linked") or kind == NODE_ID:
         return all_documents(project, document)
@@ -49,12 +49,12 @@ def scope_of(project: Project, document: Document, kind: SymbolKind, name: str) 
 
 
 def mentions_of(project: Project, document: Document, mention: Mention) -> list[Mention]:
-    """Definitions and uses alike."""
+    """Returns every definition and use of the thing that the mention refers to."""
     kind, name = mention.symbol[:2]
     documents = scope_of(project, document, kind, name)
     found = list(mentions_in(documents, kind, name))
     if kind == "workspace":
-        # Families name their workspaces freely, so it is the kernels that tie a rule to one.
+        # Two families may give their workspaces the same name, so a rule is tied to one through its kernels.
         own = _kernels(mention)
         defining = [each for each in found if each.symbol.defines and (each == mention or own & _kernels(each))]
         kernels = own if mention.symbol.defines or not defining else set().union(*map(_kernels, defining))
@@ -70,7 +70,7 @@ def mentions_of(project: Project, document: Document, mention: Mention) -> list[
 
 
 def _joined_nodes(links: FileLinks, start: Mention, mentions: Sequence[Mention]) -> list[Mention]:
-    """A node's id belongs to its block, until a rule or a legacy path means the nodes of several blocks by it."""
+    """Returns the mentions of one node id. An id is local to its block, unless a rule or legacy path joins several."""
 
     def means(use: Mention, node: Mention) -> bool:
         is_in_reach = links.is_of_every_model(use) or links.unit_of(node) in links.near([links.unit_of(use)])
@@ -90,7 +90,7 @@ def _joined_nodes(links: FileLinks, start: Mention, mentions: Sequence[Mention])
 
 
 def block_of(node: Mention) -> str | None:
-    """The block that a node is in, or that a mention of it names beside it."""
+    """Returns the block that defines a node, or the block that is named beside a use of it."""
     (part, own), rule = node, node.item
     if own.defines:
         blocks = written(part.checked.root, "block", "table") or {}
@@ -102,7 +102,7 @@ def block_of(node: Mention) -> str | None:
 
 
 def definitions_of(project: Project, document: Document, mention: Mention) -> list[Mention]:
-    """Where the file has the name from. For an id that overrides another, that other."""
+    """Returns the definitions of a mention. For an id that overrides an inherited one, that is the inherited one."""
     kind, name = mention.symbol[:2]
     if kind in ("kernel", "emitter") and not mention.symbol.defines:
         owner = owners_of_name(project, document, kind, name).of(kind, name)
@@ -126,7 +126,10 @@ def definitions_of(project: Project, document: Document, mention: Mention) -> li
 def nearby_mentions(
     project: Project, document: Document, item: object, kind: SymbolKind, name: str | None = None
 ) -> list[Mention]:
-    """Of a `linked` kind: those here and in the files linked to here. A file with no links sees them all."""
+    """Returns the mentions of a `linked` kind in this file and those linked to it.
+
+    A file that has neither links nor a definition of its own sees the mentions in every file.
+    """
     documents = all_documents(project, document)
     links = FileLinks(project, documents)
     near = links.around([links.unit(document.path, item)])
@@ -136,7 +139,7 @@ def nearby_mentions(
 
 
 def audit_mentions(project: Project, document: Document, kind: SymbolKind, name: str) -> list[Place]:
-    """A rule's rows in the audit table, which is Markdown and so has no symbols."""
+    """Returns the places of a rule's rows in the audit table, which is Markdown and so has no symbols."""
     text = project.answer(AUDIT_PATH) if kind == "rule" else None
     table = audit_table(text) if isinstance(text, str) else None
     class_name = class_for(project, document.path, kind, name) if table else None
@@ -147,6 +150,6 @@ def audit_mentions(project: Project, document: Document, kind: SymbolKind, name:
 
 
 def _kernels(mention: Mention) -> set[str]:
-    """Those of the rule or family that the mention stands in."""
+    """Returns the kernels of the rule or family that contains the mention."""
     part, own = mention
     return {symbol.name for symbol in part.checked.symbols if symbol.kind == "kernel" and symbol.item is own.item}

@@ -35,12 +35,12 @@ _KERNEL = re.compile(r"\w[\w.-]*::\w+")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _AFTER_A_KEY = re.compile(r"[ \t]*[=.\]]")
 _STRING_OR_COMMENT = re.compile(STRING_OR_COMMENT)
-# Faults that keep a value from being read as a name.
+# Errors with these codes can keep a value from being read as a name.
 _HIDING_CODES = ("toml-syntax", "unknown-key", "missing-key", "missing-header", "wrong-type", "bad-kernel-id")
 
 
 def renamed_at(context: CursorContext) -> tuple[Span, str]:
-    """The text under the cursor that a rename would change, and the whole name."""
+    """Returns the span under the cursor that a rename would change, and the whole name."""
     part, symbol = _subject(context)
     return Span(*part.place(_half_at(context, symbol) or symbol.spelling[-1])[1:]), symbol.name
 
@@ -106,7 +106,7 @@ def _half_at(context: CursorContext, symbol: Symbol) -> Span | None:
 
 
 def _whole_kernel(context: CursorContext, symbol: Symbol, new_name: str) -> str:
-    """A name without `::` replaces the function; or the module, where the cursor is on `module = "..."`."""
+    """Returns the new `module::func`. A bare name replaces the function, or the module if the cursor is on that."""
     old, new = Kernel.parse(symbol.name), Kernel.parse(new_name)
     if ":" not in new_name:
         is_module = len(symbol.spelling) > 1 and _half_at(context, symbol) == symbol.spelling[0]
@@ -131,7 +131,7 @@ def _spellings(part: Part, symbol: Symbol, name: str) -> Iterator[tuple[Span, st
 def _nearness(
     project: Project, scope: Sequence[Document], own: Mention, mentions: Sequence[Mention]
 ) -> Callable[[Mention], bool]:
-    """Tells whether another name in the same files would meet the renamed one."""
+    """Returns a test of whether another name in the same files would collide with the renamed one."""
     reach = kind_info(own.symbol.kind).scope
     if reach == "linked":
         links = FileLinks(project, scope)
@@ -150,7 +150,7 @@ def _namesakes(project: Project, scope: Sequence[Document], kind: SymbolKind, na
 
 
 def _refuse_a_changed_meaning(project: Project, changes: Changes, symbol: Symbol, name: str) -> None:
-    """A name within a longer text must still be read as one: a dim cannot be called `2` or `a-b`."""
+    """Refuses a name that would not be read as one inside a longer text: a dim cannot be called `2` or `a-b`."""
     for path, text in changed_texts(project, changes).items():
         before = project.document(path)
         assert before
@@ -193,7 +193,7 @@ def _refuse_unreadable_files(project: Project, symbol: Symbol) -> None:
 
 
 def _may_name(path: str, format_: Format, kind: SymbolKind) -> bool:
-    """The registries also name kernels and the like in ways that no key's type tells."""
+    """Returns true if the file could name this kind. A class's files name some kinds that no key's type declares."""
     return kind in kinds_in(format_) or (class_of(path) is not None and kind_info(kind).scope in ("class", "overlay"))
 
 
@@ -219,7 +219,7 @@ def _refuse_hidden_mentions(
 
 
 def _besides(part: Part, symbol: Symbol) -> str:
-    """The entry's text without its comments and the names of this kind that have been read."""
+    """Returns the entry's text without its comments, and without the names of this kind that were recognised."""
     read = {span for each in part.checked.symbols if each.kind == symbol.kind for span in each.spelling}
     text = apply(part.entry.text, (Edit(*span) for span in read))
     return _STRING_OR_COMMENT.sub(lambda token: "" if token[0].startswith("#") else token[0], text)

@@ -1,4 +1,4 @@
-"""One project as the editor has it: its open buffers over its files on disk."""
+"""This module holds one project as the editor sees it, with the open buffers laid over the files on disk."""
 
 from collections.abc import Container
 from functools import partial
@@ -15,20 +15,22 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.server.buffers import Buffer
 from circuit_ls.syntax.lines import LineIndex
 
-# Half-typed paths pile up while the server runs.
+# Half-typed paths pile up in the file cache while the server runs, so it is emptied at this size.
 _MOST_CACHED_FILES = 20_000
 
 
 class Checkout:
-    """Without a `root` it is a single document that belongs to no project."""
+    """A checkout supplies the current version of a project. Without a `root`, it is one document outside any
+    project.
+    """
 
     def __init__(self, root: Path | None, root_uri: str, severities: Levels) -> None:
         self.root = root
-        self.root_uri = root_uri.rstrip("/")  # as the client spells it
-        self._typing: Typing | None = None  # for as long as only the buffer at `_typed_path` changes
+        self.root_uri = root_uri.rstrip("/")  # The URI keeps the form in which the client wrote it.
+        self._typing: Typing | None = None  # This lasts while only the buffer at `_typed_path` changes.
         self._typed_path = ""
         self._forget_disk()
-        # A file can be open under two spellings. The one edited last comes last, and counts.
+        # A file can be open under two URIs. The buffer that was edited last is last in its list, and is the one used.
         self.open: dict[str, list[Buffer]] = {}
         self._severities = severities
         self._project: Project | None = None
@@ -36,7 +38,7 @@ class Checkout:
 
     @property
     def buffers(self) -> dict[str, str]:
-        """The text of each open file, by path."""
+        """Returns the text of each open file, by path."""
         return {path: buffers[-1].text for path, buffers in self.open.items()}
 
     @property
@@ -50,7 +52,7 @@ class Checkout:
         return self._project
 
     def put(self, path: str, buffer: Buffer) -> None:
-        """After the buffer is opened or edited."""
+        """Records that a buffer has been opened or edited."""
         if self._typing is None or path != self._typed_path:
             self._typing, self._typed_path = Typing(partial(self._is_same_file, path)), path
         self.open[path] = [*(other for other in self.open.get(path, ()) if other is not buffer), buffer]
@@ -60,18 +62,18 @@ class Checkout:
         self.open[path].remove(buffer)
         if not self.open[path]:
             del self.open[path]
-        self.reread({path})  # It may have been saved too recently for the watcher to have told.
+        self.reread({path})  # The file may have been saved too recently for the watcher to have reported it.
         self._invalidate()
 
     def reread(self, paths: Container[str] | None = None) -> bool:
-        """Reads these files and folders from disk again, or all that have been read. True if any has changed."""
+        """Rereads these paths from disk, or by default all that were read, and returns true if any has changed."""
         has_changed = self.links.refresh() | self.disk.refresh(paths)
         if has_changed:
             self._invalidate()
         return has_changed
 
     def known_as(self, path: str) -> str:
-        """The path by which the engine reaches the file, which differs for the target of a link."""
+        """Returns the path by which the engine reaches the file. For the target of a link, that is the link's path."""
         if (format_ := format_of(path)) and PurePosixPath(f"/{path}").match(f"/{format_.location}"):
             return path
         checked, end = checked_paths(self.project), self.links.route(path).end
@@ -91,7 +93,7 @@ class Checkout:
         return f"{self.root_uri}/{quote(path, errors='surrogateescape')}"
 
     def lines_of(self, path: str) -> LineIndex:
-        """An editor hides the BOM of a file that it has yet to open; one that it has sent takes a column."""
+        """Returns a file's line index. A BOM takes a column only in an open buffer, as editors hide it on opening."""
         if path in self.open:
             return self.open[path][-1].lines
         if document := self.project.document(path):

@@ -1,4 +1,4 @@
-"""What a request handler gets for a document: its project, and conversions between offsets and positions."""
+"""This module gives a request handler a document's project, and converts between offsets and positions."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -27,7 +27,7 @@ class OpenFile:
         self._lines: dict[str, LineIndex] = {}
 
     def lines(self, path: str | None = None) -> LineIndex:
-        """The line index of this file, or of the project's file at `path`."""
+        """Returns the line index of this file, or of the project's file at `path`."""
         path = path or self.path
         if path not in self._lines:
             self._lines[path] = self.checkout.lines_of(path)
@@ -71,5 +71,5 @@ class OpenFile:
         return self.checkout.uri_of(path)
 
     def findings(self) -> list[Finding]:
-        """The findings as they are published, with those that need plans."""
+        """Returns the file's findings as they are published, including those that come from plans."""
         return self._findings_of(self.checkout, self.path)

@@ -1,4 +1,4 @@
-"""textDocument/rename, and the textDocument/prepareRename that comes before it"""
+"""This module answers `textDocument/rename`, and the `textDocument/prepareRename` that comes before it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
