@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.ide.classes import defining_class
 from circuit_ls.ide.cursor_context import CursorContext, Mention
-from circuit_ls.ide.described import typed_root
+from circuit_ls.ide.described import kinds_in, typed_root
 from circuit_ls.ide.edits import Changes
 from circuit_ls.ide.index import all_documents, described_paths, mentions_in, mentions_of
 from circuit_ls.ide.navigation import references_at
@@ -68,14 +68,14 @@ def _not_found(
     problem = f"no {' or '.join(filter(None, (', '.join(kinds[:-1]), kinds[-1])))} is called {quote(name)}"
     for path in described_paths(project):
         document = project.document(path)
-        if document is None or name in document.loose_words:
+        if document is None or (document.has_errors and not kinds_in(document.format).isdisjoint(kinds)):
             return UserError(f"{problem}, unless an error in {path} hides it; run `circuit-ls check`")
     meant = next(iter(by_function), None) or closest(name, known)
     return UserError(problem + did_you_mean(meant, "`circuit-ls list` shows the names"))
 
 
 def context_of(project: Project, mention: Mention) -> CursorContext:
-    """As if the cursor stood on it."""
+    """Returns the context that a cursor on the mention would have."""
     document = project.document(mention.part.path)
     assert document
     context = CursorContext(project, document, mention.part.place(mention.symbol.spelling[-1]).start)
@@ -84,7 +84,7 @@ def context_of(project: Project, mention: Mention) -> CursorContext:
 
 
 def _distinct(project: Project, named: Named) -> Iterator[CursorContext]:
-    """One for each thing with the name: two overlays may each have a rule of their own that is so called."""
+    """Returns a context for each thing with the name, since two overlays may each have a rule with that id."""
     covered: set[Place] = set()
     for mention in named.mentions:
         if mention.place not in covered:
@@ -94,7 +94,7 @@ def _distinct(project: Project, named: Named) -> Iterator[CursorContext]:
 
 
 def references_to(project: Project, named: Named) -> list[Place]:
-    """The definitions first."""
+    """Returns every mention of the name, with the definitions first."""
     definitions = [each.place for each in named.mentions if each.is_definition]
     found = (place for context in _distinct(project, named) for place in references_at(context))
     return list(dict.fromkeys([*definitions, *found]))
@@ -109,7 +109,7 @@ def rename_everywhere(project: Project, named: Named, new_name: str) -> Changes:
 
 
 def entry_text(project: Project, mention: Mention) -> str:
-    """The table that the name is the id of, with its sub-tables. For any other name, its line."""
+    """Returns the text of the table that has this id, with its sub-tables. For any other name it is the line."""
     (part, symbol), document = mention, context_of(project, mention).document
     text, start, end = part.entry.text, symbol.token.start, symbol.token.end
     way = typed_root(part.checked, document.format).down_to(start)

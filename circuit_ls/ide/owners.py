@@ -1,4 +1,4 @@
-"""The family that lists a kernel or an emitter, and the unit that it states, as far as a half-edited file tells."""
+"""Finds the family that lists a kernel or an emitter, and the unit that the family states."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -35,20 +35,20 @@ class Owner(NamedTuple):
 
     @property
     def declared(self) -> Declared | None:
-        """None where no unit is stated, or a fault leaves it in doubt."""
+        """Returns the unit, or None if none is stated or an error leaves it in doubt."""
         (part, symbol), family = self.listing, self.family
         overrides = family.table.value.get("kernel_compute")
         if symbol.kind == "kernel" and overrides and overrides.kind == "table" and symbol.name in overrides.value:
             node = overrides.value[symbol.name]
             own = declared_in(part, View(node, family.checker)) if node.kind == "table" else None
             return own and own._replace(is_override=True)
-        if symbol.kind == "kernel" and _may_hide_an_override(family, symbol.token.start):
+        if symbol.kind == "kernel" and not family.clean("kernels", "kernel_compute"):
             return None
         return declared_in(part, family)
 
 
 def written(table: View, key: str, kind: Kind = "string") -> Any:
-    """A value of this TOML type, even if a check has failed it."""
+    """Returns a value of this TOML type, even if a check has failed it."""
     node = table.table.value.get(key)
     return node.value if node and node.kind == kind else None
 
@@ -61,21 +61,8 @@ def declared_in(part: Part, table: View) -> Declared | None:
     return Declared(Unit(compute, mma or None), part.place(table.table.value["compute"]))
 
 
-def _may_hide_an_override(family: View, listed_at: int) -> bool:
-    checker = family.checker
-    if not checker.is_whole:
-        return "kernel_compute" in checker.text
-    if (family.table, "kernel_compute") in checker.misspelt:
-        return True
-    overrides = family.table.value.get("kernel_compute")
-    if overrides and (overrides.kind != "table" or any(node in checker.failed for node in overrides.value.values())):
-        return True
-    # A kernel of a family whose points differ in unit fails when it has no override.
-    return any(item.start == listed_at and item in checker.failed for item in written(family, "kernels", "array") or ())
-
-
 class Owners:
-    """The listings that a file's class sees."""
+    """This finds the families among those that a file's class sees."""
 
     def __init__(self, manifests: Sequence[Document]) -> None:
         self.manifests = manifests
@@ -88,13 +75,13 @@ class Owners:
         return self._known[kind, name]
 
     def of_kind(self, kind: SymbolKind) -> dict[str, Owner]:
-        """All of them in one pass, which also makes `of` quick."""
+        """Finds the owner of every name of a kind in one pass, which also makes `of` quick."""
         names = [name for manifest in self.manifests for name in manifest.names(kind)]
         self._find(kind, [name for name in names if (kind, name) not in self._known])
         return {name: owner for name in names if (owner := self._known[kind, name])}
 
     def _find(self, kind: SymbolKind, names: Sequence[str]) -> None:
-        """The first listing in a family that no nearer file replaces."""
+        """Records each name's first listing in a family that no nearer file replaces."""
         self._known.update(((kind, name), None) for name in names)
         for index, manifest in enumerate(self.manifests):
             replaced = {name for nearer in self.manifests[index + 1 :] for name in nearer.names("family")}
@@ -104,7 +91,7 @@ class Owners:
                     self._known[kind, symbol.name] = owner
 
     def group_unit(self, rule: View) -> Unit | None:
-        """The highest unit among a rule's kernels. None unless that is certain."""
+        """Returns the highest unit among a rule's kernels, or None if that is not certain."""
         if rule.get("kernels") == []:
             owners = [self.of("emitter", rule.get("emitter") or "")]
         else:

@@ -110,4 +110,4 @@ def _bears_on(project: Project, found: Finding, device_id: str, is_defined: bool
     ids = [item.id for item in entry.items if item.section == "device"] if entry else []
     if not (entry and ids) or device_id in ids or len(entry.root.table.value) > 1:
         return True
-    return not is_defined and (None in ids or device_id in entry.loose_words)
+    return not is_defined

@@ -1,4 +1,4 @@
-"""What each class inherits from: its chain, the chain of its rules, and the chain that its families come from."""
+"""Finds what each class inherits from: its own chain, the chain of its rules, and the chain of its families."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,16 +12,16 @@ from circuit_ls.project.store import Store
 
 
 class Link(NamedTuple):
-    """A file's `inherits`."""
+    """A link is what a file's `inherits` says."""
 
     parent: str | None = None
     place: Place | None = None
-    is_known: bool = True  # false where a fault hides what the file inherits
+    is_known: bool = True  # false if an error hides what the file inherits
 
 
 class Lineage(NamedTuple):
     classes: tuple[str, ...]  # the class, then its ancestors
-    is_whole: bool  # false if it is cut short by a fault, a missing class or a cycle
+    is_whole: bool  # false if it is cut short by an error, a missing class or a cycle
     returns: bool = False  # whether it leads back to the class itself
 
 
@@ -47,7 +47,7 @@ def fusions_link(store: Store, name: str) -> Link:
 def _link(part: Part, table: View) -> Link:
     node = table.node("inherits")
     if node is None:
-        return Link(is_known=table.seems_to_lack("inherits"))
+        return Link(is_known=table.lacks("inherits"))
     return Link(node.value, part.place(node)) if node.kind == "string" else Link(is_known=node.kind != "broken")
 
 
@@ -78,7 +78,7 @@ def planning_chain(store: Store, name: str) -> Lineage:
 
 @memoized
 def reference_class(store: Store) -> str | None:
-    """The class whose rules the engine's tests compare with the companion files: gb10, or else the first base."""
+    """Returns the class whose rules the engine's tests compare with the companion files: gb10, or the first base."""
     names = [name for name in store.listing("kernels").folders if store.exists(fusions_path(name))]
     return "gb10" if "gb10" in names else next((name for name in names if not fusions_link(store, name).parent), None)
 

@@ -81,11 +81,24 @@ def test_a_misspelt_required_key_of_an_open_table_is_missing_with_a_suggestion()
         ('[[family]]\nid = "norm"', '[[family\nid = "norm"'),
     ],
 )
-def test_a_broken_family_keeps_its_kernels_and_hides_no_others(old, new):
+def test_no_kernel_is_called_missing_while_a_family_has_an_error(old, new):
     stranger = replaced(FUSIONS, 'module = "sum"', 'module = "stranger"')
-    found = check(replaced(FAMILIES, old, new), stranger)
-    assert [each.token for each in found if each.path != FAMILIES] == ['{ module = "stranger", func = "pair" }']
-    assert len(found) == 2
+    assert [each.code for each in check(stranger)] == ["kernel-in-no-family"]
+    assert [(each.path, each.severity) for each in check(replaced(FAMILIES, old, new), stranger)] == [
+        (FAMILIES, "error")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("dram_gbps = 900.0", "dram_gbps = true", "wrong-type"),
+        ('description = "RMS norm."', 'description = "RMS norm."\nzebra = 1', "unknown-key"),
+    ],
+)
+def test_an_error_that_cannot_hide_a_family_leaves_missing_kernels_reported(old, new, code):
+    found = check(replaced(FAMILIES, old, new), replaced(FUSIONS, 'module = "sum"', 'module = "stranger"'))
+    assert [each.code for each in found] == ["kernel-in-no-family", code]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +116,7 @@ def test_a_broken_family_keeps_its_kernels_and_hides_no_others(old, new):
         (HARDWARE, "policy.exempt", "polcy.exempt", "key-near-miss"),
     ],
 )
-def test_a_slip_that_much_depends_on_is_one_finding(path, old, new, code):
+def test_a_typo_that_much_depends_on_is_one_finding(path, old, new, code):
     assert [each.code for each in check(replaced(path, old, new))] == [code]
 
 
@@ -117,7 +130,7 @@ def test_a_broken_rule_leaves_the_others_checked_and_can_still_be_removed():
     assert brief(check({FUSIONS: text})) == [("wrong-type", "true"), ("toml-syntax", '"reduce')]
 
 
-def test_a_slip_beside_inherits_leaves_the_chain_whole():
+def test_a_syntax_error_beside_inherits_leaves_the_rules_checked():
     broken = replaced(CHILD_HARDWARE, "[hardware]", '[hardware]\nname = "half')
     found = check(
         broken, replaced(CHILD_FUSIONS, '"reduce"', '"gone"'), replaced(HARDWARE, "[hardware]", "[hardware]\nvend")

@@ -1,4 +1,4 @@
-"""A lost header costs one error, and an entry that is being written hides no other finding."""
+"""A lost header costs one error, and an entry that is being written causes no finding elsewhere."""
 
 import re
 
@@ -50,15 +50,23 @@ EXEMPTION = '[[tensor_core_policy.exempt]]\nops = ["linear"]\nmodes = ["verify"]
 RULE = '[[rule]]\nid = "new"\npriority = 1\n'
 
 
-@pytest.mark.parametrize(("path", "entry"), [(FAMILIES, FAMILY), (HARDWARE, EXEMPTION), (FUSIONS, RULE)])
-def test_findings_elsewhere_stay_while_an_entry_is_typed(path, entry):
+@pytest.mark.parametrize(
+    ("path", "entry", "staying"),
+    [
+        (FAMILIES, FAMILY, {"remove-unknown-rule"}),
+        (HARDWARE, EXEMPTION, {"kernel-in-no-family", "remove-unknown-rule"}),
+        (FUSIONS, RULE, {"policy-violation", "kernel-in-no-family"}),
+    ],
+)
+def test_typing_an_entry_hides_only_the_findings_that_it_could_answer(path, entry, staying):
     rules = text_of(FUSIONS).replace('module = "sum"', 'module = "stranger"').replace("[1, 4]", "[1, 32]")
     texts = {FUSIONS: rules, "kernels/child/common/FUSIONS.toml": 'schema = 1\ninherits = "base"\nremove = ["gone"]\n'}
     standing = brief(check(texts))
     assert [code for code, _ in standing] == ["policy-violation", "kernel-in-no-family", "remove-unknown-rule"]
     for end in range(len(entry)):
-        found = brief(check(texts, {path: (texts.get(path) or text_of(path)) + "\n" + entry[:end]}))
-        assert [each for each in found if each in standing] == standing, entry[:end]
+        found = check(texts, {path: (texts.get(path) or text_of(path)) + "\n" + entry[:end]})
+        assert {each.code for each in found} >= staying, entry[:end]
+        assert set(brief(each for each in found if each.path != path)) <= set(standing), entry[:end]
 
 
 def test_a_missing_key_beside_a_syntax_error_crashes_no_check():

@@ -20,7 +20,7 @@ FORMS = {
 }
 FAULTS = {
     **replaced(FUSIONS, 'repeat = "per_row"', 'repeat = "per_rwo"'),
-    **replaced(FAMILIES, 'how = "copy"', 'hwo = "copy"'),
+    **replaced(FAMILIES, "dram_gbps =", "dram_gpbs ="),
     **replaced(DEVICES, "sm_count = 64", "sm_count = 64.0"),
     **replaced(HARDWARE, "rows = [1, 4]", "rows = [1, 2]"),
 }

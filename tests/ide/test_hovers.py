@@ -120,9 +120,10 @@ def test_a_launch_names_a_kernel_and_a_count():
     assert "each of the n sequences" in hover(FUSIONS, '"per_‸seq"')
 
 
-def test_a_kernel_in_a_broken_list_or_family_keeps_its_unit():
+def test_a_kernel_keeps_its_unit_unless_an_error_may_hide_an_override():
     assert "MMA atom `mma.sync.m16n8k16`" in hover(FUSIONS, 'func = "ti‸le" }, {', 'func = "vector" }]')
-    assert "`cuda_core`" in hover(FUSIONS, '"rm‸s"', texts=replaced(FAMILIES, '"RMS norm."', '"RMS'))
+    assert "`cuda_core`" in hover(FUSIONS, '"rm‸s"', texts=replaced(FAMILIES, '"RMS norm."', "7"))
+    assert "the family has an error" in hover(FUSIONS, '"rm‸s"', texts=replaced(FAMILIES, '"RMS norm."', '"RMS'))
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ ALL = ["small", "large", "plain"]
         (DEVICES, "sm_count = 16", "sm_count = 1.5", ["small"]),
         (DEVICES, 'name = "Large"', 'name = "Large', ["large"]),
         (DEVICES, 'id = "large"', "id = 7", ["large"]),
-        (DEVICES, 'id = "large"', 'id = "small"', ["small"]),
+        (DEVICES, 'id = "large"', 'id = "small"', ["small", "large"]),
         (DEVICES, '[[device]]\nid = "large"', 'id = "large"', ["small", "large"]),
         (DEVICES, 'class = "child"', 'class = "gone"', ["large"]),
         (DEVICES, '"ifndef"', '"x"', ALL),

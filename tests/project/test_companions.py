@@ -1,10 +1,14 @@
 """The companion files, and the checks that look in the CUDA sources."""
 
+import re
+
 import pytest
 
+from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.findings import ListKernel, Respell
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.findings import file_findings
+from circuit_ls.project.roots import example_root
 from circuit_ls.project.snapshot import Project
 from tests.checking import (
     CHILD_FUSIONS,
@@ -129,7 +133,9 @@ def test_a_kernel_that_the_sources_define_is_never_respelt():
 
 
 def test_the_base_classs_kernels_are_compiled_by_some_recipes_target():
-    recipes = {"kernels/circuits/INSTANCES.toml": 'schema = 1\n[[instance]]\ntarget = "base/tiny/bf16"\n'}
+    recipes = {
+        INSTANCES_PATH: re.sub(r'target = ".*"', 'target = "base/tiny/bf16"', text_of(INSTANCES_PATH, example_root()))
+    }
     project = with_texts(SOURCES | recipes)
     found = file_findings(project, FUSIONS)
     assert [(each.code, each.message.split("`")[3]) for each in found] == [

@@ -2,9 +2,11 @@
 
 import pytest
 
+from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.project.blocking import registry_errors
 from circuit_ls.project.discovery import glob_matches
 from circuit_ls.project.roofline import basis_of
+from circuit_ls.project.roots import example_root
 from tests.checking import (
     CHILD_FUSIONS,
     CHILD_HARDWARE,
@@ -146,7 +148,7 @@ def test_when_a_requirement_bites(old, new, bites):
     ],
 )
 def test_only_near_misses_of_stated_settings_are_flagged(when, token):
-    recipes = {"kernels/circuits/INSTANCES.toml": '[[instance]]\npolicy.settings = { tile_order = "wide" }\n'}
+    recipes = replaced(INSTANCES_PATH, "settings = {", 'settings = { tile_order = "wide",', example_root())
     found = [
         each for each in check(recipes, replaced(FUSIONS, 'kv_cache_dtype = "bf16"', when)) if each.path == FUSIONS
     ]

@@ -161,7 +161,7 @@ def _describes_only_its_own_kernels(family: View) -> None:
                     FOREIGN_KERNEL, token, problem, closest(name, kernels), "list it there, or drop this"
                 )
                 family.checker.fail(table.table.value[name])
-                family.checker.tainted.add(table.table)
+                family.checker.with_errors.add(table.table)
 
 
 @FAMILY.also

@@ -143,7 +143,7 @@ def keys_are_point_params(holder: View, key: str, params: PointParams) -> None:
             problem = f"{quote(name)} in {quote(key)} is not a point parameter of this family"
             meant = closest(name, [param for param in known if not values.has(param)])
             holder.checker.suggest(UNKNOWN_PARAM, token, problem, meant, advice)
-            holder.checker.tainted.add(values.table)
+            holder.checker.with_errors.add(values.table)
 
 
 def sources_are_own_ops(family: View, ops: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What the checks of one entry share: where they report, and which values have already failed."""
+"""The checks of one entry share a checker, to which they report, and which knows the values that have failed."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def span_of(token: Token) -> Span:
 
 
 def crash_message(error: Exception) -> str:
-    """Also logs the traceback."""
+    """Logs the traceback of a check that has crashed, and returns the message for the user."""
     logging.getLogger(__name__).error("a check failed and was skipped", exc_info=error)
     return f"a check crashed, so this file is not fully checked; please report it ({type(error).__name__}: {error})"
 
@@ -41,13 +41,12 @@ class Checker:
     def __init__(self, text: str, is_whole: bool = True) -> None:
         self.text = text
         self.is_whole = is_whole
-        self.broken_lines: list[str] = []  # those on which a statement could not be read
         self.faults: list[Fault] = []
         self.symbols: list[Symbol] = []
         self.error_count = 0
-        self.failed: set[Node] = set()  # wrong in themselves
-        self.tainted: set[Node] = set()  # with an error at or anywhere below them
-        self.misspelt: set[tuple[Table, str]] = set()  # keys that are probably there under another spelling
+        self.failed: set[Node] = set()  # These values are wrong themselves.
+        self.with_errors: set[Node] = set()  # These are wrong themselves, or contain a value that is.
+        self.misspelt: set[tuple[Table, str]] = set()  # These keys are probably there under another spelling.
         self.item: Table | None = None
 
     def fault(
@@ -58,14 +57,14 @@ class Checker:
         *remedies: Remedy,
         other: tuple[Token, str] | None = None,
         unknown: tuple[Unknown, ...] = (),
-        taints: bool = True,
+        stops_checks: bool = True,
     ) -> None:
-        """An error also switches off the checks that depend on its value, unless `taints` is false."""
+        """An error also switches off the checks that depend on its value, unless `stops_checks` is false."""
         if len(self.faults) >= MAX_FAULTS_PER_FILE:
             raise TooManyFaultsError
         related = other and (span_of(other[0]), other[1])
         self.faults.append(Fault(code, span_of(at), message, remedies, related, code.fatal, unknown))
-        if taints and code.severity == "error":
+        if stops_checks and code.severity == "error":
             self.error_count += 1
             if isinstance(at, Node):
                 self.fail(at)
@@ -96,7 +95,7 @@ class Checker:
 
     def fail(self, node: Node) -> None:
         self.failed.add(node)
-        self.tainted.add(node)
+        self.with_errors.add(node)
 
     def mention(
         self, kind: SymbolKind, name: str, at: Token, *spelling: Span, defines: bool = False, must_exist: bool = True
@@ -105,13 +104,13 @@ class Checker:
         self.symbols.append(Symbol(kind, name, defines, span_of(at), spelling, self.item, must_exist))
 
     def inside(self, token: Token) -> Span:
-        """A key's or string's span without its quotes."""
+        """Returns the span of a key or a string without its quotes."""
         first = self.text[token.start]
         quotes = 0 if first not in "\"'" else 3 if self.text.startswith(first * 3, token.start, token.end) else 1
         return Span(token.start + quotes, token.end - quotes)
 
     def part_of(self, node: Node, start: int, end: int) -> Span | None:
-        """The span of `node.value[start:end]`, unless escapes make the written text differ from the value."""
+        """Returns the span of `node.value[start:end]`, unless escapes make the written text differ from the value."""
         inside = self.inside(node)
         if self.text[inside.start : inside.end] != node.value:
             return None
@@ -119,7 +118,7 @@ class Checker:
 
 
 class View:
-    """A table as a check sees it: a value that has failed is neither usable nor absent."""
+    """A view is a table as a check sees it. A value that has failed is neither usable nor absent."""
 
     __slots__ = ("checker", "table")
 
@@ -131,32 +130,27 @@ class View:
         return key in self.table.value
 
     def lacks(self, key: str) -> bool:
-        """Certainly absent."""
+        """Returns true if the key is certainly absent."""
         return key not in self.table.value and self.checker.is_whole and (self.table, key) not in self.checker.misspelt
 
-    def seems_to_lack(self, key: str) -> bool:
-        """Absent, and no line with a syntax error looks like an attempt at it."""
-        is_attempted = any(key in line or key.startswith(line) for line in self.checker.broken_lines)
-        return not (self.has(key) or is_attempted or (self.table, key) in self.checker.misspelt)
-
     def clean(self, *keys: str) -> bool:
-        """Each is certainly absent, or has no error at or below it."""
-        values, tainted = self.table.value, self.checker.tainted
-        return all(values[key] not in tainted if key in values else self.lacks(key) for key in keys)
+        """Returns true if each key is certainly absent, or has a value that contains no error."""
+        values, with_errors = self.table.value, self.checker.with_errors
+        return all(values[key] not in with_errors if key in values else self.lacks(key) for key in keys)
 
     def node(self, key: str) -> Node | None:
         node = self.table.value.get(key)
         return None if node in self.checker.failed else node
 
     def get(self, key: str, default: Any = None) -> Any:
-        """The plain value if it is clean, `default` if it is certainly absent, else None."""
+        """Returns the plain value if it contains no error, `default` if it is certainly absent, and otherwise None."""
         node = self.table.value.get(key)
         if node is None:
             return default if self.lacks(key) else None
-        return None if node in self.checker.tainted else node.plain()
+        return None if node in self.checker.with_errors else node.plain()
 
     def items(self, key: str) -> list[Node]:
-        """The items of a list that have not failed."""
+        """Returns the items of a list that have not failed."""
         node = self.node(key)
         return [item for item in node.value if item not in self.checker.failed] if isinstance(node, Array) else []
 

@@ -1,4 +1,4 @@
-"""A TOML file, parsed and checked entry by entry. After an edit only the changed entries are read again."""
+"""Parses and checks a TOML file entry by entry. After an edit only the changed entries are read again."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    """`builders` make the typed model of each table under a top-level key; `checks` relate the entries."""
+    """A format describes one kind of file.
+
+    `builders` make the typed record of each table under a top-level key, and `checks` relate the entries.
+    """
 
     location: str  # from the root; `*` stands for any part of one name
     shape: Shape
@@ -47,12 +50,12 @@ class Format:
         return tuple(key.name for key in self.shape.keys.values() if key.type.kinds == ("array",))
 
     def claims(self, path: str) -> bool:
-        """Editors keep hidden lock files beside the ones that they have open."""
+        """Returns true if the path is of this format. A hidden file never is, since editors keep lock files so."""
         names, patterns = path.split("/"), self.location.split("/")
         return len(names) == len(patterns) and all(map(fnmatchcase, names, patterns)) and not names[-1].startswith(".")
 
     def is_misspelt(self, name: str) -> bool:
-        """Whether a header's first key is that of several entries, mistyped or half typed."""
+        """Returns true if a header's first key is a mistyped or half-typed key of several entries, such as `rul`."""
         if name in self.shape.keys or self.shape.is_open:
             return False
         known = [*self.list_keys, *self.split_keys]
@@ -60,7 +63,7 @@ class Format:
 
 
 class Part:
-    """A checked entry at its place in one version of a file."""
+    """A part is a checked entry at its place in one version of a file."""
 
     __slots__ = ("checked", "entry", "path")
 
@@ -79,7 +82,10 @@ class Part:
 
 
 class Document:
-    """Nothing that an edit or a hover needs visits every entry in Python: `parts` is for whole-file requests."""
+    """A document is one version of a file.
+
+    An edit or a hover never visits every entry in Python. `parts` does, and is for requests about the whole file.
+    """
 
     def __init__(self, path: str, text: str, format_: Format, previous: Document | None = None) -> None:
         self.path = path
@@ -135,7 +141,7 @@ class Document:
         return [self.part(index) for index in range(len(self._checked))]
 
     def collect(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> list[tuple[Part, T]]:
-        """What `work` finds in each entry. It runs again only on an edited entry, or for another context object."""
+        """Returns what `work` finds in each entry. It runs again only on an edited entry, or for a new context."""
         return self._placed(self._results(work, context, work))
 
     def findings(self, check: Callable[[CheckedEntry, C], Iterable[Fault]], context: C) -> list[Finding]:
@@ -157,11 +163,11 @@ class Document:
         return found
 
     def gather(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> Sequence[T]:
-        """As `collect`, without the places."""
+        """Returns what `collect` does, without the places."""
         return self._results(work, context, work).flat
 
     def distinct(self, work: Callable[[CheckedEntry, None], Iterable[T]]) -> frozenset[T]:
-        """As `gather`, each once."""
+        """Returns what `gather` does, as a set."""
         return self._results(work, None, work).distinct
 
     def _placed(self, results: Results) -> list[tuple[Part, Any]]:
@@ -196,74 +202,59 @@ class Document:
         return iter(self._select(_items, section).flat)
 
     def table(self, section: str) -> tuple[Part, View] | None:
-        """The table under a top-level key that holds just one, such as `[roofline]`."""
+        """Returns the table under a top-level key that holds just one, such as `[roofline]`."""
         return next(((part, item.view) for part, item in self.items(section)), None)
 
     def part_with(self, key: str) -> Part | None:
-        """The first entry that has this top-level key."""
+        """Returns the first entry that has this top-level key."""
         return next(map(self.part, self._select(_holders, key).filled), None)
 
     def part_at(self, offset: int) -> tuple[Part, int] | None:
-        """The entry at an offset of the file, and that offset within the entry."""
+        """Returns the entry at an offset of the file, and that offset within the entry."""
         part = self.part(self._entries.index_at(offset))
         inside = part.entry.in_entry(offset)
         return None if inside is None else (part, inside)
 
     def lacks(self, key: str) -> bool:
-        """Whether a top-level key is certainly absent."""
-        return self.part_with(key) is None and not self.may_hide(key)
+        """Returns true if a top-level key is certainly absent."""
+        return self.part_with(key) is None and not any(entry.could_define(key) for entry in self._with_errors)
 
-    def is_sound(self, section: str) -> bool:
-        """Whether all the names defined under a top-level key are known, or a fault may hide some."""
-        holders = self._select(_holders, section).flat
-        if not holders:
-            return not self.may_hide(section) and section not in self.format.shape.required
-        return (
-            not self.may_hide(section)
-            and all(root.checker.is_whole and root.node(section) for root in holders)
-            and not any(item.may_have_lost_its_id for item in self.unplaced_items(section))
-        )
+    def knows_all(self, section: str) -> bool:
+        """Returns true if no entry that could define names under this top-level key has an error.
 
-    def may_define(self, section: str, name: str) -> bool:
-        """Whether a fault may be all that keeps a table under this top-level key from having this id."""
-        return name in self.loose_words or any(item.may_have_lost_its_id for item in self.unplaced_items(section))
-
-    def may_hide(self, key: str) -> bool:
-        """Whether a fault may keep some tables under a top-level key from being seen."""
-        return any(
-            part.entry.readable_pieces is not None
-            or entry.lost_header == key
-            or (entry.root.table, key) in entry.root.checker.misspelt
-            or (not entry.root.checker.is_whole and (part is self.part(0) or key in entry.loose_words))
-            for part, entry in self._faulty
-        )
+        This is the one rule for broken text. While it is false, a check says nothing about missing names of that kind.
+        """
+        if section in self.format.shape.required and self.part_with(section) is None:
+            return False
+        return not any(entry.could_define(section) for entry in self._with_errors)
 
     def has_near_miss(self, key: str) -> bool:
-        """Whether a top-level key that the engine ignores is probably this one."""
+        """Returns true if a top-level key that the engine ignores is probably a typo for this one."""
         names = self.distinct(_top_level_keys)
         return any(near_miss(name, [key]) for name in names if name not in self.format.shape.keys)
 
     @property
     def is_well_formed(self) -> bool:
-        return all(entry.root.checker.is_whole for _, entry in self._faulty)
+        """Returns true if the file has no syntax error and no lost header."""
+        return all(entry.root.checker.is_whole for entry in self._with_errors)
 
-    @cached_property
-    def loose_words(self) -> frozenset[str]:
-        return frozenset().union(*(entry.loose_words for _, entry in self._faulty))
+    @property
+    def has_errors(self) -> bool:
+        return bool(self._with_errors)
 
-    @cached_property
-    def _faulty(self) -> list[tuple[Part, CheckedEntry]]:
-        return self.collect(_if_faulty, None)
+    @property
+    def _with_errors(self) -> Sequence[CheckedEntry]:
+        return self.gather(_if_has_error, None)
 
     def names(self, kind: SymbolKind) -> Sequence[str]:
-        """Those that the file defines, in its order, each as often as it is defined."""
+        """Returns the names of this kind that the file defines, in order, each as often as it is defined."""
         return self._select(_names, kind).flat
 
     def name_set(self, kind: SymbolKind) -> frozenset[str]:
         return self._select(_names, kind).distinct
 
     def defined(self, kind: SymbolKind, names: Collection[str]) -> list[tuple[Part, Symbol]]:
-        """Every definition of these names, in the file's order."""
+        """Returns every definition of these names, in the file's order."""
         wanted = set(names)
         holders = compress(count(), map(wanted.intersection, self._select(_names, kind).by_entry)) if wanted else ()
         symbols = ((part, symbol) for part in map(self.part, holders) for symbol in part.checked.definitions)
@@ -296,5 +287,5 @@ def _uses(entry: CheckedEntry, kind: str) -> Iterator[Symbol]:
     return (symbol for symbol in entry.symbols if symbol.kind == kind and not symbol.defines)
 
 
-def _if_faulty(entry: CheckedEntry, _: None) -> list[CheckedEntry]:
-    return [entry] if entry.is_faulty else []
+def _if_has_error(entry: CheckedEntry, _: None) -> list[CheckedEntry]:
+    return [entry] if entry.has_error else []

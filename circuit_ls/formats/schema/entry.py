@@ -1,4 +1,4 @@
-"""One entry of a file, parsed and checked. Its spans count from its own start, so it outlives edits elsewhere."""
+"""Parses and checks one entry of a file. Its spans count from its own start, so it outlives edits elsewhere."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from circuit_ls.formats.schema.checking import Checker, View
-from circuit_ls.formats.schema.codes import MISSING_HEADER, TODO_LEFT, TOML_SYNTAX
-from circuit_ls.formats.schema.findings import AddHeader
+from circuit_ls.formats.schema.codes import MISSING_HEADER, TODO_LEFT, TOML_SYNTAX, UNKNOWN_KEY
+from circuit_ls.formats.schema.findings import AddHeader, Fault, Respell
 from circuit_ls.formats.schema.lost_headers import lost_header
 from circuit_ls.formats.schema.shapes import Shape
 from circuit_ls.formats.schema.wording import quote
@@ -21,11 +21,10 @@ from circuit_ls.syntax.scalars import line_end
 Builder = Callable[[dict[str, Any]], Any]
 Builders = Mapping[str, Builder]
 _TODO = re.compile(r"^TODO\b|[:/]TODO(/|$)")
-_WORD = re.compile(r"[\w:.-]+")
 
 
 class Item:
-    """A table under a top-level key: a rule, a family, `[roofline]`."""
+    """An item is a table under a top-level key, such as a rule, a family or `[roofline]`."""
 
     def __init__(self, section: str, view: View, build: Builder | None) -> None:
         self.section = section
@@ -34,7 +33,7 @@ class Item:
 
     @cached_property
     def model(self) -> Any:
-        """None if the table is too broken to have one."""
+        """Returns the typed record, or None if the table is too broken to have one."""
         return self._build and self._build(self.view.table.plain())
 
     @property
@@ -44,24 +43,18 @@ class Item:
 
     @property
     def is_clean(self) -> bool:
-        """Whether it has a model, and no error anywhere in it."""
-        return self.view.table not in self.view.checker.tainted and self.model is not None
-
-    @property
-    def may_have_lost_its_id(self) -> bool:
-        """A table that has only been begun stands for no name yet."""
-        return self.id is None and len(self.view.table.value) > 1
+        """Returns true if the table has a typed record and contains no error."""
+        return self.view.table not in self.view.checker.with_errors and self.model is not None
 
 
 class CheckedEntry:
-    """All that follows from one entry's text alone."""
+    """A checked entry holds all that follows from one entry's text alone."""
 
     def __init__(self, entry: Entry, shape: Shape, builders: Builders) -> None:
         root, syntax_faults = entry.parse()
         checker = Checker(entry.text, is_whole=not syntax_faults and entry.readable_pieces is None)
         checker.syntax_faults(syntax_faults)
         broken = sorted({line for fault in syntax_faults if (line := _broken_line(fault, checker.text))})
-        checker.broken_lines = [checker.text[start:end].strip() for start, end in broken]
         self.key = entry.key
         self.root = View(root, checker)
         self.faults = checker.faults
@@ -71,9 +64,8 @@ class CheckedEntry:
         if "TODO" in checker.text:
             _warn_of_todos(root, "", checker)
         has_error = any(each.code.severity == "error" for each in self.faults)
-        has_broken_header = any(line.startswith("[") for line in checker.broken_lines)
+        has_broken_header = any(checker.text[start:end].lstrip().startswith("[") for start, end in broken)
         lost = lost_header(entry.pieces, shape) if has_error and not has_broken_header else None
-        self.lost_header = lost.name if lost else None
         if lost:
             self.faults.clear()
             checker.is_whole, broken = False, []
@@ -89,6 +81,14 @@ class CheckedEntry:
             ]
         self.definitions = [symbol for symbol in self.symbols if symbol.defines]
         self.is_faulty = bool(checker.error_count)
+        self.has_error = not checker.is_whole or any(
+            fault.code.severity == "error" and not _may_be_newer(fault) for fault in self.faults
+        )
+        self._is_unclear = not checker.is_whole or not root.value.keys() <= shape.keys.keys()
+
+    def could_define(self, section: str) -> bool:
+        """Returns true if the entry has this top-level key, or if it is unclear which keys it was meant to have."""
+        return self._is_unclear or self.root.has(section)
 
     def views(self, section: str) -> list[View]:
         return [item.view for item in self.items if item.section == section]
@@ -100,18 +100,21 @@ class CheckedEntry:
         for section, build in builders.items():
             table = self.root.child(section)
             for view in [table] if table else self.root.tables(section):
-                is_whole = checker.is_whole or (has_all_its_tables and view.table not in checker.tainted)
+                is_whole = checker.is_whole or (has_all_its_tables and view.table not in checker.with_errors)
                 yield Item(section, view, build if is_whole and has_values else None)
 
-    @cached_property
-    def loose_words(self) -> frozenset[str]:
-        """Names that a faulty entry may have been meant to define."""
-        words = frozenset(_WORD.findall(self.root.checker.text) if self.is_faulty else ())
-        return words - {symbol.name for symbol in self.definitions}
+
+def _may_be_newer(fault: Fault) -> bool:
+    """Returns true for an unknown word, or an unknown key that is no likely typo.
+
+    A newer engine may accept it, and the user then sees no error, so it must not silence other findings.
+    """
+    is_typo = fault.code is UNKNOWN_KEY and any(isinstance(remedy, Respell) for remedy in fault.remedies)
+    return bool(fault.unknown) and not is_typo
 
 
 def _ends_at_another_entry(entry: Entry) -> bool:
-    """Whether it is cut short only by a misspelt header such as `[[rules]]`, which is none of its own sub-tables."""
+    """Returns true if the entry ends at a misspelt header such as `[[rules]]`, which is not one of its sub-tables."""
     return entry.readable_pieces is not None and "." not in entry.pieces[entry.readable_pieces].partition("]")[0]
 
 
@@ -131,7 +134,7 @@ def _warn_of_todos(node: Node, key: str, checker: Checker) -> None:
 
 
 def _broken_line(fault: SyntaxFault, text: str) -> Span | None:
-    """Its line; unless that only repeats a key, which leaves the rest of it readable."""
+    """Returns the line of a syntax error, or None if the line only repeats a key and so can still be read."""
     line = Span(text.rfind("\n", 0, fault.start) + 1, line_end(text, fault.start))
     return line if fault.first is None or text[line.start : fault.start].lstrip().startswith("[[") else None
 

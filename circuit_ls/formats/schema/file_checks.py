@@ -1,4 +1,4 @@
-"""Checks that relate the entries of one file."""
+"""These checks relate the entries of one file."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ FileCheck = Callable[[Document], Iterator[Finding]]
 
 
 def findings_of(document: Document) -> list[Finding]:
-    """Everything that can be said of a file without reading another."""
+    """Returns the findings of a file that need no other file."""
     if document.format.marks and not any(map(document.part_with, document.format.marks)):
         return []
     found = document.findings(_faults, None)
@@ -27,7 +27,7 @@ def findings_of(document: Document) -> list[Finding]:
 
 
 def guarded(check: Callable[[], Iterable[Finding]], path: str) -> tuple[Finding, ...]:
-    """A crash becomes a finding, and leaves the other checks working."""
+    """Runs a check. A crash becomes a finding, and leaves the other checks working."""
     try:
         return tuple(check())
     except Exception as error:
@@ -39,7 +39,7 @@ def _faults(entry: CheckedEntry, _: None) -> list[Fault]:
 
 
 def first_line(document: Document) -> Place:
-    """Where a fault of the file as a whole is shown."""
+    """Returns the place at which a finding about the whole file is shown."""
     start = int(document.text.startswith("\ufeff"))
     line = document.text[start : start + 200].split("\n", 1)[0].split("\r", 1)[0]
     return Place(document.path, start, start + len(line))
@@ -53,7 +53,7 @@ def _missing_top_level_keys(document: Document) -> Iterator[Finding]:
 
 
 def unique(kind: SymbolKind, code: Code, problem: str) -> FileCheck:
-    """No name of this kind is defined twice. `problem` has a `{}` for the name."""
+    """Returns a check that no name of this kind is defined twice. `problem` has a `{}` for the name."""
 
     def check(document: Document) -> Iterator[Finding]:
         names = document.names(kind)
@@ -69,12 +69,12 @@ def unique(kind: SymbolKind, code: Code, problem: str) -> FileCheck:
 
 
 def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCheck:
-    """Every name of this kind is defined in the same file, under `section`."""
+    """Returns a check that every name of this kind is defined in the same file, under `section`."""
 
     def check(document: Document) -> Iterator[Finding]:
         known = dict.fromkeys(document.names(kind))
         unknown = [(part, use) for part, use in document.uses(kind) if use.must_exist and use.name not in known]
-        if unknown and document.is_sound(section):
+        if unknown and document.knows_all(section):
             for part, use in unknown:
                 meant = closest(use.name, known)
                 message = problem.format(quote(use.name)) + did_you_mean(meant, "declare it, or name one that is")

@@ -99,7 +99,7 @@ class Shape(Type):
                 report(problem + did_you_mean(meant), *remedies, unknown=self._unknown(name))
                 checker.misspelt.add((table, meant))
             elif checker.is_whole:
-                report(problem + did_you_mean(meant), *remedies, taints=False)
+                report(problem + did_you_mean(meant), *remedies, stops_checks=False)
                 self._read_as(view, name, str(meant))
             else:
                 report(problem + did_you_mean(meant), *remedies)
@@ -112,7 +112,7 @@ class Shape(Type):
                 checker.fail(table.value[present])  # it lacks the items under the misspelt name
             return
         advice = f"{quote(present)} is already set" if present else f"its keys are {listed(self.keys, 'and', most=24)}"
-        report(f"{problem}; {advice}", DropKey(name), unknown=self._unknown(name), taints=False)
+        report(f"{problem}; {advice}", DropKey(name), unknown=self._unknown(name), stops_checks=False)
 
     def _read_as(self, view: View, name: str, meant: str) -> None:
         """Lets a misspelt required key stand for the right one, so that the table can still be planned with."""

@@ -42,7 +42,7 @@ class Type:
         else:
             self.reject(node, key, checker)
         if checker.error_count != errors_before:
-            checker.tainted.add(node)
+            checker.with_errors.add(node)
 
     def inspect(self, node: Node, key: str, checker: Checker) -> None:
         """Checks a value that is of the right TOML type."""

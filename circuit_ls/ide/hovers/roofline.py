@@ -1,4 +1,4 @@
-"""The roofline of a device, and of a manifest's `[roofline]`."""
+"""Describes the roofline of a device, and of a manifest's `[roofline]`."""
 
 from circuit_ls.formats.devices import PLANNED_PEAKS
 from circuit_ls.formats.layout import DEVICES_PATH, class_of
@@ -69,7 +69,7 @@ def _bandwidth(rates: Rates) -> str:
 
 
 def _peaks(rates: Rates) -> str | None:
-    """Only the formats that plans use, since an editor shows about ten lines."""
+    """Only the formats that plans use are listed, since an editor shows about ten lines."""
     rows = [_row(peak) for peak in rates.peaks[: len(PLANNED_PEAKS)]]
     return markup.figures(("Format", "Peak", "Ridge"), rows) if rows else None
 
@@ -100,9 +100,7 @@ def _instructions(device: View) -> Inline:
 
 
 def _memory(device: View) -> str:
-    is_visible = device.has("memory_gib_visible") or (
-        not device.lacks("memory_gib_visible") and "memory_gib" in device.checker.text
-    )
+    is_visible = not device.lacks("memory_gib_visible")
     gib, share = (
         figure(device, "memory_gib_visible" if is_visible else "memory_gb_datasheet"),
         figure(device, "usable_fraction"),

@@ -1,4 +1,4 @@
-"""The compute unit of a kernel, a rule and a family."""
+"""Describes the compute unit of a kernel, a rule and a family."""
 
 from circuit_ls.formats.layout import class_of
 from circuit_ls.formats.records import Unit
@@ -15,7 +15,7 @@ from circuit_ls.report.document import Code, Inline, joined
 
 
 def listed_card(project: Project, owners: Owners, kind: SymbolKind, name: str, owner: Owner | None) -> str:
-    """Of a kernel or an emitter."""
+    """Describes a kernel or an emitter."""
     title = markup.labelled(kind.capitalize(), Code(name))
     if owner is None:
         return markup.card(title, _why_unlisted(owners))
@@ -25,7 +25,7 @@ def listed_card(project: Project, owners: Owners, kind: SymbolKind, name: str, o
 
 
 def listed_summary(project: Project, owners: Owners, kind: SymbolKind, name: str) -> tuple[str, str]:
-    """A line and a card, for completion. Both follow from the manifests alone, so those keep them."""
+    """Returns a line and a card for completion. Both follow from the manifests alone, so `owners` keeps them."""
     owner = owners.of(kind, name)
     if owner is None:
         return "in no family", listed_card(project, owners, kind, name, None)
@@ -87,7 +87,7 @@ def override_facts(project: Project, part: Part, item: Item) -> list[Inline]:
 
 
 def reach_of(table: View) -> tuple[str | None, str]:
-    """Its rows and its modes."""
+    """Describes the rule's rows and modes."""
     rows = table.get("rows")
     modes = ", ".join(mode.value for mode in table.items("modes"))
     return rows and (f"rows {rows[0]}" if rows[0] == rows[1] else f"rows {rows[0]}–{rows[1]}"), modes
@@ -134,6 +134,6 @@ def _point(point: View) -> Inline:
 def _why_unlisted(owners: Owners) -> str:
     if not owners.manifests:
         return "Its unit is unknown: no KERNEL_FAMILIES.toml goes with this file."
-    if any(manifest.loose_words for manifest in owners.manifests):
+    if not all(manifest.knows_all("family") for manifest in owners.manifests):
         return "Its unit is unknown: no family lists it, unless an error in KERNEL_FAMILIES.toml hides that."
     return "Its unit is unknown: no family lists it."

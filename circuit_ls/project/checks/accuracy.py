@@ -47,8 +47,7 @@ NO_PIPELINE = _code(
 
 class _Families(NamedTuple):
     by_id: Mapping[str, Family | None]  # None for one that has an error
-    has_all: bool
-    loose_words: frozenset[str]
+    knows_all: bool
 
 
 @check(ACCURACY)
@@ -61,8 +60,7 @@ def _families(project: Project, class_name: str) -> _Families:
     documents, index = project.family_documents(class_name), family_index(project, class_name)
     items = {name: item for name, (_, item) in overlaid(documents, "family").items()}
     by_id = {name: item.model if item.is_clean else None for name, item in items.items()}
-    has_ids = not any(item.may_have_lost_its_id for each in documents for item in each.unplaced_items("family"))
-    return _Families(by_id, bool(documents) and index.is_whole and has_ids, index.loose_words)
+    return _Families(by_id, bool(documents) and index.knows_all)
 
 
 def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[Fault]:
@@ -70,7 +68,7 @@ def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[Fault
         name = contract.node("family")
         if name and (family := families.by_id.get(name.value)):
             yield from _check_kernels(contract, family)
-        elif name and families.has_all and name.value not in (*families.by_id, *families.loose_words):
+        elif name and families.knows_all and name.value not in families.by_id:
             problem = f"the class has no family {quote(name.value)}"
             yield misspelt(UNKNOWN_FAMILY, name, problem, closest(name.value, families.by_id))
 

@@ -65,7 +65,7 @@ class _Audit(NamedTuple):
 
 @memoized
 def _audit(project: Project) -> _Audit | None:
-    """None if there is no such file, or it has no table."""
+    """Returns None if there is no such file, or if it has no table."""
     text = project.answer(AUDIT_PATH)
     if not isinstance(text, str) or not (table := audit_table(text)):
         return None
@@ -73,7 +73,7 @@ def _audit(project: Project) -> _Audit | None:
 
 
 def _right_row(rule: View) -> str | None:
-    """None while a fault hides a part of it."""
+    """Returns None while an error hides a part of the row."""
     name, numerics, cite = map(rule.get, ("id", "numerics", "cite"))
     lever = rule.get("lever") if numerics == "differs" else ""
     return None if None in (name, numerics, lever, cite) else right_row(name, numerics, lever, cite)
@@ -136,9 +136,9 @@ def rows_have_their_rules(project: Project) -> Iterator[Finding]:
         yield _no_table(text, document)
         return
     files, seen = project.rule_documents(folder_class(document.path)), set()
-    rules = overlaid(files, "rule")
+    rules, knows_all = overlaid(files, "rule"), all(file.knows_all("rule") for file in files)
     for row in audit.table.rows:
-        if row.id in seen or not (row.id in rules or any(file.may_define("rule", row.id) for file in files)):
+        if row.id in seen or (knows_all and row.id not in rules):
             problem = "already has a row" if row.id in seen else f"is no rule of {quote(document.path)}"
             # With the line ending before it, which a last line has too.
             start = row.span.start - (2 if text.endswith("\r\n", 0, row.span.start) else 1)
@@ -150,7 +150,7 @@ def rows_have_their_rules(project: Project) -> Iterator[Finding]:
 
 
 def _no_table(text: str, rules: Document) -> Finding:
-    """One finding, in place of one on every rule."""
+    """Returns one finding for the missing table, in place of one on every rule."""
     rows = filter(None, (_right_row(item.view) for item in rules.unplaced_items("rule")))
     lines = [
         *([""] if text.endswith("\n") else ["", ""] if text else []),

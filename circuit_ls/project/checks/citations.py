@@ -60,7 +60,7 @@ def _cited_paths(entry: CheckedEntry, _: None) -> Iterator[str]:
 
 
 def _line_count(project: Project, path: str) -> int | None:
-    """None where nothing can be said of the file."""
+    """Returns None where nothing can be said of the file."""
     text = project.answer(path)
     if isinstance(text, str):
         return text.count("\n") + bool(text[-1:].strip("\n"))
@@ -117,9 +117,9 @@ def measurements_exist(project: Project, document: Document) -> list[Finding]:
 
 @memoized
 def _measurements(project: Project) -> Mapping[str, None] | None:
-    """None if the file is absent, or a fault may hide some of its rows."""
+    """Returns the names of the measurements, or None if the file is absent or one of its rows has an error."""
     document = project.document(MEASUREMENTS_PATH)
-    return dict.fromkeys(document.names(MEASUREMENT)) if document and not document.loose_words else None
+    return dict.fromkeys(document.names(MEASUREMENT)) if document and document.knows_all("m") else None
 
 
 def _check_measurements(entry: CheckedEntry, known: Mapping[str, None] | None) -> Iterator[Fault]:

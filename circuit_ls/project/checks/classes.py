@@ -97,7 +97,7 @@ def has_defaults(project: Project, document: Document) -> Iterator[Finding]:
     if table:
         missing, place = [*filter(table[1].lacks, CLASS_DEFAULTS)], table[0].place(table[1].table.header)
     else:
-        missing, place = [] if document.may_hide("defaults") else [*CLASS_DEFAULTS], first_line(document)
+        missing, place = [*CLASS_DEFAULTS] if document.lacks("defaults") else [], first_line(document)
     if users and missing:
         message = f"`[defaults]` lacks {listed(missing, 'and')}, so a model with such a setting cannot be planned here"
         yield finding(MISSING_DEFAULT, place, message, users, (AddKeys(tuple(missing) if table else ("defaults",)),))

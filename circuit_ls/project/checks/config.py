@@ -1,4 +1,4 @@
-"""circuit-ls.toml names only codes and devices that there are."""
+"""circuit-ls.toml names only codes and devices that exist."""
 
 from collections.abc import Iterator
 
@@ -34,9 +34,9 @@ def codes_exist(_: Project, document: Document) -> Iterator[Finding]:
 @check(CONFIG)
 def devices_exist(project: Project, document: Document) -> Iterator[Finding]:
     uses = document.uses("device")
-    if uses and (devices := project.document(DEVICES_PATH)):
+    if uses and (devices := project.document(DEVICES_PATH)) and devices.knows_all("device"):
         known = devices.names("device")
         for part, use in uses:
-            if use.name not in known and not devices.may_define("device", use.name):
+            if use.name not in known:
                 problem = f"there is no device {quote(use.name)}"
                 yield part.finding(misspelt(UNKNOWN_DEVICE, use.token, problem, closest(use.name, known)))

@@ -1,4 +1,4 @@
-"""Whatever a rule or an exemption names, some family lists."""
+"""Checks that some family lists each kernel, emitter and workspace that a rule or an exemption names."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +14,6 @@ from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, Fault, Finding, ListKernel, respelt_as
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, near_miss, quote
-from circuit_ls.formats.terms import base_of
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import fault, misspelt
 from circuit_ls.project.memo import memoized
@@ -52,7 +51,7 @@ UNKNOWN_EXEMPT_KERNEL = Code(
 )
 
 
-class _Families(NamedTuple):
+class _Manifests(NamedTuple):
     known: FamilyIndex
     path: str  # of the nearest manifest
 
@@ -60,7 +59,7 @@ class _Families(NamedTuple):
 @check(FUSIONS)
 def rules_are_covered(project: Project, document: Document) -> list[Finding]:
     name = folder_class(document.path)
-    if not project.exists(families_path(name)):
+    if not (project.exists(families_path(name)) and family_index(project, name).knows_all):
         return []
     found = document.findings(_check_rules, _families(project, name))
     return [_unless_compiled(project, name, each) if len(each.remedies) > 1 else each for each in found]
@@ -81,44 +80,38 @@ def _in_no_family(kernel: Kernel, meant: str | None) -> str:
 
 
 @memoized
-def _families(project: Project, class_name: str) -> _Families:
-    return _Families(family_index(project, class_name), families_path(class_name))
+def _families(project: Project, class_name: str) -> _Manifests:
+    return _Manifests(family_index(project, class_name), families_path(class_name))
 
 
 @check(HARDWARE)
 def exemptions_name_listed_kernels(project: Project, document: Document) -> list[Finding]:
     name = folder_class(document.path)
-    if not project.family_documents(name):
+    if not (project.family_documents(name) and family_index(project, name).knows_all):
         return []
     return document.findings(_check_exemptions, family_index(project, name))
 
 
-def _check_rules(entry: CheckedEntry, families: _Families) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, families: _Manifests) -> Iterator[Fault]:
     for rule in entry.views("rule"):
-        ops = [op for element in rule.tables("pattern") if (op := element.get("op"))] or None
-        yield from _check_kernels(rule, ops, families)
-        yield from _check_emitter(rule, ops, families.known)
+        yield from _check_kernels(rule, families)
+        yield from _check_emitter(rule, families.known)
         yield from _check_scratch(rule, families.known)
 
 
-def _check_kernels(rule: View, ops: list[str] | None, families: _Families) -> Iterator[Fault]:
+def _check_kernels(rule: View, families: _Manifests) -> Iterator[Fault]:
     index = families.known
     for table in rule.tables("kernels"):
         kernel = kernel_in(table)
-        if kernel and str(kernel) not in index.kernels and not index.may_list(str(kernel), ops):
+        if kernel and str(kernel) not in index.kernels:
             meant = near_miss(str(kernel), index.kernels)
             remedies = (*respelling(table, kernel, meant), ListKernel(kernel, families.path))
             yield fault(KERNEL_IN_NO_FAMILY, table.table, _in_no_family(kernel, meant), *remedies)
 
 
-def _check_emitter(rule: View, ops: list[str] | None, index: FamilyIndex) -> Iterator[Fault]:
+def _check_emitter(rule: View, index: FamilyIndex) -> Iterator[Fault]:
     emitter = rule.node("emitter")
-    if (
-        not emitter
-        or rule.get("kernels") != []
-        or emitter.value in index.emitters
-        or index.may_list(emitter.value, ops)
-    ):
+    if not emitter or rule.get("kernels") != [] or emitter.value in index.emitters:
         return
     meant = closest(emitter.value, index.emitters)
     problem = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}"
@@ -129,12 +122,12 @@ def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
     if not rule.has("scratch") or rule.get("kernels") is None:
         return
     families = [index.kernels.get(str(kernel_in(table))) for table in rule.tables("kernels")]
-    if not index.is_whole or any(family is None or family.workspaces is None for family in families):
+    if None in families:
         return
-    known = sorted({name for family in families if family for name in family.workspaces or ()})
+    known = sorted({name for family in families if family for name in family.workspaces})
     for item in rule.items("scratch"):
         name, dot, rest = item.value.partition(".")
-        if name not in known and name not in index.loose_words:
+        if name not in known:
             meant = closest(name, known)
             advice = did_you_mean(meant, f"expected {listed(known)}" if known else "they have none")
             message = f"{quote(name)} in `scratch` is not a workspace of this rule's families{advice}"
@@ -143,8 +136,7 @@ def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
 
 def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Fault]:
     for exemption in (each for policy in entry.views("tensor_core_policy") for each in policy.tables("exempt")):
-        ops = [base_of(op.value) for op in exemption.items("ops")] or None
         for item in exemption.items("kernels"):
-            if item.value not in index.kernels and not index.may_list(item.value, ops):
+            if item.value not in index.kernels:
                 problem = f"no family lists {quote(item.value)}, so exempting it has no effect"
                 yield misspelt(UNKNOWN_EXEMPT_KERNEL, item, problem, closest(item.value, index.kernels))

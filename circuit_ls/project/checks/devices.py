@@ -83,10 +83,10 @@ def _build(document: Document, part: Part, device: View, hardware: Document) -> 
 
 
 def _flags(hardware: Document) -> tuple[frozenset[str], Place] | None:
-    """The macros that a class defines, and where. None if a fault may hide some."""
+    """Returns the macros that a class defines and their place, or None if an error may hide some."""
     table = hardware.table("build")
     if table is None:
-        return None if hardware.may_hide("build") else (frozenset(), first_line(hardware))
+        return (frozenset(), first_line(hardware)) if hardware.lacks("build") else None
     part, build = table
     if not build.clean("extra_nvcc_flags"):
         return None

@@ -77,7 +77,7 @@ def listed_kernels_are_handwritten(project: Project, document: Document) -> Iter
             if is_full_tree(project) and _why_not_instantiated(project, name, kernel) is None:
                 message = f"{quote(kernel)} is an instantiation; drop it from this list"
                 yield finding(STALE, part.place(use.token), message, remedies=(DropItem(),))
-        elif not any(kernel.func in each.loose_words for each in rule_files):
+        elif all(each.knows_all("rule") for each in rule_files):
             meant = near_miss(
                 use.name, {str(each) for each in fused} - {each.name for _, each in document.uses("kernel")}
             )
@@ -99,9 +99,9 @@ def _fused_kernels(entry: CheckedEntry, _: None) -> Iterator[Kernel]:
 @memoized
 def _unlisted_problems(project: Project, class_name: str) -> Mapping[Kernel, str]:
     document = project.document(handwritten_path(class_name))
-    if document is None or not is_full_tree(project) or not document.is_sound("handwritten"):
+    if document is None or not is_full_tree(project) or not document.knows_all("handwritten"):
         return {}
-    excused = {use.name for _, use in document.uses("kernel")} | document.loose_words
+    excused = {use.name for _, use in document.uses("kernel")}
     unlisted = [each for each in keys_in(project, fusions_path(class_name), _fused_kernels) if str(each) not in excused]
     return {each: problem for each in unlisted if (problem := _why_not_instantiated(project, class_name, each))}
 
@@ -117,7 +117,7 @@ def _why_not_instantiated(project: Project, class_name: str, kernel: Kernel) -> 
     problem, families = _module(project, class_name, kernel.module)
     index = family_index(project, class_name)
     owner = index.kernels.get(str(kernel))
-    if problem or (owner.id is None if owner else index.may_list(str(kernel), None)):
+    if problem or not index.knows_all:
         return problem
     wrong = next((family for family in families if not owner or family != owner.id), None)
     return wrong and f"its source names the family {quote(wrong)}, which does not list it"

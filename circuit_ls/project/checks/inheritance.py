@@ -72,7 +72,7 @@ def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Fin
         if first is not item:
             related = Related(part.place(first), "first given here")
             yield finding(UNKNOWN_REMOVAL, part.place(item), f"{quote(item.value)} is in `remove` twice", (related,))
-        elif item.value not in rules and not any(each.may_define("rule", item.value) for each in inherited):
+        elif item.value not in rules and all(each.knows_all("rule") for each in inherited):
             problem = f"{quote(item.value)} in `remove` is not an inherited rule"
             yield part.finding(misspelt(UNKNOWN_REMOVAL, item, problem, closest(item.value, rules), "drop it"))
 

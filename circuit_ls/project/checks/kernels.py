@@ -111,7 +111,7 @@ def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _Problem |
         meant = near_miss(str(kernel), [name for name in others if name != str(kernel)])
         meant = meant if meant and class_compiles(project, class_name, Kernel.parse(meant)) else None
         return _Problem(NOT_COMPILED, f"no target of {quote(class_name)} compiles the kernel {quote(kernel)}", meant)
-    if str(kernel) in known or family_index(project, class_name).may_list(str(kernel), None):
+    if str(kernel) in known or not family_index(project, class_name).knows_all:
         return None
     meant = near_miss(str(kernel), known)
     return _Problem(NEAR_MISS, f"no inherited family or rule has the kernel {quote(kernel)}", meant) if meant else None
@@ -152,9 +152,9 @@ def _inherited_kernels(project: Project, class_name: str) -> Mapping[str, None]:
 
 @memoized
 def _recipe_targets(project: Project) -> tuple[str, ...]:
-    """None of them if a fault may hide one."""
+    """Returns the targets of the recipes, or none while a recipe has an error."""
     document = project.document(INSTANCES_PATH)
-    if document is None or not document.is_well_formed:
+    if document is None or not document.knows_all("instance"):
         return ()
     written = dict.fromkeys(str(item.view.get("target")) for item in document.unplaced_items("instance"))
     return tuple(written) if all(each.count("/") == 2 for each in written) else ()

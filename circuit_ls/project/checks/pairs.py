@@ -1,4 +1,4 @@
-"""CRITICAL_PAIRS.toml names only rules that there are."""
+"""CRITICAL_PAIRS.toml names only rules that exist."""
 
 from collections.abc import Iterator
 
@@ -30,8 +30,9 @@ def paired_rules_exist(project: Project, document: Document) -> Iterator[Finding
     paths = project.paths_of(FUSIONS)
     rule_files = project.documents(paths)
     known = dict.fromkeys(name for each in rule_files for name in each.names("rule"))
-    for part, use in document.uses("rule") if len(rule_files) == len(paths) else ():
-        if use.name not in known and not any(each.may_define("rule", use.name) for each in rule_files):
+    knows_all = len(rule_files) == len(paths) and all(each.knows_all("rule") for each in rule_files)
+    for part, use in document.uses("rule") if knows_all else ():
+        if use.name not in known:
             problem, drop = f"no class has the rule {quote(use.name)}", DropItem(whole_table=True)
             yield part.finding(
                 misspelt(UNKNOWN_RULE, use.token, problem, closest(use.name, known), "drop this pair", drop)

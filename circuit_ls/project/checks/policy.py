@@ -1,7 +1,5 @@
-"""The tensor-core policy, applied to the rules as they are written. The planner audits the plans themselves."""
+"""Applies the tensor-core policy to the rules as they are written. The planner audits the plans themselves."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -31,12 +29,12 @@ VIOLATION = Code(
     severity="warning",
 )
 
-_KERNEL = re.compile(r"\w+::\w+")
+_SECTION = "tensor_core_policy"
 _Table = dict[str, Any]
 
 
 class _Policy(NamedTuple):
-    """Plain tables, in which None stands for a faulty value."""
+    """The tables are plain values, in which None stands for a value with a word that only a newer engine may know."""
 
     requirements: list[_Table]
     exemptions: list[_Table]
@@ -61,37 +59,25 @@ def rules_keep_to_the_policy(project: Project, document: Document) -> Iterator[F
 
 
 def _policy_table(project: Project, class_name: str) -> tuple[Part, View] | None:
+    """Returns None while an exemption may be missing, because the policy has an error or a misspelt header."""
     hardware = project.document(hardware_path(class_name))
-    # Some exemptions may stand under a misspelt header.
-    return (
-        hardware.table("tensor_core_policy") if hardware and not hardware.has_near_miss("tensor_core_policy") else None
-    )
+    if hardware is None or not hardware.knows_all(_SECTION) or hardware.has_near_miss(_SECTION):
+        return None
+    return hardware.table(_SECTION)
 
 
 @memoized
 def _policy(project: Project, class_name: str) -> _Policy | None:
     table = _policy_table(project, class_name)
-    if not table or not project.exists(families_path(class_name)):
+    if not (table and project.exists(families_path(class_name)) and family_index(project, class_name).knows_all):
         return None
     part, view = table
     return _Policy(
         [{key: each.get(key) for key in ("ops", "modes", "min_rows", "weights")} for each in view.tables("require")],
-        list(_exemptions(view)),
+        [{key: each.get(key) for key in ("ops", "modes", "rows", "kernels")} for each in view.tables("exempt")],
         family_index(project, class_name),
         part.path,
     )
-
-
-def _exemptions(policy: View) -> Iterator[_Table]:
-    """One that has only been begun excuses nothing. Kernels that a fault keeps from being read may be excused."""
-    keys, read = ("ops", "modes", "rows", "kernels"), Counter[str]()
-    for exemption in policy.tables("exempt"):
-        values = {key: exemption.get(key) for key in keys}
-        read.update(values["kernels"] or ())
-        if values["kernels"] or sum(value is None for value in values.values()) < 2:
-            yield values
-    if policy.checker.faults or not policy.checker.is_whole:
-        yield dict.fromkeys(keys) | {"kernels": sorted(Counter(_KERNEL.findall(policy.checker.text)) - read)}
 
 
 def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[Fault, int]]:
@@ -102,7 +88,7 @@ def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[Fault, i
         kernels = list(dict.fromkeys(str(kernel_in(table)) for table in rule.tables("kernels")))
         families = policy.families.kernels
         units = [families[kernel].units[kernel] if kernel in families else None for kernel in kernels]
-        if not policy.families.is_whole or any(unit is None or unit.compute == "tensor_core" for unit in units):
+        if any(unit is None or unit.compute == "tensor_core" for unit in units):
             continue
         unmet = [
             demand
@@ -138,7 +124,7 @@ def _names(ops: list[str], op: str) -> bool:
 
 
 def _excuses(exemption: _Table, demand: _Demand, kernels: list[str]) -> bool:
-    """A faulty value may have been meant to cover the rule."""
+    """Returns true if the exemption covers the demand. A value that could not be read is taken to cover it."""
     ops, modes, rows, exempted = exemption.values()
     return (
         (ops is None or _names(ops, demand.op))

@@ -1,4 +1,4 @@
-"""A `when` that no policy can meet, because of a slip of the pen."""
+"""Finds a `when` that no policy can meet because of a typo."""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
@@ -35,7 +35,7 @@ _REAL_WORDS = frozenset({*PRECISIONS, "fp8", "fp4", "nvfp4", "mxfp4", "fp16", "f
 
 @memoized
 def stated_settings(project: Project) -> Settings:
-    """Each setting that some policy states, with its values."""
+    """Returns each setting that some policy states, with its values."""
     stated = {name: dict.fromkeys(values) for name, values in DERIVED_SETTINGS.items()}
     for document in project.documents(_policy_paths(project)):
         for name, value in document.gather(_stated_in, None):
@@ -58,10 +58,10 @@ def _stated_in(entry: CheckedEntry, _: None) -> Iterator[tuple[str, str | None]]
 
 @memoized
 def _all_settings(project: Project) -> Settings | None:
-    """None if a fault may hide some."""
+    """Returns the stated settings, or None while an entry that could state one has an error."""
     paths = _policy_paths(project)
-    is_whole = not any(map(project.unreadable, paths)) and all(each.is_well_formed for each in project.documents(paths))
-    return stated_settings(project) if is_whole else None
+    knows_all = all(each.knows_all("instance") and each.knows_all("policy") for each in project.documents(paths))
+    return stated_settings(project) if knows_all and not any(map(project.unreadable, paths)) else None
 
 
 @check(FUSIONS)
@@ -85,7 +85,7 @@ def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:
 
 
 def value_meant(value: str, known: Collection[str]) -> Suggestion | None:
-    """The value in use that a setting's value is a slip for, if it is one. In a format's name, digits count too."""
+    """Returns the value in use for which this one is a typo, if any. In a format's name, digits count too."""
     if value in known or value in _REAL_WORDS:
         return None
     return near_miss(value, known) or nearest(value, [*filter(_REAL_WORDS.__contains__, known)], most_edits=1)
