@@ -4,7 +4,7 @@ A memoized function takes a snapshot and hashable arguments, and must follow the
 
 - It gets everything else through the snapshot's files or through other memoized functions.
 - Its result holds no snapshot and no files, since a read made later would not be recorded.
-- Equal results are interchangeable. The earlier object is kept, so that whatever read it stands too.
+- Results that pass `is_same` are interchangeable. The earlier object is kept, so that whatever read it stands too.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from functools import wraps
 from typing import Any, Self, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from circuit_ls.equality import is_same
 from circuit_ls.errors import UserError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -146,7 +147,7 @@ class Snapshot:
             value = _outcome(query.compute, self, arguments)
         finally:
             self._reads, self._earlier = outer
-        return _Result(earlier.value if earlier and earlier.value == value else value, reads, self._version)
+        return _Result(earlier.value if earlier and is_same(earlier.value, value) else value, reads, self._version)
 
 
 def memoized(function: Function) -> Function:

@@ -18,7 +18,7 @@ class Writer:
         return _name(str(name))
 
     def scalar(self, value: str | float) -> str:
-        return _scalar(str(value) if isinstance(value, str) else value)
+        return _string(str(value)) if isinstance(value, str) else _scalar(value)
 
     def key(self, name: Name) -> str:
         return self.name(name) if isinstance(name, str) else ".".join(map(self.name, name))
@@ -50,7 +50,12 @@ def _name(name: str) -> str:
     return tomlkit.key(name).as_string()
 
 
-@lru_cache(maxsize=4096, typed=True)
+@lru_cache(maxsize=4096)
+def _string(value: str) -> str:
+    """Only strings are cached, because a cache would take `-0.0` for `0.0`."""
+    return _scalar(value)
+
+
 def _scalar(value: str | float) -> str:
     import tomlkit
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from circuit_ls.equality import is_same
 from circuit_ls.model.checkpoint.json_object import JsonObject
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
@@ -71,7 +72,7 @@ def _engine_types() -> list[dict[str, Any]]:
 
 
 def _holds(entry: dict[str, Any], config: JsonObject) -> bool:
-    equal = all(_lookup(config, path) == value for path, value in entry["equals"].items())
+    equal = all(is_same(_lookup(config, path), value) for path, value in entry["equals"].items())
     return equal and all(_TESTS[test](_lookup(config, path)) for path, test in entry["is"].items())
 
 
