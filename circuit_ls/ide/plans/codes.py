@@ -6,8 +6,10 @@ VIOLATION = Code(
     "plan-tensor-core",
     "A plan chooses this rule for work that the class's policy wants on tensor cores, and no exemption excuses it. "
     "The engine refuses that plan. Found in the background, and by `check --plans`.",
-    'pattern = [{ op = "lm_head", weight = "bf16" }]\nkernels = [{ module = "gemv", func = "gemv_bf16" }]',
-    'pattern = [{ op = "lm_head", weight = "bf16" }]\nkernels = [{ module = "gemm", func = "gemm_bf16" }]',
+    'pattern = [{ op = "lm_head", weight = "bf16" }]\nkernels = [{ module = "gemv", func = "gemv_bf16" }]\n'
+    'repeat = "per_row"',
+    'pattern = [{ op = "lm_head", weight = "bf16" }]\nkernels = [{ module = "gemm", func = "gemm_bf16" }]\n'
+    'repeat = "once"',
     file="FUSIONS.toml",
     severity="warning",
 )
@@ -75,6 +77,26 @@ UNLISTED_PAIR = Code(
     file="CRITICAL_PAIRS.toml",
     severity="hint",
 )
+OVERSIZED_LAUNCH = Code(
+    "rule-rows-exceed-launch",
+    "A family's `rows` are those of one launch, and this rule repeats `once` for more. The engine accepts that, and "
+    "its emitter may loop, but a plan counts one launch and so may look too fast. A prefill rule with no upper bound "
+    "on its rows is left out. Found in the background, and by `check --plans`.",
+    'emitter = "sample"\nrows = [1, 8192]',
+    'emitter = "sample"\nrows = [1, 4096]',
+    file="FUSIONS.toml",
+    severity="hint",
+)
 PLAN_CODES = {
-    code.name: code for code in (VIOLATION, REFUSED, FAILED, UNUSED_EXEMPTION, UNUSED_RULE, STALE_GOLDEN, UNLISTED_PAIR)
+    code.name: code
+    for code in (
+        VIOLATION,
+        REFUSED,
+        FAILED,
+        UNUSED_EXEMPTION,
+        UNUSED_RULE,
+        STALE_GOLDEN,
+        UNLISTED_PAIR,
+        OVERSIZED_LAUNCH,
+    )
 }

@@ -12,6 +12,7 @@ from circuit_ls.ide.plans.inspections import Inspection
 from circuit_ls.model.catalog import may_hide_recipe
 from circuit_ls.planner.plan_set import PlanSet
 from circuit_ls.planner.runs import PREFILL_MODES
+from circuit_ls.project.launch_rows import oversized_launches
 from circuit_ls.project.snapshot import Project
 
 _MOST_SITES = 6
@@ -43,6 +44,7 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
             PlanFinding(codes.FAILED.name, anchor, f"the engine refuses {_where(plans)}: {cause}")
             for (anchor, cause), plans in lacking.items()
         ),
+        *_oversized_launches(project, inspections),
     )
     # A model that does not load might need any exemption.
     has_every_model = not (plans.unplanned or may_hide_recipe(project))
@@ -73,6 +75,17 @@ def _refusal(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
 
 def _failure(anchor: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
     return PlanFinding(codes.FAILED.name, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].fault}")
+
+
+def _oversized_launches(project: Project, inspections: Iterable[Inspection]) -> Iterable[PlanFinding]:
+    """Several classes may inherit a rule, and it gets one finding."""
+    found: dict[Anchor, PlanFinding] = {}
+    for class_name in dict.fromkeys(each.class_name for each in inspections if not each.is_blocked):
+        for launch in oversized_launches(project, class_name):
+            anchor = in_force(project, class_name, "rule")[launch.rule]
+            message = f"{launch}; lower `rows`, or state the loop in `repeat`"
+            found.setdefault(anchor, PlanFinding(codes.OVERSIZED_LAUNCH.name, anchor, message))
+    return found.values()
 
 
 def _unused_exemptions(project: Project, inspections: Iterable[Inspection]) -> Iterator[PlanFinding]:

@@ -55,7 +55,7 @@ def test_golden_files_and_a_full_list_of_pairs_are_clean(golden, pairs):
 
 def test_a_violation_names_the_model_device_and_run():
     texts = edited(FUSIONS, "head_gemm", 'module = "gemm", func = "gemm_bf16"', 'module = "gemv", func = "gemv_bf16"')
-    ((_, token, message),) = findings(texts)
+    ((token, message),) = with_code("plan-tensor-core", texts)
     assert token == '"head_gemm"'
     assert re.search(r"example/dense-8b-speculative on h100-sxm, multi_seq n=128, and \d+ more plans", message)
 
