@@ -7,21 +7,28 @@ from circuit_ls.cli.findings_output import Where, locator
 from circuit_ls.cli.lookup import add_lookup_arguments, open_for_lookup, print_answer
 from circuit_ls.cli.streams import tell
 from circuit_ls.errors import UserError
+from circuit_ls.formats.ops import OPS
+from circuit_ls.formats.vocabulary import ROLES
 from circuit_ls.ide.listing import LISTS, Row, launched_by
 from circuit_ls.project.snapshot import Project
 
 _WIDEST_COLUMN = 44
+_WORDS = {"ops": {name: op.doc for name, op in OPS.items()}, "roles": ROLES}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("what", choices=list(LISTS), help="what to list")
+    parser.add_argument("what", choices=[*LISTS, *_WORDS], help="what to list")
     parser.add_argument("--unused", action="store_true", help="only the rules, families or kernels that no plan uses")
     add_lookup_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.unused and arguments.what in ("models", "devices"):
+    if arguments.unused and arguments.what in ("models", "devices", *_WORDS):
         raise UserError("--unused is for rules, families and kernels")
+    if words := _WORDS.get(arguments.what):
+        meanings = [{"name": name, "meaning": meaning} for name, meaning in words.items()]
+        print_answer(arguments, meanings, _aligned(list(words.items())))
+        return 0
     project, root = open_for_lookup(arguments.root)
     rows, locate = list(LISTS[arguments.what](project)), locator(project, root)
     if arguments.unused:
@@ -56,6 +63,10 @@ def _lines(placed: Sequence[tuple[Row, Where]]) -> Iterator[str]:
     table = [
         [row.name, f"{where.file}:{where.line}", *(_cell(*fact) for fact in row.facts.items())] for row, where in placed
     ]
+    return _aligned(table)
+
+
+def _aligned(table: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*table, strict=True)]
     return ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
 

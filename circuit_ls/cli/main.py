@@ -8,9 +8,11 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
 from circuit_ls import __version__
-from circuit_ls.cli.streams import escaping_streams, prepare_streams, silence, tell
+from circuit_ls.cli.streams import escaping_streams, has_printed, prepare_streams, silence, tell
 from circuit_ls.errors import UserError
 
 # Each is a module here with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
@@ -20,7 +22,7 @@ _COMMANDS = {
     "plan": "print a model's hardware report or plan",
     "estimate": "estimate a model's speed and fit on each device",
     "diff": "show what the working tree's edits do to the plans",
-    "list": "list the models, devices, rules, families or kernels",
+    "list": "list the models, devices, rules, families, kernels, ops or roles",
     "show": "print an entry, with its hover and its lens",
     "refs": "list where a name is defined and used",
     "rename": "rename something in every file that names it",
@@ -41,7 +43,19 @@ class _Log(logging.Handler):
         error = record.exc_info and record.exc_info[1]
         if error and os.environ.get("CIRCUIT_LS_DEBUG"):
             raise error
-        _fail(f"{record.getMessage()}: {error!r}" if error else record.getMessage(), 0)
+        tell(f"{record.getMessage()}: {error!r}" if error else record.getMessage())
+
+
+class _UsageError(Exception):
+    def __init__(self, parser: argparse.ArgumentParser, message: str) -> None:
+        self.parser, self.message = parser, message
+
+
+class _Parser(argparse.ArgumentParser):
+    """Raises its error where argparse would exit, so that the error can also be given as JSON."""
+
+    def error(self, message: str) -> NoReturn:
+        raise _UsageError(self, message)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,8 +69,11 @@ def _run(argv: list[str]) -> int:
     try:
         status = _dispatch(argv)
         sys.stdout.flush()
+    except _UsageError as error:
+        _print_as_json(argv, error.message)
+        argparse.ArgumentParser.error(error.parser, error.message)
     except UserError as error:
-        return _fail(str(error), error.exit_status)
+        return _fail(argv, str(error), error.exit_status)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -64,13 +81,13 @@ def _run(argv: list[str]) -> int:
         silence(sys.stdout)
         return 141
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+        return _fail(argv, f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except MemoryError:
-        return _fail("out of memory", 2)
+        return _fail(argv, "out of memory", 2)
     except Exception as error:
         if os.environ.get("CIRCUIT_LS_DEBUG"):
             raise
-        return _fail(f"internal error: {error!r}. Set CIRCUIT_LS_DEBUG=1 to see where.", 2)
+        return _fail(argv, f"internal error: {error!r}. Set CIRCUIT_LS_DEBUG=1 to see where.", 2)
     return status
 
 
@@ -78,7 +95,7 @@ def _dispatch(argv: list[str]) -> int:
     if argv[:1] != ["server"]:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # or Python would walk them all once more as it exits
-    parser = argparse.ArgumentParser(prog="circuit-ls", description="Check and plan Metrale's kernel registries.")
+    parser = _Parser(prog="circuit-ls", description="Check and plan Metrale's kernel registries.")
     parser.add_argument("--version", action="version", version=f"circuit-ls {__version__}")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
@@ -92,6 +109,21 @@ def _dispatch(argv: list[str]) -> int:
     return status
 
 
-def _fail(message: str, status: int) -> int:
+def _fail(argv: list[str], message: str, status: int) -> int:
+    _print_as_json(argv, message)
     tell(message)
     return status
+
+
+def _print_as_json(argv: list[str], message: str) -> None:
+    """Prints the error if JSON was asked for and no data is out yet. The other flags may be bad, so none is read."""
+    import json
+
+    parser = _Parser(add_help=False)
+    parser.add_argument("--format")
+    with suppress(_UsageError):
+        if parser.parse_known_args(argv)[0].format == "json" and not has_printed():
+            try:
+                print(json.dumps({"error": {"message": message}}), flush=True)
+            except OSError:
+                silence(sys.stdout)

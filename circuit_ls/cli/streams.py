@@ -20,8 +20,10 @@ class _EscapingStream(io.TextIOBase):
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
+        self.has_text = False
 
     def write(self, text: str) -> int:
+        self.has_text |= bool(text)
         visible = escape_controls(text)
         if "::" in visible or "##[" in visible:
             visible = _LOG_COMMAND.sub(lambda found: found[0][:-1] + unicode_escape(found[0][-1]), visible)
@@ -65,6 +67,11 @@ def escaping_streams() -> Iterator[None]:
 def unescaped(stream: TextIO) -> TextIO:
     """Returns the stream for our own colours and annotations. The caller must escape the users' text in them."""
     return stream.stream if isinstance(stream, _EscapingStream) else stream
+
+
+def has_printed() -> bool:
+    """Returns true once the command has written to standard output."""
+    return isinstance(sys.stdout, _EscapingStream) and sys.stdout.has_text
 
 
 def print_patch(patch: str) -> None:

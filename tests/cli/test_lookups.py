@@ -114,3 +114,13 @@ def test_a_refused_rename_writes_nothing(root):
 def test_a_kernel_in_the_wrong_module_gets_the_right_one(root):
     kernel = data("list", "kernels")[0]["name"]
     assert f"did you mean `{kernel}`" in run("refs", "somewhere_else::" + kernel.partition("::")[2]).err
+
+
+@pytest.mark.parametrize(("what", "word", "meaning"), [("ops", "rms_norm", "mean square"), ("roles", "q", "query")])
+def test_the_words_are_listed_with_their_meanings_without_a_project(tmp_path, monkeypatch, what, word, meaning):
+    monkeypatch.chdir(tmp_path)
+    status, out, err = run("list", what, "--format", "json")
+    meanings = {each["name"]: each["meaning"] for each in json.loads(out)}
+    assert (status, err, meaning in meanings[word].lower()) == (0, "", True)
+    assert dict(line.split(None, 1) for line in run("list", what).out.splitlines()) == meanings
+    assert run("list", what, "--unused").status == 2
