@@ -1,7 +1,7 @@
 """This module says whether a CUDA module has a kernel, both as the engine's planner reads it and as nvcc does."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from circuit_ls.formats.records import Guard, Kernel
@@ -30,13 +30,18 @@ class Presence(NamedTuple):
         return found[0] if found and all(found) else None
 
 
+class _Reading(NamedTuple):
+    kernels: ModuleKernels
+    included: frozenset[tuple[str, str]]  # Each pair is the name in an `#include` and the path that it led to.
+
+
 @memoized
 def planned_presence(project: Project, path: str, func: str) -> Presence | None:
     """Finds a kernel in the module's own text, as the engine's planner does. Raises UnreadableFileError."""
     text = _cuda_text(project, path)
     offsets = list(text.definitions(func))
     if text.pastes_tokens:
-        found = _kernels(project, path, ()).definitions.get(func, ())
+        found = _reading(project, path, ()).kernels.definitions.get(func, ())
         offsets += [each.start for each in found if each.is_pasted_in_declaration]
     return Presence(tuple(map(text.tests_at, sorted(offsets)))) if offsets or text.mentions(func) else None
 
@@ -52,8 +57,10 @@ def compiled_presence(project: Project, module: Module, func: str) -> Presence |
 
 def module_kernels(project: Project, module: Module) -> ModuleKernels:
     """Returns a module's kernels. Most includes are beside the module, so one reading usually serves every class."""
-    found = _kernels(project, module.path, ())
-    return _kernels(project, module.path, module.layers) if found.missing_includes else found
+    alone, in_layers = _reading(project, module.path, ()), _files_by_name(project, module.layers)
+    if alone.kernels.missing_includes or any(in_layers.get(name, path) != path for name, path in alone.included):
+        return _reading(project, module.path, module.layers).kernels
+    return alone.kernels
 
 
 @memoized
@@ -118,17 +125,27 @@ def _emits(project: Project, module: Module | None, func: str) -> bool | None:
 
 
 @memoized
-def _kernels(project: Project, path: str, layers: tuple[LayerName, ...]) -> ModuleKernels:
-    by_name = visible([layer_of(project, name) for name in layers])
+def _files_by_name(project: Project, layers: tuple[LayerName, ...]) -> Mapping[str, str]:
+    return visible([layer_of(project, name) for name in layers])
 
-    def include(includer: str, name: str) -> SourceText | None:
+
+@memoized
+def _reading(project: Project, path: str, layers: tuple[LayerName, ...]) -> _Reading:
+    """Reads a module. An include finds the latest layer's header of that name before one beside the includer."""
+    in_layers, included = _files_by_name(project, layers), set()
+
+    def include(includer: str, written: str) -> SourceText | None:
+        name = posixpath.normpath(written)
         beside = normalize(posixpath.join(posixpath.dirname(includer), name))
         others = (normalize(posixpath.join(layer.folder, name)) for layer in reversed(layers))
-        paths = filter(None, (beside, by_name.get(name), *others))
-        return next(filter(None, (_source_text(project, each) for each in paths)), None)
+        paths = filter(None, (in_layers.get(name), beside, *others))
+        if header := next(filter(None, (_source_text(project, each) for each in paths)), None):
+            included.add((name, header.path))
+        return header
 
     source = _source_text(project, path)
-    return kernels_of(source, include) if source else ModuleKernels({}, (), is_complete=False)
+    kernels = kernels_of(source, include) if source else ModuleKernels({}, (), is_complete=False)
+    return _Reading(kernels, frozenset(included))
 
 
 @memoized

@@ -90,6 +90,24 @@ def test_includes_are_followed_once_and_through_the_layers():
     assert entry_points(checkout(texts), "base", Kernel("a", "k")) == [("kernels/base/tiny/nvfp4/a.cu", 13, 14)]
 
 
+@pytest.mark.parametrize(
+    ("class_name", "folder"), [("base", "base/tiny/nvfp4"), ("child", "child/common"), ("child", "child/tiny/nvfp4")]
+)
+@pytest.mark.parametrize("included", ["body.cuh", "./body.cuh", "outer.cuh"])
+def test_an_include_finds_the_latest_layers_header_and_not_the_one_beside_it(class_name, folder, included):
+    texts = {
+        **TARGET,
+        "child/tiny/MODEL.toml": "",
+        "base/common/a.cu": f'#include "{included}"\n',
+        "base/common/outer.cuh": '#include "body.cuh"\n',
+        "base/common/body.cuh": kernel("hidden"),
+        f"{folder}/body.cuh": kernel("latest"),
+    }
+    project = checkout(texts)
+    assert compiled_kernels(project, class_name, "a") == (Kernel("a", "latest"),)
+    assert class_compiles(project, "base", Kernel("a", "hidden")) is (class_name == "child")
+
+
 def test_a_pasted_name_leads_to_the_call():
     assert entry_points(with_module(MAKE + "MAKE(8)"), "base", Kernel("a", "k8")) == [
         ("kernels/base/common/a.cu", len(MAKE), len(MAKE) + 4)

@@ -50,7 +50,7 @@ def test_a_shorter_chain_is_expanded():
 
 
 def test_check_names_the_limit_on_the_kernel_that_it_hides():
-    sources, module = addition("sources"), "kernels/base/common/norm.cu"
+    sources, module = addition("sources"), "kernels/base/shared/norm.cu"
     (found,) = check(sources, {module: sources[module].replace("extern", DOUBLING + "extern")})
     assert (found.code, found.path) == ("kernel-unchecked", "kernels/child/common/FUSIONS.toml")
     assert (
