@@ -24,6 +24,8 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.writing import Section
 
 TODO = "TODO"
+_ANY_KERNEL, _ANY_WORD = "module::func", "n"
+PLACEHOLDERS = (TODO, _ANY_KERNEL, _ANY_WORD)
 # These keys start from this word, because the first of their vocabulary is unusual or would need more keys.
 _USUAL_WORDS = {"op": "rms_norm", "compute": "cuda_core", "kind": "backlog", "scale": "none", "combine": "none"}
 _SUMMING_STEPS = ("accumulate", "compute", "scores", "softmax", "score", "scatter", "reduce")
@@ -168,5 +170,5 @@ def _scalar(key: str, type_: Type) -> Any:
         pick.words = type_.words
         return pick
     if isinstance(type_, Word):
-        return "n"
-    return False if type_ is BOOL else "module::func" if isinstance(type_, KernelId) else TODO
+        return _ANY_WORD
+    return False if type_ is BOOL else _ANY_KERNEL if isinstance(type_, KernelId) else TODO

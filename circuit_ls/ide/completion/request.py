@@ -31,6 +31,7 @@ class Suggestion(NamedTuple):
     text: str
     snippet: str | None = None  # This is the same text with tab stops.
     filter: str | None = None  # If set, the typed text is matched against this instead of the label.
+    replaces_word: bool = False  # If true, it is offered whatever the word at the cursor, so only until the next key.
 
 
 class Candidate(NamedTuple):

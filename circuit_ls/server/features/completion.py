@@ -42,7 +42,8 @@ def register(server: Server) -> None:
                     text_edit=types.TextEdit(ranges[each.span], (snippet or each.text).replace("\n", newline)),
                 )
             )
-        return types.CompletionList(items=items, is_incomplete=any(each.kind == "folder" for each in suggestions))
+        is_incomplete = any(each.kind == "folder" or each.replaces_word for each in suggestions)
+        return types.CompletionList(items=items, is_incomplete=is_incomplete)
 
 
 def _snippet(suggestion: "Suggestion") -> str | None:
