@@ -78,6 +78,14 @@ def register(server: Server, planners: Planners) -> None:
         place = definitions(checkout.project, [name], options.hardware).get(name)
         return place and server.checkouts.file_in(checkout, place.path).location(place)
 
+    @server.command("circuit.kernels")
+    async def kernels(params: types.ExecuteCommandParams) -> list[Json]:
+        from circuit_ls.ide.kernel_choices import kernel_choices
+
+        checkout, options = _arguments(server, params)
+        choices = kernel_choices(checkout.project, options.hardware, options.op)
+        return [{"kernel": each.kernel, "family": each.family, "runsOp": each.runs_op} for each in choices]
+
     @server.command("circuit.draftRule")
     async def draft_rule(params: types.ExecuteCommandParams) -> Json:
         checkout, options = _arguments(server, params)

@@ -28,6 +28,7 @@ class Options(NamedTuple):
     remembered: bool = False
     site: str | None = None
     kernel: str | None = None
+    op: str | None = None
     apply: bool = False
 
     @property

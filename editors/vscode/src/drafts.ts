@@ -2,20 +2,23 @@
 
 import * as vscode from "vscode";
 import { reveal } from "./documents";
-import type { Draft, Targets } from "./protocol";
+import { withKernel } from "./kernel-picker";
+import type { Draft, Report, Targets } from "./protocol";
 import type { Server } from "./server";
 import { withoutIcons } from "./targets";
 import { withoutLinks } from "./wording";
 
-export async function draftRule(server: Server, root: string, site: string, keptColumn?: vscode.ViewColumn): Promise<void> {
-  const kernel = await vscode.window.showInputBox({
-    title: `Draft a Rule for ${withoutIcons(site)}`,
-    prompt: "The kernel that will run this site",
-    placeHolder: "module::function",
-    ignoreFocusOut: true,
-  });
-  if (kernel?.trim()) {
-    await show(await server.execute("circuit.draftRule", { uri: root, site, kernel: kernel.trim(), apply: true }), keptColumn);
+/** Drafts a rule for a site of the report that is shown. */
+export async function draftRule(server: Server, report: Report, site: string, keptColumn?: vscode.ViewColumn): Promise<void> {
+  const { root: uri, checkpoint, hardware } = report;
+  const op = report.gaps?.find((gap) => gap.site === site)?.op;
+  // A server of the user's own may be too old to list kernels, and the box still takes a typed one.
+  const known = await server.execute("circuit.kernels", { uri, hardware, op }).catch(() => []);
+  const draft = await withKernel(`Draft a Rule for ${withoutIcons(site)}`, known, (kernel) =>
+    server.execute("circuit.draftRule", { uri, checkpoint, hardware, site, kernel, apply: true }),
+  );
+  if (draft) {
+    await show(draft, keptColumn);
   }
 }
 

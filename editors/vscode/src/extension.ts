@@ -4,10 +4,13 @@ import { draftRecipe } from "./drafts";
 import { reportingFailure } from "./failures";
 import { Impact, IMPACT_SCHEME } from "./impact";
 import { Installer } from "./installer";
+import { colourPlainRegistries } from "./language";
 import { log } from "./log";
 import { PREVIEW_VIEW, Previews } from "./previews";
+import { findServer } from "./program";
 import type { Options } from "./protocol";
 import { Server } from "./server";
+import { showWhileOff } from "./server-status";
 import { Choices } from "./targets";
 
 const STATUS_PAUSE_MS = 1000;
@@ -44,6 +47,8 @@ class Extension {
     context.subscriptions.push(
       log,
       this.choices,
+      colourPlainRegistries(),
+      showWhileOff(this.server),
       vscode.window.registerWebviewPanelSerializer(PREVIEW_VIEW, this.previews),
       vscode.workspace.registerTextDocumentContentProvider(IMPACT_SCHEME, this.impact),
       ...this.registerCommands(),
@@ -69,7 +74,7 @@ class Extension {
       "circuit.showImpact": () => this.impact.show({ uri: this.subject() }),
       "circuit.showImpactSince": () => this.impact.showSinceRevision(this.subject()),
       "circuit.newRecipe": async (clicked) => draftRecipe(this.server, await this.choices.project(this.subject(clicked))),
-      "circuit.installServer": () => this.installer.install().then(() => this.restart()),
+      "circuit.installServer": () => this.install(),
       "circuit.restartServer": () => this.restart(),
       "circuit.showLog": () => log.show(true),
     };
@@ -79,14 +84,14 @@ class Extension {
   }
 
   private keepServerRunning(): vscode.Disposable[] {
-    const findProgramAgain = () => this.isNeeded && reportingFailure(() => this.restart());
     return [
       vscode.workspace.onDidOpenTextDocument((document) => isServed(document) && this.startIfNeeded()),
       vscode.workspace.onDidChangeWorkspaceFolders(() => this.startIfNeeded()),
-      vscode.workspace.onDidGrantWorkspaceTrust(findProgramAgain),
+      // Trust matters only if it reveals a program. Otherwise the user would be invited to install a second time.
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.isNeeded && reportingFailure(() => findServer() && this.restart())),
       vscode.workspace.onDidChangeConfiguration(async (change) => {
         if (change.affectsConfiguration("circuit.serverPath")) {
-          await findProgramAgain();
+          await reportingFailure(() => this.isNeeded && this.restart());
         } else if (change.affectsConfiguration("circuit")) {
           await this.server.settingsChanged();
           this.previews.catchUp();
@@ -132,6 +137,15 @@ class Extension {
       await this.choices.choose(root, { checkpoint, hardware });
     }
     this.previews.open(root);
+  }
+
+  private async install(): Promise<void> {
+    await this.installer.install();
+    await this.restart();
+    const buttons = this.subject() ? ["Open Report"] : [];
+    void vscode.window
+      .showInformationMessage("circuit-ls is ready.", ...buttons)
+      .then((picked) => picked && vscode.commands.executeCommand("circuit.openReport"));
   }
 
   private async restart(): Promise<void> {

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import { InstallError } from "./installer";
 import { log } from "./log";
-import { isCancellation, NotFoundError, StartError } from "./server";
+import { isCancellation, NotFoundError, NotInstalledError, StartError } from "./server";
 import { messageOf, withoutLinks } from "./wording";
 
 type Remedies = Record<string, [command: string, ...commandArguments: string[]]>;
@@ -16,7 +16,7 @@ export async function reportingFailure(action: () => unknown): Promise<void> {
   } catch (error) {
     if (!isCancellation(error)) {
       log.error(messageOf(error));
-      void offer(messageOf(error), remediesFor(error));
+      void offer(error);
     }
   }
 }
@@ -31,8 +31,10 @@ function remediesFor(error: unknown): Remedies {
   return error instanceof StartError ? { "Try Again": ["circuit.restartServer"], ...OPEN_SETTINGS, ...SHOW_LOG } : SHOW_LOG;
 }
 
-async function offer(message: string, remedies: Remedies): Promise<void> {
-  const picked = await vscode.window.showErrorMessage(withoutLinks(message), ...Object.keys(remedies));
+async function offer(error: unknown): Promise<void> {
+  const remedies = remediesFor(error);
+  const show = error instanceof NotInstalledError ? vscode.window.showInformationMessage : vscode.window.showErrorMessage;
+  const picked = await show(withoutLinks(messageOf(error)), ...Object.keys(remedies));
   const remedy = picked && remedies[picked];
   if (remedy) {
     await vscode.commands.executeCommand(...remedy);

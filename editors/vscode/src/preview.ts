@@ -15,7 +15,7 @@ export class Preview extends LivePage {
   protected readonly pauseMs = 150;
   private isClosed = false;
   private workload: Workload = {};
-  private shownHardware?: string | null;
+  private shown?: Report;
   /** Asked for by name after an edit, or the server's default would jump to another device while this one is broken. */
   private kept?: Target;
 
@@ -75,7 +75,7 @@ export class Preview extends LivePage {
   private show(report: Report): void {
     const notice = noticeOf(report);
     if (report.html) {
-      this.shownHardware = report.hardware;
+      this.shown = report;
       this.kept = describeMissing(report.missing) ? undefined : { checkpoint: report.checkpoint, hardware: report.hardware };
       this.panel.title = `Report: ${report.hardware ?? ""}`;
       const subject = JSON.stringify([report.checkpoint, report.hardware, this.workload]);
@@ -97,12 +97,12 @@ export class Preview extends LivePage {
       case "definition":
         return this.goToDefinition(message.kind, message.name);
       case "draftRule":
-        return draftRule(this.server, this.root, message.site, this.panel.viewColumn);
+        return this.shown && draftRule(this.server, this.shown, message.site, this.panel.viewColumn);
     }
   }
 
   private async goToDefinition(kind: string, name: string): Promise<void> {
-    const place = await this.server.execute("circuit.locate", { uri: this.root, hardware: this.shownHardware, kind, name });
+    const place = await this.server.execute("circuit.locate", { uri: this.root, hardware: this.shown?.hardware, kind, name });
     if (place) {
       await reveal(place, this.panel.viewColumn);
     } else {

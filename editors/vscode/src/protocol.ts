@@ -40,6 +40,7 @@ export interface Page {
 
 export interface Report extends Page, Target {
   html?: string | null;
+  gaps?: { site: string; op: string }[];
   missing?: Target;
 }
 
@@ -56,12 +57,19 @@ export interface Draft {
   notes: string[];
 }
 
+export interface KernelChoice {
+  kernel: string;
+  family: string;
+  runsOp: boolean;
+}
+
 export interface Commands {
   "circuit.report": { argument: Options; result: Report };
   "circuit.targets": { argument: Options; result: Targets };
   "circuit.select": { argument: Options; result: Targets };
   "circuit.impact": { argument: Options; result: Page };
   "circuit.locate": { argument: Options & { kind: string; name: string }; result: Place | null };
+  "circuit.kernels": { argument: Options & { op?: string }; result: KernelChoice[] };
   "circuit.draftRule": { argument: Options & { site: string; kernel: string; apply: true }; result: Draft };
   "circuit.draftRecipe": { argument: Options & { apply: true }; result: Draft };
 }

@@ -25,6 +25,9 @@ export class StartError extends Error {}
 /** There is no server, or the one that the extension installed is broken. Installing one would help. */
 export class NotFoundError extends StartError {}
 
+/** No server has been installed yet. Every first run starts so, and the user has done nothing wrong. */
+export class NotInstalledError extends NotFoundError {}
+
 export function isCancellation(error: unknown): boolean {
   return (
     error instanceof vscode.CancellationError ||
@@ -40,11 +43,14 @@ function serverSettings(): object {
 /** One server process for the window. It keeps the projects of several folders apart by itself. */
 export class Server {
   private readonly started = new vscode.EventEmitter<void>();
+  private readonly stopped = new vscode.EventEmitter<void>();
   private readonly projectChanged = new vscode.EventEmitter<string>();
   private client?: Promise<LanguageClient>;
 
   /** Also fires when the server is back after a crash. */
   readonly onDidStart = this.started.event;
+  /** Also fires when the server could not be started. */
+  readonly onDidStop = this.stopped.event;
   readonly onDidChangeProject = this.projectChanged.event;
 
   constructor(
@@ -60,6 +66,7 @@ export class Server {
   start(): Promise<LanguageClient> {
     this.client ??= this.launch().catch((error: unknown) => {
       this.client = undefined;
+      this.stopped.fire();
       throw error instanceof StartError ? error : new StartError(messageOf(error));
     });
     return this.client;
@@ -99,6 +106,8 @@ export class Server {
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Running) {
         this.started.fire();
+      } else if (newState !== State.Starting) {
+        this.stopped.fire();
       }
     });
     try {
@@ -114,8 +123,8 @@ export class Server {
   private async installedProgram(): Promise<string> {
     let installed = this.installer.installed();
     if (!installed) {
-      const hint = vscode.workspace.isTrusted ? "" : " The workspace's .venv is searched once you trust the workspace.";
-      throw new NotFoundError(`circuit-ls was not found. The extension can install it, with uv or Python.${hint}`);
+      const hint = vscode.workspace.isTrusted ? "" : " One in the workspace's .venv is used once you trust the workspace.";
+      throw new NotInstalledError(`Install circuit-ls to check the kernel registries? It needs uv or Python.${hint}`);
     }
     if (installed.isCurrent) {
       void this.installer.removeAllBut(installed);

@@ -20,6 +20,7 @@ export class Choices implements vscode.Disposable {
     private readonly memory: vscode.Memento,
   ) {
     server.onDidStart(() => this.restored.clear());
+    server.onDidStop(() => this.item.hide());
     this.item.name = "Circuit Model and Device";
     this.item.command = "circuit.chooseTarget";
   }

@@ -40,7 +40,9 @@ SETTINGS = {
 
 def require_package():
     """The wheel in it may be older than the checkout: only the tests of the one-click install run that."""
-    sources = [*EXTENSION.glob("package*.json"), *EXTENSION.glob("src/*"), *EXTENSION.glob("webview/*")]
+    sources = [
+        file for pattern in ("package*.json", "src/*", "webview/*", "language/*") for file in EXTENSION.glob(pattern)
+    ]
     if not PACKAGE.exists() or PACKAGE.stat().st_mtime < max(source.stat().st_mtime for source in sources):
         needs.missing("an up-to-date circuit-ls.vsix (run `make vsix`)")
 

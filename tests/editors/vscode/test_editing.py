@@ -315,6 +315,10 @@ def test_a_gap_offers_to_draft_its_rule(window):
     window.choose("example/dense-70b-fp8", "h100-sxm")
     draft = window.preview.get_by_role("button", name="Draft rule for attn.attend")
     draft.first.click()
+    expect(window.choices.first).to_contain_text("which runs this op")
+    window.answer("attention:paged_decode_fp8")
+    expect(window.notifications).to_contain_text("is not a kernel")
+    expect(window.typed).to_have_value("attention:paged_decode_fp8")
     window.answer("attention::paged_decode_fp8")
     expect(window.active_tab).to_contain_text("FUSIONS.toml")
     expect(draft).to_have_count(0)
@@ -354,6 +358,32 @@ def test_a_node_is_written_with_completion_alone(window, root):
     window.complete("new_edge")
     expect(window.lines.filter(has_text='["new_edge"]')).to_have_count(1)
     expect(window.errors.or_(window.warnings)).to_have_count(0)
+
+
+def test_a_placeholder_offers_every_candidate_until_a_key_is_typed(window, root):
+    window.go_to(root / "kernels/circuits/dense.toml", '\n[[block.head.node]]\nid = "lm_head"')
+    window.keyboard.type("node")
+    window.complete("[[block.head.node]]")
+    window.keyboard.press("Tab")
+    window.keyboard.press("Control+Space")
+    expect(window.suggestions.first).to_contain_text("rms_norm")
+    expect(window.suggestions.filter(has_text="embed")).to_have_count(1)
+    window.keyboard.press("Escape")
+    window.keyboard.type("silu_m")
+    window.keyboard.press("Control+Space")
+    expect(window.suggestions.first).to_contain_text("silu_mul")
+    expect(window.suggestions.filter(has_text="embed")).to_have_count(0)
+
+
+def test_a_registry_has_colours_and_comments_without_a_toml_extension(window, root):
+    window.go_to(root / RULES, "priority = 50")
+    expect(window.language).to_have_text("TOML (Circuit)")
+    pieces = ("[[rule]]", "rule"), ("priority = 50", "priority"), ("priority = 50", "50"), ("repeat =", '"once"')
+    tokens = [window.lines.filter(has_text=line).get_by_text(text, exact=True).first for line, text in pieces]
+    wait_until(lambda: len({each.get_attribute("class") for each in tokens}) == len(pieces), "four colours")
+    window.keyboard.press("Control+/")
+    expect(window.lines.filter(has_text="# priority = 50")).to_have_count(1)
+    expect(window.errors.first).to_be_visible()
 
 
 def test_a_rename_reaches_the_unsaved_audit_table(window, root):

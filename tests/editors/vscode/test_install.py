@@ -36,12 +36,49 @@ def test_one_click_installs_the_server_in_an_untrusted_workspace(browser, editor
     for name in ("python", "circuit-ls"):
         script(editor.servers / "venv-unfinished/bin" / name, "exit 1")
     with editor.running(), open_window(browser, editor, folder=example_copy) as window:
-        expect(window.notifications).to_contain_text("circuit-ls was not found")
+        expect(window.notifications).to_contain_text("Install circuit-ls")
         window.click_in_notification("Install")
         expect(window.target).to_contain_text("on h100-sxm")
         window.go_to(example_copy / DEVICES, "3350")
         window.type_over("3350", "true")
         window.expect_underlined("true")
+
+
+def test_one_invitation_ends_in_ready_and_the_status_bar_says_when_the_server_is_off(
+    browser, editor, example_copy, server_program
+):
+    program = Path(shutil.copy(server_program, editor.home))
+    link = f'mkdir "$5/bin"; ln -s "{PYTHON}" "$5/bin/python"; ln -s "{program}" "$5/bin/circuit-ls"'
+    script(editor.programs / "uv", f'[ "$1" = venv ] || {{ {link}; }}')
+    with editor.running(), open_window(browser, editor, folder=example_copy) as window:
+        invitations = window.page.locator(".notification-list-item:visible").filter(has_text="Install circuit-ls")
+        expect(invitations.locator(".codicon-info")).to_have_count(1)
+        expect(window.server_off).to_contain_text("server off")
+        window.trust_workspace()
+        window.go_to(example_copy / DEVICES, "3350")
+        window.run("Notifications: Show Notifications")
+        expect(invitations).to_have_count(1)
+        invitations.click()
+        invitations.get_by_role("button", name="Install", exact=True).click()
+        window.keyboard.press("Escape")
+        expect(window.target).to_contain_text("on h100-sxm")
+        expect(window.server_off).to_have_count(0)
+
+        window.run("Notifications: Show Notifications")
+        ready = window.page.locator(".notification-list-item:visible").filter(has_text="circuit-ls is ready")
+        ready.click()
+        expect(invitations).to_have_count(0)
+        ready.get_by_role("button", name="Open Report").click()
+        expect(window.preview.locator("h1")).to_contain_text("h100-sxm")
+
+        away = program.rename(editor.home / "away")
+        window.run("Circuit: Restart Server")
+        expect(window.notifications).to_contain_text("did not start")
+        expect(window.target).to_have_count(0)
+        away.rename(program)
+        window.server_off.click()
+        expect(window.target).to_contain_text("on h100-sxm")
+        expect(window.server_off).to_have_count(0)
 
 
 def test_a_failure_says_what_is_missing_and_an_upgrade_needs_no_click(browser, editor, example_copy, server_program):

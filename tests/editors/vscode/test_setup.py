@@ -42,16 +42,14 @@ def test_the_workspace_s_server_runs_once_trusted_and_keeps_folders_apart(browse
     workspace.write_text(json.dumps({"folders": [{"path": str(folder)} for folder in folders]}))
     add_toml_language(installed)
     with installed.running(), open_window(browser, installed, workspace=workspace) as window:
-        expect(window.notifications).to_contain_text("circuit-ls was not found")
+        expect(window.notifications).to_contain_text("Install circuit-ls")
         expect(window.notifications).to_contain_text("once you trust the workspace")
 
-        window.run("Workspaces: Manage Workspace Trust")
-        window.page.get_by_role("button", name="Trust").filter(has_text="Trust").first.click()
-        window.page.get_by_role("button", name="Close Modal Editor").click()
+        window.trust_workspace()
         expect(window.target).to_contain_text("on h100-sxm")
 
         window.go_to(second / DEVICES, "3350")
-        expect(window.page.locator('[id="status.editor.mode"]')).to_have_text("TOML")
+        expect(window.language).to_have_text("TOML")
         expect(window.target).to_contain_text("on lab-card")
         window.open_report()
         expect(window.preview.locator("h1")).to_contain_text("lab-card")

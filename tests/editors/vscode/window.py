@@ -37,6 +37,9 @@ class Window:
         self.lenses = page.locator(".codelens-decoration a:visible")
         self.notifications = page.locator(".notifications-toasts")
         self.target = page.locator('[id="circuit-ls.circuit-ls.circuit.target"]')
+        self.server_off = page.locator('[id="circuit-ls.circuit-ls.circuit.off"]')
+        self.language = page.locator('[id="status.editor.mode"]')
+        self.suggestions = page.locator(".suggest-widget .monaco-list-row")
         self.active_tab = page.locator(".editor-group-container.active .tab.active")
         self.position = page.locator('[id="status.editor.selection"]')
         self.unsaved_tabs = page.locator(".tab.dirty")
@@ -44,6 +47,8 @@ class Window:
         self.preview = page.frame_locator("iframe.webview").frame_locator("#active-frame")
         self.banner = self.preview.locator("#banner")
         self._picker = page.locator(".quick-input-widget")
+        self.typed = self._picker.locator("input[type=text]")
+        self.choices = self._picker.locator(".monaco-list-row")
 
     def run(self, command):
         self._ask(f">{command}", command)
@@ -52,12 +57,19 @@ class Window:
         with self.page.expect_event("load"):
             self.run("Developer: Reload Window")
 
+    def trust_workspace(self):
+        self.run("Workspaces: Manage Workspace Trust")
+        self.page.get_by_role("button", name="Trust").filter(has_text="Trust").first.click()
+        self.page.get_by_role("button", name="Close Modal Editor").click()
+
     def click_in_notification(self, label):
         self.notifications.get_by_role("button", name=label, exact=True).click()
 
     def answer(self, text):
-        """Fills in the input box that is open."""
-        self._picker.locator("input[type=text]").fill(text)
+        """Fills in the box that is open. If that has a list, it waits until the text is in it."""
+        self.typed.fill(text)
+        if self._picker.locator(".quick-input-list").is_visible():
+            self._row(text).wait_for()
         self.keyboard.press("Enter")
 
     def pick(self, label):
@@ -65,7 +77,7 @@ class Window:
 
     def complete(self, label):
         self.keyboard.press("Control+Space")
-        self.page.locator(".suggest-widget .monaco-list-row").filter(has_text=label).first.click()
+        self.suggestions.filter(has_text=label).first.click()
 
     def go_to(self, file, text):
         """Puts the cursor before the first `text` of the file as it is on disk."""
@@ -73,6 +85,8 @@ class Window:
         self._ask(f"{file}:{line}:{column}", file.name)
         expect(self.active_tab).to_contain_text(file.name)
         expect(self.position).to_have_text(f"Ln {line}, Col {column}")
+        # A registry gets its language a moment after it opens, and that change closes any list of suggestions.
+        expect(self.language).not_to_have_text("Plain Text")
 
     def type_over(self, old, new):
         """Replaces `old`, which follows the cursor, and leaves the cursor before `new`."""

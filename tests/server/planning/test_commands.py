@@ -164,6 +164,15 @@ def test_locate_finds_the_definition_that_the_device_uses(session, example_copy)
     assert located("rule", "head_gemv_per_row", "b200") is located("family", "nope", "b200") is None
 
 
+def test_the_kernels_whose_family_runs_the_op_come_first(session):
+    found = session.command("circuit.kernels", {"hardware": "h100-sxm", "op": "rms_norm"})
+    fitting = [each for each in found if each["runsOp"]]
+    assert fitting == found[: len(fitting)] != found
+    assert "norm::rms_norm" in [each["kernel"] for each in fitting]
+    anywhere = session.command("circuit.kernels")
+    assert len(anywhere) > len(found) and not any(each["runsOp"] for each in anywhere)
+
+
 def test_impact_compares_the_buffers_with_a_revision(session, example_copy):
     fusions = example_copy / FUSIONS
     assert "cannot read the history" in session.command("circuit.impact")["markdown"]
