@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from circuit_ls.background.tasks import Page, Subject
+from circuit_ls.project.writing import WriteError, overwriting, write_files
 
 _MOST_FILES = 24
 
@@ -18,30 +19,23 @@ def saved(page: Page, subject: Subject, kind: str) -> Page:
     folder, root = _folder(), subject.root
     project = re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:40]
     stem = f"{kind}-{project}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}-{subject.owner}"
+    path, html_path = folder / f"{stem}.md", folder / f"{stem}.html"
+    texts = {path: page.markdown} if page.html is None else {path: page.markdown, html_path: page.html}
     try:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        page = page._replace(path=_write(folder / f"{stem}.md", page.markdown))
-        if page.html is not None:
-            page = page._replace(html_path=_write(folder / f"{stem}.html", page.html))
+        write_files((overwriting(file, text) for file, text in texts.items()), sync=False)
     except OSError as error:
         return page._replace(unsaved_because=f"the cache folder {folder} cannot be written: {error.strerror}")
+    except WriteError as error:
+        return page._replace(unsaved_because=f"the cache folder {folder} {error.reason}")
     _prune(folder)
-    return page
+    return page._replace(path=path, html_path=html_path if html_path in texts else None)
 
 
 def _folder() -> Path:
     folder = platformdirs.user_cache_path("circuit-ls", appauthor=False)
     # A relative XDG_CACHE_HOME is to be ignored.
     return (folder if folder.is_absolute() else Path.home() / ".cache" / "circuit-ls") / "previews"
-
-
-def _write(path: Path, text: str) -> Path:
-    draft = path.with_name(f"{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(text.encode(errors="backslashreplace"))
-        return draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _prune(folder: Path) -> None:

@@ -1,7 +1,6 @@
 """`circuit-ls draft`: prints or writes a rule for a site that has none, or a recipe for a config."""
 
 import argparse
-import json
 import sys
 from typing import Any
 
@@ -16,6 +15,7 @@ from circuit_ls.ide.drafting.rule import draft_rule
 from circuit_ls.model.catalog import list_models
 from circuit_ls.planner.planner import Planner
 from circuit_ls.project.snapshot import Project
+from circuit_ls.report.json_text import json_text
 from circuit_ls.syntax.lines import LineIndex
 
 
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         write_changes(project, project_root(arguments.root), draft.changes)
     if arguments.format == "json":
         data = {"name": draft.name, "written": arguments.write, "insertions": insertions, "notes": draft.notes}
-        sys.stdout.write(json.dumps(data, indent=2) + "\n")
+        sys.stdout.write(json_text(data))
         return 0
     pieces = (f"# {on_one_line(each['file'])}:{each['line']}\n{each['text'].strip()}\n" for each in insertions)
     sys.stdout.write("\n".join(pieces).replace("\r\n", "\n"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from circuit_ls.errors import UserError
 from circuit_ls.project.files import DiskFiles, walk
 from circuit_ls.project.roots import example_root
+from circuit_ls.project.writing import FileChange, write_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +20,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"{folder} already exists and is not an empty folder; name a new one")
     source = example_root()
     paths = list(walk(DiskFiles(source), "kernels"))
-    for path in paths:
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes((source / path).read_bytes())
+    write_files(FileChange(str(folder / path), folder / path, None, (source / path).read_bytes()) for path in paths)
     print(f"Wrote {len(paths)} files. Try: cd {shlex.quote(str(folder))} && circuit-ls check && circuit-ls plan")
     return 0

@@ -1,6 +1,5 @@
 """Prints findings: for people, as JSON, or as GitHub Actions annotations."""
 
-import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from circuit_ls.control_characters import escape_controls
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.project.snapshot import Project
+from circuit_ls.report.json_text import json_text
 from circuit_ls.syntax.lines import LineIndex
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue", "hint": "bold cyan"}
@@ -80,7 +80,7 @@ def shown(
 def _write_json(findings: Sequence[Shown], _: str) -> None:
     fields = ("severity", "code", "message", "fixes")
     data = [each.where._asdict() | {key: getattr(each, key) for key in fields} for each in findings]
-    print(json.dumps(data, indent=2))
+    sys.stdout.write(json_text(data))
 
 
 def _write_github(findings: Sequence[Shown], _: str) -> None:

@@ -1,6 +1,5 @@
 """The ranked gaps, for a terminal and as JSON."""
 
-import json
 import shlex
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ from circuit_ls.formats.schema.wording import counted, listed
 from circuit_ls.planner.compare.gaps import Gap, GapKind
 from circuit_ls.report.figures import milliseconds
 from circuit_ls.report.jobs import job_fields
+from circuit_ls.report.json_text import json_text
 
 _MOST_SHOWN = 10
 _MOST_NAMES = 3
@@ -57,4 +57,4 @@ def gaps_json(gaps: Sequence[Gap]) -> str:
         }
         for gap in gaps
     ]
-    return json.dumps(data, indent=2) + "\n"
+    return json_text(data)

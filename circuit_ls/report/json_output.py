@@ -1,6 +1,5 @@
 """Reports and runs as JSON. The field names are public, so each is spelled out here."""
 
-import json
 from collections.abc import Sequence
 
 from circuit_ls.formats.records import Roofline
@@ -20,6 +19,7 @@ from circuit_ls.planner.results import (
 )
 from circuit_ls.planner.runs import Run
 from circuit_ls.planner.setup import Setup
+from circuit_ls.report.json_text import json_text
 from circuit_ls.report.sections.ranks import ranks_json
 
 _SCHEMA = 1
@@ -69,7 +69,7 @@ def run_json(
 
 
 def dumped(**fields: object) -> str:
-    return json.dumps({"schema": _SCHEMA, **fields}, indent=2, allow_nan=False) + "\n"
+    return json_text({"schema": _SCHEMA, **fields})
 
 
 def _fields(value: object, *names: str, **others: object) -> _Object:

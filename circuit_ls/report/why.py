@@ -1,6 +1,5 @@
 """Says where a rule is chosen, and what stops it elsewhere."""
 
-import json
 from collections.abc import Iterable, Sequence
 
 from circuit_ls.formats.schema.wording import counted
@@ -8,6 +7,7 @@ from circuit_ls.planner.compare.why import Explanation, Stop
 from circuit_ls.planner.runs import PLANNED_MODES, Run
 from circuit_ls.report.document import Block, Bullets, Document, Inline, Paragraph, Ref, Section, prose
 from circuit_ls.report.jobs import job_fields
+from circuit_ls.report.json_text import json_text
 
 _HOVER_ITEMS = 4
 
@@ -33,7 +33,7 @@ def why_json(explanation: Explanation, unplanned: Sequence[str]) -> str:
         ],
         "not_counted": list(unplanned),
     }
-    return json.dumps(data, indent=2) + "\n"
+    return json_text(data)
 
 
 def why_blocks(explanation: Explanation) -> list[Block]:

@@ -13,12 +13,11 @@ def test_previews_do_not_pile_up():
 
 
 def test_a_full_disk_keeps_the_last_preview_and_leaves_no_draft(monkeypatch):
-    def fill(path, data):
-        path.write_text("half")
+    def fill(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     first = saved(Page("first"), Subject(Path("/project")), "report")
-    monkeypatch.setattr(Path, "write_bytes", fill)
+    monkeypatch.setattr(Path, "replace", fill)
     second = saved(Page("second"), Subject(Path("/project")), "report")
     assert (second.markdown, second.path) == ("second", None)
     assert "No space left" in second.unsaved_because

@@ -1,7 +1,5 @@
 """An impact in full, as JSON."""
 
-import json
-
 from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact, OneSided
 from circuit_ls.planner.compare.moves import Runner
@@ -9,6 +7,7 @@ from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit
 from circuit_ls.report.impact.changes import sites_moved
 from circuit_ls.report.impact.verdict import verdict, verdict_word
 from circuit_ls.report.jobs import job_fields
+from circuit_ls.report.json_text import json_text
 from circuit_ls.report.markdown import inline
 
 _Object = dict[str, object]
@@ -34,7 +33,7 @@ def impact_json(impact: Impact, base: str, commit: str) -> str:
         "gained": [_one_sided(each) for each in impact.one_sided if each.is_gained],
         "lost": [_one_sided(each) for each in impact.one_sided if not each.is_gained],
     }
-    return json.dumps(data, indent=2) + "\n"
+    return json_text(data)
 
 
 def _group(group: list[PlanChange]) -> _Object:
