@@ -3,8 +3,6 @@
 import argparse
 import gc
 
-from circuit_ls.server.preload import import_protocol_types
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help="speak over standard input and output, as it always does")
@@ -14,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(_: argparse.Namespace) -> int:
     # Starting up makes much that lasts and little to collect. The server turns collection on again.
     gc.disable()
-    import_protocol_types()
     from circuit_ls.server.main import serve
 
     serve()

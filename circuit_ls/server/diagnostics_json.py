@@ -1,54 +1,43 @@
-"""This module converts findings to the protocol's JSON, because lsprotocol would take longer than the checks do."""
+"""This module converts findings to plain JSON values, because lsprotocol would take longer than the checks do."""
 
-import json
 from collections.abc import Iterable
-from functools import lru_cache
 
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.server.checkout import Checkout
 from circuit_ls.syntax.lines import Encoding, LineIndex
 
-NO_DIAGNOSTICS = "[]"
+Json = dict[str, object]
+
 _SEVERITIES = {"error": 1, "warning": 2, "info": 3, "hint": 4}
 
 
-def publication_json(uri: str, version: int | None, diagnostics: str) -> str:
-    document = _members({"uri": uri} if version is None else {"uri": uri, "version": version})
-    params = f'{{{document},"diagnostics":{diagnostics}}}'
-    return f'{{"jsonrpc":"2.0","method":"textDocument/publishDiagnostics","params":{params}}}'
+def publication_json(uri: str, version: int | None, diagnostics: list[Json]) -> Json:
+    document: Json = {"uri": uri} if version is None else {"uri": uri, "version": version}
+    return {"method": "textDocument/publishDiagnostics", "params": document | {"diagnostics": diagnostics}}
 
 
-def diagnostics_json(checkout: Checkout, findings: Iterable[Finding], encoding: Encoding) -> str:
+def diagnostics_json(checkout: Checkout, findings: Iterable[Finding], encoding: Encoding) -> list[Json]:
     indexes: dict[str, LineIndex] = {}
 
-    def range_of(place: Place) -> str:
+    def range_of(place: Place) -> Json:
         path, start, end = place
         lines = indexes.get(path) or indexes.setdefault(path, checkout.lines_of(path))
         line, column, end_line, end_column = lines.range(start, end, encoding)
-        return (
-            f'"range":{{"start":{{"line":{line},"character":{column}}},'
-            f'"end":{{"line":{end_line},"character":{end_column}}}}}'
-        )
+        return {"start": {"line": line, "character": column}, "end": {"line": end_line, "character": end_column}}
 
-    def related(finding: Finding) -> str:
-        links = (
-            f'{{"location":{{"uri":{json.dumps(checkout.uri_of(place.path))},{range_of(place)}}},'
-            f'"message":{json.dumps(message)}}}'
-            for place, message in finding.related
-        )
-        return f',"relatedInformation":[{",".join(links)}]'
+    def diagnostic_of(finding: Finding) -> Json:
+        fields: Json = {
+            "range": range_of(finding.place),
+            "severity": _SEVERITIES[finding.severity],
+            "code": finding.code,
+            "source": "circuit-ls",
+            "message": finding.message,
+        }
+        if finding.related:
+            fields["relatedInformation"] = [
+                {"location": {"uri": checkout.uri_of(place.path), "range": range_of(place)}, "message": message}
+                for place, message in finding.related
+            ]
+        return fields
 
-    diagnostics = []
-    for each in findings:
-        wording = _wording(each.code, each.severity, each.message)
-        diagnostics.append(f"{{{range_of(each.place)},{wording}{related(each) if each.related else ''}}}")
-    return f"[{','.join(diagnostics)}]"
-
-
-@lru_cache(maxsize=4096)
-def _wording(code: str, severity: str, message: str) -> str:
-    return _members({"severity": _SEVERITIES[severity], "code": code, "source": "circuit-ls", "message": message})
-
-
-def _members(fields: dict[str, object]) -> str:
-    return json.dumps(fields)[1:-1]
+    return list(map(diagnostic_of, findings))

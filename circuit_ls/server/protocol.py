@@ -28,9 +28,11 @@ class Protocol(LanguageServerProtocol):
         for method in _REPLACED_HANDLERS:
             del self.fm.builtin_features[method]
 
-    def send_json(self, message: str) -> None:
+    def send_json(self, message: dict[str, object]) -> None:
+        """Sends a message that is already made of JSON values, without the conversion that pygls would try on it."""
         if self.writer:
-            self.writer.write(f"Content-Length: {len(message)}\r\n\r\n{message}".encode("ascii"))
+            body = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":"), check_circular=False)
+            self.writer.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode("ascii"))
 
     def receive(self, body: bytes) -> None:
         """Handles one message. Unlike pygls, it answers even a malformed request, so the client never waits forever."""
@@ -64,7 +66,7 @@ class Protocol(LanguageServerProtocol):
     def _refuse(self, data: object, code: types.ErrorCodes, reason: str) -> None:
         """Sends an error response if the message is a request. A notification or a response gets no answer."""
         if isinstance(data, dict) and "method" in data and isinstance(data.get("id"), int | str):
-            self.send_json(json.dumps({"jsonrpc": "2.0", "id": data["id"], "error": {"code": code, "message": reason}}))
+            self.send_json({"id": data["id"], "error": {"code": code, "message": reason}})
 
 
 def tolerant_converter() -> Converter:

@@ -8,7 +8,7 @@ from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.ide.diagnostics import findings_in
 from circuit_ls.project.findings import checked_paths, is_checked
 from circuit_ls.server.checkout import Checkout
-from circuit_ls.server.diagnostics_json import NO_DIAGNOSTICS, diagnostics_json, publication_json
+from circuit_ls.server.diagnostics_json import Json, diagnostics_json, publication_json
 from circuit_ls.syntax.lines import Encoding
 
 # The other files wait this long after an edit, so that a hover or the next keystroke is handled first.
@@ -18,7 +18,7 @@ _SWEEP_DELAY = 0.02
 class Publisher:
     """The publisher checks one file per turn of the event loop, so that a request or a newer edit never waits long."""
 
-    def __init__(self, send: Callable[[str], None], on_settled: Callable[[Checkout], None]) -> None:
+    def __init__(self, send: Callable[[Json], None], on_settled: Callable[[Checkout], None]) -> None:
         self.encoding: Encoding = "utf-16"
         self.plan_findings: Callable[[Checkout, str], Iterable[Finding]] = lambda *_: ()
         self._send = send
@@ -26,7 +26,7 @@ class Publisher:
         self._edited: dict[tuple[Checkout, str], None] = {}
         self._sweeps: dict[Checkout, Iterator[str]] = {}
         # The last diagnostics sent are kept by path, then by URI.
-        self._sent: dict[Checkout, dict[str, dict[str, str]]] = {}
+        self._sent: dict[Checkout, dict[str, dict[str, list[Json]]]] = {}
         self._next_turn: asyncio.Handle | None = None
 
     def refresh(self, checkout: Checkout, edited: str | None = None) -> None:
@@ -93,11 +93,11 @@ class Publisher:
         earlier = sent.pop(path, {})
         self._clear(uri for uri in earlier if uri not in versions)
         for uri, version in versions.items():
-            if always or diagnostics != earlier.get(uri, NO_DIAGNOSTICS):
+            if always or diagnostics != earlier.get(uri, []):
                 self._send(publication_json(uri, version, diagnostics))
-        if diagnostics != NO_DIAGNOSTICS:
+        if diagnostics:
             sent[path] = dict.fromkeys(versions, diagnostics)
 
     def _clear(self, uris: Iterable[str]) -> None:
         for uri in uris:
-            self._send(publication_json(uri, None, NO_DIAGNOSTICS))
+            self._send(publication_json(uri, None, []))

@@ -155,23 +155,6 @@ def test_the_server_touches_no_private_member_of_pygls():
                 assert node.attr not in private, f"{path}:{node.lineno}"
 
 
-def test_the_faster_import_of_lsprotocol_changes_nothing_that_the_server_uses():
-    check = """
-import attrs
-from circuit_ls.server.preload import import_protocol_types
-define = attrs.define
-import_protocol_types()
-from lsprotocol import converters, types
-assert attrs.define is define
-assert "__slots__" not in vars(types.Hover), "the patch has no effect"
-span = {"start": {"line": 1, "character": 2}, "end": {"line": 3, "character": 4}}
-converter, edit = converters.get_converter(), {"range": span, "newText": "x"}
-assert converter.unstructure(converter.structure(edit, types.TextEdit)) == edit
-assert converter.structure(span, types.Range) == types.Range(types.Position(1, 2), types.Position(3, 4))
-"""
-    subprocess.run([sys.executable, "-c", check], cwd=REPOSITORY, check=True)
-
-
 def test_the_start_imports_neither_the_editing_features_nor_the_planner():
     check = "import sys, circuit_ls.server.main; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", check], cwd=REPOSITORY, check=True, capture_output=True, text=True)
