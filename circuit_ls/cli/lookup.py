@@ -1,7 +1,6 @@
 """What `list`, `show`, `refs` and `rename` share."""
 
 import argparse
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from circuit_ls.cli.streams import tell
 from circuit_ls.ide.index import described_paths
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
+from circuit_ls.report.json_text import json_text
 
 NAME_HELP = "a rule, route, family, device, recipe or module::func; KIND:NAME, such as family:gemv, says which"
 
@@ -39,6 +39,6 @@ def start_of(where: Where) -> dict[str, object]:
 
 def print_answer(arguments: argparse.Namespace, data: object, lines: Iterable[str]) -> None:
     if arguments.format == "json":
-        print(json.dumps(data, indent=2))
+        print(json_text(data), end="")
     else:
         print("".join(f"{printable(line)}\n" for line in lines), end="")

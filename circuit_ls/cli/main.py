@@ -14,6 +14,7 @@ from typing import NoReturn
 from circuit_ls import __version__
 from circuit_ls.cli.streams import escaping_streams, has_printed, prepare_streams, silence, tell
 from circuit_ls.errors import UserError
+from circuit_ls.report.json_text import json_text
 
 # Each is a module here with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
 _COMMANDS = {
@@ -117,13 +118,12 @@ def _fail(argv: list[str], message: str, status: int) -> int:
 
 def _print_as_json(argv: list[str], message: str) -> None:
     """Prints the error if JSON was asked for and no data is out yet. The other flags may be bad, so none is read."""
-    import json
 
     parser = _Parser(add_help=False)
     parser.add_argument("--format")
     with suppress(_UsageError):
         if parser.parse_known_args(argv)[0].format == "json" and not has_printed():
             try:
-                print(json.dumps({"error": {"message": message}}), flush=True)
+                print(json_text({"error": {"message": message}}), end="", flush=True)
             except OSError:
                 silence(sys.stdout)

@@ -1,7 +1,5 @@
 """This module lists every kind of file that is read as a `Format`."""
 
-from functools import lru_cache
-
 from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
 from circuit_ls.formats.companions.accuracy import ACCURACY
 from circuit_ls.formats.companions.copies import COPIES
@@ -40,6 +38,5 @@ TEXT_PATHS = (AUDIT_PATH,)
 REGISTRIES = {each.file_name: each for each in (DEVICES, FUSIONS, FAMILIES, HARDWARE)}
 
 
-@lru_cache(maxsize=4096)
 def format_of(path: str) -> Format | None:
     return REGISTRIES.get(path.rpartition("/")[2]) or next((each for each in FORMATS if each.claims(path)), None)

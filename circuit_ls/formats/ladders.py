@@ -1,7 +1,6 @@
 """This module parses the `activation_quantization` setting, which has a word for each op family and range of rows."""
 
 import re
-from functools import lru_cache
 
 SETTING = "activation_quantization"
 
@@ -30,7 +29,6 @@ def word_for(name: str, setting: str, rows: int) -> str:
     return next((words[family] for family, names in _FAMILIES.items() if name in names), "adaptive")
 
 
-@lru_cache(maxsize=256)
 def words_at(setting: str, rows: int) -> dict[str, str]:
     """Returns the setting's word for each family of ops at a row count."""
     try:

@@ -4,7 +4,6 @@ The `canonical_*` functions return the canonical spelling of a text, or None if 
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 PLAIN_FORMATS = ("bf16", "f32", "i32")
@@ -75,7 +74,6 @@ def count(text: str, bits: int) -> int | None:
     return int(match[1]) if match and int(match[1]) < 2**bits else None
 
 
-@lru_cache(maxsize=512)
 def canonical_format(text: str) -> str | None:
     if text in COMMON_FORMATS:
         return text
@@ -99,7 +97,6 @@ def canonical_step(step: str, text: str) -> str | None:
     return text if text in step_words(step) else None
 
 
-@lru_cache(maxsize=64)
 def step_words(step: str) -> tuple[str, ...]:
     """Returns every value that a step accepts, or the common ones if there are infinitely many."""
     if step in FORMAT_STEPS:

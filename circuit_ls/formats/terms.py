@@ -1,7 +1,7 @@
 """This module defines the value types that several formats share: ops, modes, formats, steps and kernels."""
 
 from collections.abc import Collection, Mapping
-from functools import lru_cache, partial
+from functools import partial
 
 from circuit_ls.formats import spellings, vocabulary
 from circuit_ls.formats.ops import OPS
@@ -139,7 +139,6 @@ class _CacheType(Word):
             )
 
 
-@lru_cache(maxsize=64)
 def step_type(step: str) -> Word:
     if step == "cache":
         return _CacheType()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.project.snapshot import Project
@@ -27,7 +26,6 @@ def text(*spans: Span) -> str:
     return render_blocks([paragraph(*spans)])
 
 
-@lru_cache(maxsize=1024)
 def doc(line: str) -> str:
     """Renders a line of our own documentation, in which backticks mark code."""
     return text(*prose(line))

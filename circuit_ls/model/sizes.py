@@ -1,13 +1,10 @@
 """Bytes of a tensor in each format, scales included. A group that is only partly filled still has its scale."""
 
-from functools import lru_cache
-
 _PLAIN_BYTES = {"bf16": 2, "f32": 4, "i32": 4}
 _FOUR_BIT = ("nvfp4", "mxfp4")
 _SCALE_BYTES = 4
 
 
-@lru_cache(maxsize=4096)
 def tensor_bytes(format: str, rows: int, width: int) -> int:
     """An activation of `rows` x `width`."""
     elements = rows * width

@@ -50,9 +50,6 @@ def _listed(monkeypatch):
     formats = (*catalog.FORMATS, BENCHES)
     for module in (catalog, file_links, index, manual):
         monkeypatch.setattr(module, "FORMATS", formats)
-    catalog.format_of.cache_clear()
-    yield
-    catalog.format_of.cache_clear()
 
 
 def at(marked, old=None):

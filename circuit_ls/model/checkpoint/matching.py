@@ -3,7 +3,6 @@
 import fnmatch
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from circuit_ls.model.checkpoint.json_object import shown_name
@@ -23,7 +22,6 @@ class Pattern(NamedTuple):
     written: str
 
 
-@lru_cache(maxsize=8192)
 def _glob(text: str) -> re.Pattern[str]:
     """Compiles a glob in which `*` is any run of characters, `?` is one character, and nothing else is special."""
     return re.compile(fnmatch.translate(text.replace("[", "[[]")))
