@@ -1,12 +1,11 @@
 import logging
-from functools import wraps
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from circuit_ls.planner.fusion.fuser import Fuser
-from circuit_ls.project.memo import memoized_while_used
+from circuit_ls.planner.fusion.fuser import Fuser, fuser_of
+from circuit_ls.planner.fusion.planner import planner_of
 from tests import needs
 
 settings.register_profile(
@@ -51,14 +50,15 @@ def example_copy(tmp_path):
 @pytest.fixture
 def fusing(monkeypatch):
     """Its `count` is how often the fuser has run so far, whether or not that gave a plan."""
-    counter, fuse = SimpleNamespace(count=0), Fuser.fuse.__wrapped__
+    counter, fuse = SimpleNamespace(count=0), Fuser._fuse
 
-    @wraps(fuse)
     def counted(fuser, inputs):
         counter.count += 1
         return fuse(fuser, inputs)
 
-    monkeypatch.setattr(Fuser, "fuse", memoized_while_used(counted))
+    monkeypatch.setattr(Fuser, "_fuse", counted)
+    fuser_of.cache_clear()
+    planner_of.cache_clear()
     return counter
 
 

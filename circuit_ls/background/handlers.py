@@ -20,7 +20,7 @@ from circuit_ls.ide.plans.planning import plan_stages
 from circuit_ls.model.loading import faults_of
 from circuit_ls.model.model import Model
 from circuit_ls.planner.compare.impact import Impact, compare_with_base
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.deployment import deploy
 from circuit_ls.planner.runs import REPORT_RUNS
 from circuit_ls.project.blocking import registry_errors
 from circuit_ls.project.git import GitFiles, WorkingTree
@@ -32,7 +32,7 @@ from circuit_ls.report.pages import report_pages
 
 
 class _Context(NamedTuple):
-    planner: Planner
+    project: Project
     chooser: Chooser
     snapshots: Snapshots
     asked_before: Reads | None  # by the last task of this kind
@@ -45,10 +45,10 @@ def perform(
     check_cancelled()
     snapshots = projects.at(task.subject.root)
     project, asked = snapshots.next(task.subject), snapshots.asked
-    planner = Planner(project, check_cancelled=check_cancelled)
-    chooser = Chooser(planner, task.subject.root, task.subject.selected, {})
+    project.check_cancelled = check_cancelled
+    chooser = Chooser(project, task.subject.root, task.subject.selected, {})
     try:
-        result = _perform(task, _Context(planner, chooser, snapshots, asked.pop(task.kind, None), tell))
+        result = _perform(task, _Context(project, chooser, snapshots, asked.pop(task.kind, None), tell))
         asked[task.kind] = dict(project.asked)
     finally:
         check_cancelled()
@@ -73,24 +73,23 @@ def _select(task: tasks.Select, context: _Context) -> Target:
 
 @_perform.register
 def _write_report(task: tasks.WriteReport, context: _Context) -> Page:
-    planner, options, target = context.planner, task.options, None
+    project, options, target = context.project, task.options, None
     try:
         model, device, target = context.chooser.choose(task.wanted)
+        deployment = deploy(project, model, device)
         for done, run in enumerate(REPORT_RUNS):
             context.tell(Progress(done, len(REPORT_RUNS), f"{model.label} on {device}, {run}"))
-            planner.planning(model, device).result(run)
-        report, document, html = report_pages(
-            planner, model, device, options.concurrency, options.context, options.html
-        )
-        gaps = {row.site: row.op for _, step in report.steps for row in step.gaps if row.uncovered_share is not None}
+            deployment.plan(run)
+        report, document, html = report_pages(deployment, options.concurrency, options.context, options.html)
+        gaps = {row.site: row.op for step in report.runs for row in step.gaps if row.uncovered_share is not None}
         page = page_of(document, options.blocks)
-        page = page._replace(html=html, gaps=tuple(gaps.items()), problems=_errors(planner.project, model))
+        page = page._replace(html=html, gaps=tuple(gaps.items()), problems=_errors(project, model))
     except UserError as error:
         page = failure_page("No report", error, options.blocks)
     page = page._replace(
         target=target or context.chooser.current(task.wanted), missing=context.chooser.missing(task.wanted)
     )
-    context.planner.check_cancelled()
+    context.project.check_cancelled()
     return previews.saved(page, task.subject, "report")
 
 
@@ -116,7 +115,7 @@ def _impact(task: tasks.WriteImpact, context: _Context) -> Impact:
     with GitFiles(task.subject.root, task.base) as base, WorkingTree(task.subject.root) as tree:
         project = context.snapshots.next(task.subject, tree)
         try:
-            return compare_with_base(Planner(project), base, task.base, lambda *news: context.tell(Progress(*news)))
+            return compare_with_base(project, base, task.base, lambda *news: context.tell(Progress(*news)))
         finally:
             # No memo will be left to ask about the sources, but the plans for the lenses read the same ones.
             context.tell(Fingerprints(definitions_read(project), {}, {}, {}))
@@ -127,7 +126,7 @@ def _draft_rule(task: tasks.DraftRule, context: _Context) -> Drafted:
     from circuit_ls.ide.drafting.rule import draft_rule
 
     model, device, _ = context.chooser.choose(task.wanted)
-    name, changes, notes = draft_rule(context.planner, task.site, task.kernel, [model], device)
+    name, changes, notes = draft_rule(context.project, task.site, task.kernel, [model], device)
     path = next(path for path in changes if format_of(path) is FUSIONS)
     return Drafted(f"Draft the rule {name}", changes, path, notes)
 
@@ -137,19 +136,19 @@ def _draft_recipe(task: tasks.DraftRecipe, context: _Context) -> Drafted:
     from circuit_ls.ide.drafting.recipe import draft_recipe
 
     checkpoint = context.chooser.path_of(task.checkpoint) or task.checkpoint
-    name, changes, notes = draft_recipe(context.planner.project, checkpoint)
+    name, changes, notes = draft_recipe(context.project, checkpoint)
     return Drafted(f"Draft the recipe {name}", changes, INSTANCES_PATH, notes)
 
 
 @_perform.register
 def _plan_project(task: tasks.PlanProject, context: _Context) -> None:
-    for stage in plan_stages(context.planner, lambda: context.chooser.choose(Target())[:2]):
-        context.tell(Planned(stage, definitions_read(context.planner.project), task.generation))
+    for stage in plan_stages(context.project, lambda: context.chooser.choose(Target())[:2]):
+        context.tell(Planned(stage, definitions_read(context.project), task.generation))
 
 
 @_perform.register
 def _recheck(task: tasks.Recheck, context: _Context) -> bool:
-    project, asked = context.planner.project, context.asked_before
+    project, asked = context.project, context.asked_before
     if asked is None:
         return False
     project.asked.update(asked)  # It takes the earlier task's place, whatever the answer.
@@ -158,4 +157,4 @@ def _recheck(task: tasks.Recheck, context: _Context) -> bool:
 
 @_perform.register
 def _report_model(task: tasks.ReportModel, context: _Context) -> list[Cell]:
-    return cells_of(context.planner, task.model)
+    return cells_of(context.project, task.model)

@@ -10,8 +10,11 @@ from circuit_ls.background.tasks import Targets
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.model.catalog import checkpoints_without_recipe, list_models
 from circuit_ls.model.checkpoint.locate import config_path, possible_files
+from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import Model, ModelRef
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.choice import choose
+from circuit_ls.planner.preflight import device_ids, require_device
+from circuit_ls.project.snapshot import Project
 
 
 class Choice(NamedTuple):
@@ -21,7 +24,7 @@ class Choice(NamedTuple):
 
 
 class Chooser(NamedTuple):
-    planner: Planner
+    project: Project
     root: Path
     selected: Target
     named_files: dict[str, bytes]  # It gains the digest of each file that a checkpoint's path or id may lead to.
@@ -29,14 +32,14 @@ class Chooser(NamedTuple):
     def choose(self, wanted: Target) -> Choice:
         checkpoint, hardware, precision = self._over_selection(wanted)
         path = self.path_of(checkpoint)
-        model, device = self.planner.choose(path or checkpoint, hardware, precision)
+        model, device = choose(self.project, path or checkpoint, hardware, precision)
         return Choice(model, device, Target(path or model.label, device, model.precision))
 
     def targets(self) -> Targets:
         """Also while the registries have errors, so that a picker still has something to show."""
-        planner, current, missing = self.planner, self.current(Target()), self.missing(Target())
-        draftable = tuple(checkpoints_without_recipe(planner.project))
-        return Targets(tuple(self._models()), planner.device_ids, draftable, current, missing)
+        project, current, missing = self.project, self.current(Target()), self.missing(Target())
+        draftable = tuple(checkpoints_without_recipe(project))
+        return Targets(tuple(self._models()), device_ids(project), draftable, current, missing)
 
     def current(self, wanted: Target) -> Target:
         """What `choose` gives or, if nothing can be planned, would try first."""
@@ -44,7 +47,7 @@ class Chooser(NamedTuple):
             return self.choose(wanted).target
         except UserError:
             checkpoint, hardware, precision = self._over_selection(wanted)
-            first_model, first_device = next(iter(self._models()), None), next(iter(self.planner.device_ids), None)
+            first_model, first_device = next(iter(self._models()), None), next(iter(device_ids(self.project)), None)
             return Target(checkpoint or first_model, hardware or first_device, precision)
 
     def missing(self, wanted: Target) -> Target:
@@ -52,7 +55,7 @@ class Chooser(NamedTuple):
         model, hardware = wanted if wanted.checkpoint else self.selected, wanted.hardware or self.selected.hardware
         return Target(
             None if self._has_model(model) else model.checkpoint,
-            None if hardware in self.planner.device_ids else hardware,
+            None if hardware in device_ids(self.project) else hardware,
         )
 
     def select(self, wanted: Target, remembered: bool) -> Target:
@@ -61,7 +64,7 @@ class Chooser(NamedTuple):
             wanted = wanted._replace(precision=ref.precision)
         if not remembered:
             if wanted.hardware is not None:
-                self.planner.require_device(wanted.hardware)
+                require_device(self.project, wanted.hardware)
             self._require_model(wanted)
         selected, hardware = self.selected, wanted.hardware or self.selected.hardware
         if wanted.checkpoint in (None, selected.checkpoint):
@@ -71,7 +74,7 @@ class Chooser(NamedTuple):
     def _over_selection(self, wanted: Target) -> Target:
         """A selected model or device that has since left the project gives way to the default."""
         selected = self.selected
-        hardware = wanted.hardware or (selected.hardware if selected.hardware in self.planner.device_ids else None)
+        hardware = wanted.hardware or (selected.hardware if selected.hardware in device_ids(self.project) else None)
         if wanted.checkpoint in (None, selected.checkpoint) and self._has_model(selected):
             return Target(selected.checkpoint, hardware, wanted.precision or selected.precision)
         return wanted._replace(hardware=hardware)
@@ -82,7 +85,7 @@ class Chooser(NamedTuple):
         is_listed = any(name == ref.id and target.precision in (None, ref.precision) for ref in self._models().values())
         if name is not None and not is_listed and not self.path_of(name):
             with suppress(RefusedError):
-                self.planner.adopt(name, target.precision)
+                load_model(self.project, name, target.precision)
 
     def _has_model(self, target: Target) -> bool:
         try:
@@ -102,4 +105,4 @@ class Chooser(NamedTuple):
         return path if config_path(path) else None
 
     def _models(self) -> dict[str, ModelRef]:
-        return {ref.id: ref for ref in list_models(self.planner.project)}
+        return {ref.id: ref for ref in list_models(self.project)}

@@ -8,7 +8,6 @@ from circuit_ls.cli.root_flag import add_root_argument, project_root
 from circuit_ls.cli.streams import tell
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.planner.compare.impact import compare_with_base
-from circuit_ls.planner.planner import Planner
 from circuit_ls.project.git import GitFiles, WorkingTree
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.impact.json_output import impact_json
@@ -33,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         WorkingTree(root) as files,
         progress_of_unknown_total("comparing models") as show,
     ):
-        impact = compare_with_base(Planner(Project(files)), base_files, base, lambda done, total, _: show(done, total))
+        impact = compare_with_base(Project(files), base_files, base, lambda done, total, _: show(done, total))
     as_json = arguments.format == "json"
     sys.stdout.write(impact_json(impact, base, base_files.commit) if as_json else impact_markdown(impact, base))
     for side, errors in (("", impact.errors), (f"at {quote(base)}, ", impact.base_errors)):

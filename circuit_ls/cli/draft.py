@@ -13,7 +13,8 @@ from circuit_ls.ide.drafting.insertions import Draft
 from circuit_ls.ide.drafting.recipe import draft_recipe
 from circuit_ls.ide.drafting.rule import draft_rule
 from circuit_ls.model.catalog import list_models
-from circuit_ls.planner.planner import Planner
+from circuit_ls.model.loading import load_model
+from circuit_ls.planner.preflight import checked_device
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.json_text import json_text
 from circuit_ls.syntax.lines import LineIndex
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     project = open_project(arguments.root)
-    draft: Draft = arguments.draft(Planner(project), arguments)
+    draft: Draft = arguments.draft(project, arguments)
     insertions = _insertions(project, draft)
     if arguments.write:
         write_changes(project, project_root(arguments.root), draft.changes)
@@ -54,18 +55,18 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _rule(planner: Planner, arguments: argparse.Namespace) -> Draft:
+def _rule(project: Project, arguments: argparse.Namespace) -> Draft:
     models = None
     if arguments.checkpoint is not None:
-        models = [planner.model(planner.adopt(arguments.checkpoint, arguments.precision, arguments.allow_network))]
+        models = [load_model(project, arguments.checkpoint, arguments.precision, allow_network=arguments.allow_network)]
     elif arguments.precision:
-        models = [planner.model(ref) for ref in list_models(planner.project) if ref.precision == arguments.precision]
-    return draft_rule(planner, arguments.site, arguments.kernel, models, arguments.hardware, chosen_run(arguments))
+        models = [load_model(project, *ref) for ref in list_models(project) if ref.precision == arguments.precision]
+    return draft_rule(project, arguments.site, arguments.kernel, models, arguments.hardware, chosen_run(arguments))
 
 
-def _recipe(planner: Planner, arguments: argparse.Namespace) -> Draft:
-    device_class = None if arguments.hardware is None else planner.device(arguments.hardware).class_name
-    return draft_recipe(planner.project, arguments.checkpoint, device_class, arguments.allow_network)
+def _recipe(project: Project, arguments: argparse.Namespace) -> Draft:
+    device_class = None if arguments.hardware is None else checked_device(project, arguments.hardware).class_name
+    return draft_recipe(project, arguments.checkpoint, device_class, arguments.allow_network)
 
 
 def _insertions(project: Project, draft: Draft) -> list[dict[str, Any]]:

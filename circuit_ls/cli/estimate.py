@@ -13,9 +13,12 @@ from circuit_ls.errors import Lines, RefusedError, UserError
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.token_counts import parse_tokens
 from circuit_ls.limits import LARGEST_FIGURE, MAX_ROWS, SMALLEST_FIGURE
-from circuit_ls.planner.estimate import Load, Requests, compare_devices
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.runs import REPORT_RUNS
+from circuit_ls.model.loading import load_model
+from circuit_ls.planner.assessment import Load, Requests
+from circuit_ls.planner.choice import choose
+from circuit_ls.planner.compare.devices import compare_devices
+from circuit_ls.planner.preflight import device_ids, require_device
+from circuit_ls.planner.runs import REPORT_RUNS, Run
 from circuit_ls.report.estimate import estimate_json, estimate_text
 
 _Item = TypeVar("_Item")
@@ -52,17 +55,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     loads = _loads(arguments)
-    planner = Planner(open_project(arguments.root))
-    devices, prices = list(dict.fromkeys(arguments.hardware or planner.device_ids)), _once("--price", arguments.price)
+    project = open_project(arguments.root)
+    devices, prices = list(dict.fromkeys(arguments.hardware or device_ids(project))), _once("--price", arguments.price)
     for name in (*devices, *prices):
-        planner.require_device(name)
+        require_device(project, name)
     settings, degrees = _once("--set", arguments.set), list(dict.fromkeys(arguments.tp or [1]))
     if arguments.checkpoint is None:
-        model, _ = planner.choose(precision=arguments.precision, run=REPORT_RUNS[0], on_skip=tell)
+        model, _ = choose(project, precision=arguments.precision, run=REPORT_RUNS[0], on_skip=tell)
     else:
-        model = planner.model(planner.adopt(arguments.checkpoint, arguments.precision, arguments.allow_network))
+        model = load_model(project, arguments.checkpoint, arguments.precision, allow_network=arguments.allow_network)
     with progress("estimating", len(devices)) as advance:
-        comparison = compare_devices(planner, model, devices, degrees, loads, settings, advance)
+        comparison = compare_devices(project, model, devices, degrees, loads, settings, advance)
     if not comparison.rows:
         raise RefusedError(Lines("\n".join(comparison.failures)) or "the project has no device to estimate for")
     write = estimate_json if arguments.format == "json" else estimate_text
@@ -81,7 +84,7 @@ def _loads(arguments: argparse.Namespace) -> list[Load]:
         raise UserError(f"--{'prompt' if prompt else 'output'} needs --{'output' if prompt else 'prompt'} too")
     requests = Requests(prompt, output) if prompt else None
     counts = dict.fromkeys(arguments.concurrency or [run.rows for run in REPORT_RUNS])
-    return [Load(count, arguments.context, requests) for count in counts]
+    return [Load(Run.of_sequences(count), arguments.context, requests) for count in counts]
 
 
 def _once(flag: str, pairs: Sequence[tuple[str, _Item]]) -> dict[str, _Item]:

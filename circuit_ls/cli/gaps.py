@@ -2,15 +2,14 @@
 
 import argparse
 import sys
-from functools import partial
 
 from circuit_ls.cli.many_plans import ask_plans
 from circuit_ls.cli.project_flags import add_target_arguments, chosen_run
 from circuit_ls.cli.root_flag import open_project
 from circuit_ls.cli.streams import tell
 from circuit_ls.planner.compare.gaps import ranked_gaps
-from circuit_ls.planner.cost.step import Step
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.cost.expected import ExpectedTime
+from circuit_ls.planner.deployment import Deployment, ModelOnClass
 from circuit_ls.planner.runs import REPORT_RUNS, Job
 from circuit_ls.report.gaps import gaps_json, gaps_text
 
@@ -22,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     one_run = chosen_run(arguments)
-    planner = Planner(open_project(arguments.root))
+    project = open_project(arguments.root)
     runs = [one_run] if one_run else REPORT_RUNS
-    steps, unplanned = ask_plans(planner, arguments, partial(_step, planner), runs)
+    steps, unplanned = ask_plans(project, arguments, _expected_time, runs)
     for reason in unplanned:
         tell(f"not counted: {reason}")
     gaps = ranked_gaps((job, step) for job, step in steps if step)
@@ -32,7 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _step(planner: Planner, job: Job) -> Step | None:
-    """None for a recipe whose class has no device, and for one rank of a model that also counts whole."""
-    planning = planner.planning_of(job)
-    return planning.step(planning.plans(job.run)[0]) if job.device and job.rank is None else None
+def _expected_time(job: Job, planned: ModelOnClass) -> ExpectedTime | None:
+    """Returns None for a recipe whose class has no device, and for one rank of a model that also counts whole."""
+    return (
+        planned.cost(planned.plan(job.run)).expected if isinstance(planned, Deployment) and job.rank is None else None
+    )

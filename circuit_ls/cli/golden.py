@@ -10,26 +10,24 @@ from circuit_ls.cli.streams import tell
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.wording import counted
-from circuit_ls.planner.plan_set import golden_jobs
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.runs import Job
-from circuit_ls.report.golden import GoldenPlan, drawings_of, golden_plans, plan_files
+from circuit_ls.planner.compare.plan_set import PlanSet, golden_plans
+from circuit_ls.report.golden import GoldenFile, drawings_of, golden_files, plan_files
 
 
 def run(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.golden
     if folder.exists() and not folder.is_dir():
         raise UserError(f"--golden {folder} is not a folder")
-    planner = Planner(open_project(arguments.root))
-    jobs, unloaded = golden_jobs(planner)
+    golden = golden_plans(open_project(arguments.root))
+    jobs, unloaded = golden.jobs, golden.unloaded
     if not (jobs or unloaded):
         raise RefusedError(f"{INSTANCES_PATH} has no recipe with `golden = true` and runs to plan")
     plans = []
     with progress("planning", len(jobs)) as advance:
-        for plan in golden_plans(planner, jobs):
+        for plan in golden_files(golden, jobs):
             plans.append(plan)
             advance()
-    errors = [f"skipped {recipe}: {reason}" for recipe, reason in unloaded] + _errors_in_files(planner, jobs)
+    errors = [f"skipped {recipe.id}: {reason}" for recipe, reason in unloaded.items()] + _errors_in_files(golden)
     for line in (*_skipped(plans), *errors):
         tell(line)
     stored = sorted(path.name for path in folder.glob("*.txt"))
@@ -55,17 +53,17 @@ def run(arguments: argparse.Namespace) -> int:
     return int(bool(errors or not planned or (arguments.check and (stale or leftovers))))
 
 
-def _errors_in_files(planner: Planner, jobs: tuple[Job, ...]) -> list[str]:
+def _errors_in_files(golden: PlanSet) -> list[str]:
     errors = list[str]()
-    for job in {job.model: job for job in jobs}.values():
+    for job in {job.model: job for job in golden.jobs}.values():
         try:
-            errors += planner.planning_of(job).unknown_keys()
+            errors += golden.deployment(job).unknown_keys()
         except UserError as error:
             errors.append(str(error))
     return list(dict.fromkeys(errors))
 
 
-def _skipped(plans: list[GoldenPlan]) -> list[str]:
+def _skipped(plans: list[GoldenFile]) -> list[str]:
     """One line for each cause."""
     names: dict[str, list[str]] = {}
     for plan in plans:

@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
     root = project_root(arguments.root)
     project = Project(DiskFiles(root))
     cells = _plan(root, project)
-    texts = {name: cell.text for name, cell in zip(file_names(cells), cells, strict=True) if cell.report}
-    reports = [cell.report for cell in cells if cell.report]
+    texts = {name: cell.text for name, cell in zip(file_names(cells), cells, strict=True) if cell.row}
+    reports = [cell for cell in cells if cell.row]
     status = _deliver({**texts, SUMMARY_NAME: summary_markdown(cells)}, folder, arguments.check)
     told = [
         *dict.fromkeys(on_one_line(note) for report in reports for note in (*report.missing_settings, *report.notes))
@@ -59,7 +59,7 @@ def _plan(root: Path, project: Project) -> list[Cell]:
         cells = [
             cell for row in run_all([ReportModel(Subject(root), model) for model in models], advance) for cell in row
         ]
-    if not any(cell.report for cell in cells):
+    if not any(cell.row for cell in cells):
         require_no_errors(project)  # The summary page of an earlier run is worth more than an empty one.
     if not cells:
         raise RefusedError(f"the project has no {'device' if models else 'model'}, so the matrix is empty")

@@ -9,11 +9,14 @@ from circuit_ls.cli.project_flags import add_target_arguments, chosen_run, wants
 from circuit_ls.cli.root_flag import open_project
 from circuit_ls.cli.streams import tell, tell_each
 from circuit_ls.errors import UserError
-from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.choice import choose, choose_offline
+from circuit_ls.planner.deployment import Deployment, ModelOnClass, deploy
+from circuit_ls.planner.fusion.audit import OffTensorCores
+from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.prefill import bucket_runs, buckets
-from circuit_ls.planner.results import AuditFinding, Report
+from circuit_ls.planner.report import Report, report_of
 from circuit_ls.planner.runs import PREFILL_MODES, REPORT_RUNS, Run
+from circuit_ls.project.snapshot import Project
 from circuit_ls.report.hardware import report_document
 from circuit_ls.report.json_output import report_json, run_json
 from circuit_ls.report.markdown import render_markdown
@@ -55,25 +58,30 @@ def run(arguments: argparse.Namespace) -> int:
 
         _refuse_narrowing(arguments, "--golden writes every run of every golden recipe")
         return golden.run(arguments)
-    one_run, planner = _one_run(arguments), Planner(open_project(arguments.root))
-    planning = _chosen(planner, arguments, one_run)
+    one_run, project = _one_run(arguments), open_project(arguments.root)
+    planned: ModelOnClass
     if one_run is None:
         is_read_on_screen = arguments.out is None and sys.stdout is not None and sys.stdout.isatty()
-        report, text = _report(planner, planning, arguments.format or ("summary" if is_read_on_screen else "report"))
+        planned = deployment = _deployment(project, arguments, None)
+        report, text = _report(deployment, arguments.format or ("summary" if is_read_on_screen else "report"))
         missing, violations, notes = report.missing_settings, report.violations, report.notes
     else:
-        planning = planning if arguments.rank is None else planning.on_rank(arguments.rank)
-        class_name = planning.setup.hardware.name
-        runs = bucket_runs(planner.project, class_name, one_run.mode) if wants_buckets(arguments) else [one_run]
-        text = "\n".join(_run_text(planning, each, arguments.format or "plan") for each in runs)
-        violations, notes = [pair for each in runs for pair in _violations(planning, each)], planning.notes(runs)
-        notes += _refusals(planning, runs) if arguments.format != "json" else ()
-        notes += _bucket_note(planning, runs)
-        missing = planning.missing_setting_notes(runs)
+        if arguments.offline:
+            planned = choose_offline(project, one_run, arguments.checkpoint, arguments.precision, tell)
+        else:
+            planned = _deployment(project, arguments, one_run)
+        planned = planned if arguments.rank is None else planned.on_rank(arguments.rank)
+        runs = bucket_runs(project, planned.class_name, one_run.mode) if wants_buckets(arguments) else [one_run]
+        plans = list(map(planned.plan, runs))
+        text = "\n".join(_plan_text(planned, plan, arguments.format or "plan") for plan in plans)
+        violations, notes = [pair for plan in plans for pair in _violations(planned, plan)], planned.notes(plans)
+        notes += _refusals(plans) if arguments.format != "json" else ()
+        notes += _bucket_note(planned, runs)
+        missing = planned.missing_setting_notes(plans)
     tell_each(missing)
     tell_each(f"tensor-core violation at {violation_line(where, finding)}" for where, finding in violations)
     tell_each(notes)
-    return deliver(text, arguments.out, arguments.check) or int(bool(missing or violations or planning.unknown_keys()))
+    return deliver(text, arguments.out, arguments.check) or int(bool(missing or violations or planned.unknown_keys()))
 
 
 def _refuse_narrowing(arguments: argparse.Namespace, reason: str) -> None:
@@ -100,23 +108,18 @@ def _one_run(arguments: argparse.Namespace) -> Run | None:
     return named or REPORT_RUNS[0]
 
 
-def _chosen(planner: Planner, arguments: argparse.Namespace, run: Run | None) -> ModelPlanner:
-    checkpoint, precision = arguments.checkpoint, arguments.precision
-    if run and arguments.offline:
-        return planner.choose_offline(run, checkpoint, precision, tell)
-    return planner.planning(
-        *planner.choose(checkpoint, arguments.hardware, precision, arguments.allow_network, run, tell)
-    )
+def _deployment(project: Project, arguments: argparse.Namespace, run: Run | None) -> Deployment:
+    named = arguments.checkpoint, arguments.hardware, arguments.precision
+    return deploy(project, *choose(project, *named, arguments.allow_network, run, tell))
 
 
-def _report(planner: Planner, planning: ModelPlanner, format: str) -> tuple[Report, str]:
-    model, device = planning.setup.model, planning.device.id
+def _report(deployment: Deployment, format: str) -> tuple[Report, str]:
     if format == "html":
         from circuit_ls.report.pages import report_pages
 
-        pages = report_pages(planner, model, device, html=True)
+        pages = report_pages(deployment, html=True)
         return pages.report, str(pages.html)
-    report = planner.report(model, device)
+    report = report_of(deployment)
     if format == "summary":
         from circuit_ls.report.summary import report_summary
 
@@ -124,30 +127,29 @@ def _report(planner: Planner, planning: ModelPlanner, format: str) -> tuple[Repo
     return report, report_json(report) if format == "json" else render_markdown(report_document(report))
 
 
-def _run_text(planning: ModelPlanner, run: Run, format: str) -> str:
+def _plan_text(planned: ModelOnClass, plan: Plan, format: str) -> str:
     if format == "summary":
         from circuit_ls.report.summary import run_summary
 
-        return run_summary(planning.setup, planning.result(run), planning.missing_setting_notes([run]))
+        return run_summary(planned, plan.run)
     if format == "json":
-        notes = planning.missing_setting_notes([run]) + planning.notes([run])
-        return run_json(planning.setup, planning.result(run), notes, _violations(planning, run))
-    return plan_text(planning.setup, planning.plans(run))
+        return run_json(planned, plan.run, planned.missing_setting_notes([plan]) + planned.notes([plan]))
+    return plan_text(planned, plan)
 
 
-def _violations(planning: ModelPlanner, run: Run) -> list[tuple[Run, AuditFinding]]:
-    audit = planning.audit(run)
-    return [(run, finding) for finding in audit.violations] if audit else []
+def _violations(planned: ModelOnClass, plan: Plan) -> list[tuple[Run, OffTensorCores]]:
+    audit = planned.audit(plan) if isinstance(planned, Deployment) else None
+    return [(plan.run, finding) for finding in audit.violations] if audit else []
 
 
-def _refusals(planning: ModelPlanner, runs: list[Run]) -> tuple[str, ...]:
-    refusals = (refusal for run in runs for refusal in planning.primary(run).fusion.refusals)
+def _refusals(plans: list[Plan]) -> tuple[str, ...]:
+    refusals = (refusal for plan in plans for refusal in plan.refusals)
     return tuple(dict.fromkeys(f"rule `{refusal.rule}` is refused: {refusal.reason}" for refusal in refusals))
 
 
-def _bucket_note(planning: ModelPlanner, runs: list[Run]) -> tuple[str, ...]:
+def _bucket_note(planned: ModelOnClass, runs: list[Run]) -> tuple[str, ...]:
     mode, rows, _ = runs[0]
-    spans = buckets(planning.project, planning.setup.hardware.name, mode) if mode in PREFILL_MODES else ()
+    spans = buckets(planned.project, planned.class_name, mode) if mode in PREFILL_MODES else ()
     return tuple(
         f"the same rules apply from {span[0]} to {span[-1]} rows, and the engine fuses that bucket at its highest"
         for span in spans

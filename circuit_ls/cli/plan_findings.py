@@ -13,8 +13,8 @@ from circuit_ls.ide.plans.planning import plan_stages
 from circuit_ls.ide.plans.rivals import overlaps_in, unlisted_pairs
 from circuit_ls.ide.plans.stages import LENS_STAGES, Stage, StageName
 from circuit_ls.ide.plans.wording import REGISTRY_ERRORS
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.choice import choose
+from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.planner.prefill import prefill_note
 from circuit_ls.planner.runs import Job
 from circuit_ls.project.snapshot import Project
@@ -22,8 +22,8 @@ from circuit_ls.project.snapshot import Project
 
 def lens_stages(project: Project, section: str) -> dict[StageName, Stage]:
     """All that the lens and the hover of a `rule`, `family` or `device` need, for the default model and device."""
-    planner, stages = Planner(project), dict[StageName, Stage]()
-    planned = plan_stages(planner, planner.choose, _with_progress)
+    stages = dict[StageName, Stage]()
+    planned = plan_stages(project, lambda: choose(project), _with_progress)
     while not stages.keys() >= set(LENS_STAGES[section]):
         stage = next(planned)
         stages[stage.name] = stage
@@ -32,11 +32,10 @@ def lens_stages(project: Project, section: str) -> dict[StageName, Stage]:
 
 def plan_findings(project: Project, remark: Callable[[str], None]) -> list[Finding]:
     """What keeps a model, a class or the whole project from being planned is given to `remark`."""
-    planner = Planner(project)
-    plans = plan_set(planner)
-    for model, reason in plans.unplanned:
-        remark(f"the plans of {model} are not checked: {reason}")
-    inspections = [inspect(planner, job) for job in _with_progress(plans.jobs)]
+    plans = project_plans(project)
+    for model, reason in plans.unloaded.items():
+        remark(f"the plans of {model.id} are not checked: {reason}")
+    inspections = [inspect(plans, job) for job in _with_progress(plans.jobs)]
     if blocked := dict.fromkeys(each.job.device or each.class_name for each in inspections if each.is_blocked):
         where = "" if all(each.is_blocked for each in inspections) else f" on {', '.join(blocked)}"
         remark(f"the plans{where} are not checked: {REGISTRY_ERRORS}")
@@ -46,7 +45,7 @@ def plan_findings(project: Project, remark: Callable[[str], None]) -> list[Findi
     if note := prefill_note(project):
         remark(note)
     pairs = unlisted_pairs(project, overlaps_in(project, inspections)) if project.exists(PAIRS_PATH) else ()
-    return placed(project, [*findings_of(project, inspections, plans), *pairs, *golden_findings(planner)])
+    return placed(project, [*findings_of(project, inspections, plans), *pairs, *golden_findings(project)])
 
 
 def _with_progress(jobs: Sequence[Job]) -> Iterator[Job]:

@@ -26,14 +26,11 @@ def list_models(project: Project) -> tuple[ModelRef, ...]:
 
     A checkout with neither circuits nor models is offered the configs of the built-in example.
     """
-    recipes: dict[str, ModelRef] = {}
-    for recipe, checkpoint, _ in recipe_names(project):
-        if recipe:
-            recipes.setdefault(recipe, ModelRef(recipe, "recipe", checkpoint or recipe))
+    recipes = dict.fromkeys(ModelRef(names.recipe, "recipe") for names in recipe_names(project) if names.recipe)
     checkpoints = checkpoint_folders(project)
     if not (recipes or checkpoints):
         checkpoints = checkpoint_folders(project, circuits_root(project))
-    return (*recipes.values(), *(ModelRef(name, "declared", name) for name in checkpoints))
+    return (*recipes, *(ModelRef(name, "declared") for name in checkpoints))
 
 
 def checkpoints_without_recipe(project: Project) -> list[str]:

@@ -111,7 +111,8 @@ def _own_checkpoint_id(project: Project, name: str) -> str | None:
 
 
 def _checkpoint_of(project: Project, name: str) -> str:
-    return next((model.checkpoint for model in _readable_models(project) if model.id == name), name)
+    recipes = recipe_names(project) if ModelRef(name, "recipe") in _readable_models(project) else ()
+    return next((names.checkpoint or name for names in recipes if names.recipe == name), name)
 
 
 def _is_found_by_id(project: Project, path: Path, name: str) -> bool:
@@ -142,7 +143,7 @@ def _readable_models(project: Project) -> tuple[ModelRef, ...]:
     try:
         return list_models(project)
     except UserError:
-        return tuple(ModelRef(name, "declared", name) for name in locate.checkpoint_folders(project))
+        return tuple(ModelRef(name, "declared") for name in locate.checkpoint_folders(project))
 
 
 def _unknown(name: str, models: tuple[ModelRef, ...]) -> UserError:

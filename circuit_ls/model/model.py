@@ -14,11 +14,10 @@ Precision = Literal["recipe", "declared"]
 
 
 class ModelRef(NamedTuple):
-    """What `load_model` needs to load one of a project's models."""
+    """A reference has what `load_model` needs to load one of a project's models."""
 
-    id: str  # the recipe id, or the checkpoint id; also the model's label
+    id: str  # This is the id of the recipe or of the checkpoint, and is also the model's label.
     precision: Precision
-    checkpoint: str
 
 
 class Target(NamedTuple):
@@ -73,6 +72,10 @@ class Model:
     @property
     def precision(self) -> Precision:
         return "recipe" if self.recipe else "declared"
+
+    @property
+    def ref(self) -> ModelRef:
+        return ModelRef(self.label, self.precision)
 
 
 def graph_for(blueprint: Blueprint, earlier: object) -> Graph:

@@ -1,1 +1,1 @@
-"""A graph and the registries to plans, costs and audits, as plain data."""
+"""The planner turns a model and the registries into plans, their costs, and an assessment of a deployment."""

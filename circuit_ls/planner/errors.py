@@ -1,4 +1,6 @@
-"""Why there is no plan."""
+"""These errors say why a plan cannot be made."""
+
+from collections.abc import Sequence
 
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.model.precision import Formats
@@ -6,28 +8,28 @@ from circuit_ls.project.places import FaultError
 
 
 class PlanError(RefusedError):
-    """`rule` is the id of the rule at fault, if there is one. With `in_settings`, the model's settings may be.
-
-    `param` is the family id and the name of a parameter at fault, and `formats` a pair that cannot be multiplied.
-
-    `cause` is the message without the model, device, run and places, so that plans which fail alike can be grouped.
-    """
+    """The planner names what causes the error, and the deployment then adds the plan's name and the places."""
 
     def __init__(
         self,
-        message: str,
+        cause: str,
         rule: str | None = None,
         in_settings: bool = False,
-        cause: str = "",
         param: tuple[str, str] | None = None,
         formats: Formats | None = None,
     ) -> None:
-        super().__init__(message)
-        self.rule = rule
-        self.in_settings = in_settings
-        self.cause = cause or message
-        self.param = param
-        self.formats = formats
+        super().__init__(cause)
+        self.cause = cause
+        self.rule = rule  # This is the id of the rule that causes the error, if one does.
+        self.in_settings = in_settings  # This is true if another setting of the model may remove the error.
+        self.param = param  # This is the family and the name of a parameter that has no value.
+        self.formats = formats  # This is a weight and an activation that no instruction multiplies.
+        self.plan_name = ""
+        self.places: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        message = f"{self.plan_name}: {self.cause}" if self.plan_name else self.cause
+        return f"{message} (see {' and '.join(self.places)})" if self.places else message
 
 
 class BlockedError(FaultError):
@@ -35,5 +37,5 @@ class BlockedError(FaultError):
 
 
 def cause_of(error: UserError) -> str:
-    """Lets plans that fail alike be told as one."""
+    """Returns the message without the plan's name and places, so that plans which fail alike can be grouped."""
     return error.cause if isinstance(error, PlanError) else str(error)

@@ -1,4 +1,4 @@
-"""Prefill is planned by bucket: a stretch of rows throughout which the same rules and routes apply."""
+"""Prefill is planned by bucket. A bucket is a stretch of rows throughout which the same rules and routes apply."""
 
 from circuit_ls.formats.layout import fusions_path
 from circuit_ls.formats.records import Route, Rule
@@ -29,7 +29,7 @@ def bucket_runs(project: Project, class_name: str, mode: str) -> list[Run]:
 
 @memoized
 def classes_with_rules(project: Project, mode: str) -> tuple[str, ...]:
-    """Those whose own FUSIONS.toml has a rule for the mode."""
+    """Returns the classes whose own FUSIONS.toml has a rule for the mode."""
     documents = {name: project.document(fusions_path(name)) for name in project.classes}
     return tuple(
         name for name, each in documents.items() if each and any(mode in rule.modes for rule in each.models("rule"))
@@ -38,7 +38,7 @@ def classes_with_rules(project: Project, mode: str) -> tuple[str, ...]:
 
 @memoized
 def lacks_prefill_kernels(project: Project, class_name: str) -> bool:
-    """Whether most kernels that only prefill rules name are in no family. A few would be faults of those rules."""
+    """Returns true if most kernels that only prefill rules name are in no family. A few would be mistakes in rules."""
     rules, manifest = project.rule_set(class_name).rules, project.manifest(class_name)
     if not (manifest and any(family.pipeline is not None for family in manifest.families)):
         return False  # There is no check that could miss them.
@@ -57,7 +57,7 @@ def unchecked_prefill_note(*class_names: str) -> str:
 
 @memoized
 def prefill_note(project: Project) -> str | None:
-    """For all the project's plans, to be said once."""
+    """Returns one note for all the classes whose prefill is planned unchecked."""
     classes = dict.fromkeys(name for mode in PREFILL_MODES for name in classes_with_rules(project, mode))
     lacking = [name for name in classes if lacks_prefill_kernels(project, name)]
     return unchecked_prefill_note(*lacking) if lacking else None

@@ -15,7 +15,6 @@ from copy import copy
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
-from weakref import WeakValueDictionary
 
 from circuit_ls.equality import is_same
 from circuit_ls.errors import UserError
@@ -163,48 +162,6 @@ def memoized_last(count: int) -> Callable[[Function], Function]:
 def memo_input(function: Function) -> Function:
     """For a function that reads the outside world. It runs once in each version."""
     return _asking(function, _MOST_RESULTS, is_input=True)
-
-
-def memoized_method(count: int) -> Callable[[Function], Function]:
-    """For a method of an object that never changes and reads no snapshot, so that its arguments are all it depends on.
-
-    The `count` results that were needed last are kept on the object, and go when it does.
-    """
-
-    def decorate(method: Function) -> Function:
-        name = f"_results_of_{method.__name__}"
-
-        @wraps(method)
-        def ask(self: object, *arguments: Hashable) -> object:
-            results = self.__dict__.get(name) or self.__dict__.setdefault(name, OrderedDict())
-            value = results.get(arguments, _UNFINISHED)
-            if value is _UNFINISHED:
-                value = results[arguments] = _outcome(method, self, arguments)
-                if len(results) > count:
-                    results.popitem(last=False)
-            else:
-                results.move_to_end(arguments)
-            if type(value) is _Failure:
-                raise value.error()
-            return value
-
-        return cast(Function, ask)
-
-    return decorate
-
-
-def memoized_while_used(method: Function) -> Function:
-    """As `memoized_method`, for large results: each is kept only for as long as something else holds it."""
-    name = f"_results_of_{method.__name__}"
-
-    @wraps(method)
-    def ask(self: object, *arguments: Hashable) -> object:
-        results = self.__dict__.get(name) or self.__dict__.setdefault(name, WeakValueDictionary())
-        if (value := results.get(arguments)) is None:
-            value = results[arguments] = method(self, *arguments)
-        return value
-
-    return cast(Function, ask)
 
 
 def _outcome(function: Callable[..., object], first: object, arguments: _Arguments) -> object:

@@ -39,6 +39,8 @@ class Project(Store):
     ) -> None:
         super().__init__(files, previous, typing)
         self.severities = severities or {}
+        # Long work calls this between its steps. A worker sets it to a function that raises once the task is cancelled.
+        self.check_cancelled: Callable[[], None] = lambda: None
 
     @property
     @memo_input

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from circuit_ls.formats.devices import is_usable
 from circuit_ls.formats.time_constants import MEDIAN_ERROR
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.estimate import Comparison, EstimateRow
+from circuit_ls.planner.assessment import Assessment
+from circuit_ls.planner.compare.devices import DeviceComparison
 from circuit_ls.report.document import Block, Paragraph, Ref, Span, Table, paragraph, prose, table
 from circuit_ls.report.figures import gigabytes, milliseconds, uncovered
 from circuit_ls.report.json_output import dumped
@@ -16,7 +17,7 @@ Prices = Mapping[str, float]  # of one device for an hour, in US dollars, by its
 _SECONDS_AN_HOUR = 3600
 
 
-def estimate_text(comparison: Comparison, prices: Prices) -> str:
+def estimate_text(comparison: DeviceComparison, prices: Prices) -> str:
     from circuit_ls.report.terminal import render_text
 
     rows, model = comparison.rows, comparison.model
@@ -30,7 +31,7 @@ def estimate_text(comparison: Comparison, prices: Prices) -> str:
     )
 
 
-def assumptions(comparison: Comparison) -> list[Block]:
+def assumptions(comparison: DeviceComparison) -> list[Block]:
     contexts = " or ".join(dict.fromkeys(tokens_text(row.context) for row in comparison.rows))
     time = f"one decode step at a context of {contexts}"
     if requests := comparison.requests:
@@ -39,18 +40,18 @@ def assumptions(comparison: Comparison) -> list[Block]:
     return [paragraph(f'"Expected" is {time}, without speculation. These are {ACCURACY}.')]
 
 
-def warnings(rows: Sequence[EstimateRow]) -> list[Block]:
+def warnings(rows: Sequence[Assessment]) -> list[Block]:
     gap = 'The engine cannot run a plan with a share under "no rule". Its time assumes the missing rules.'
-    return [] if all(row.runnable for row in rows) else [paragraph(gap)]
+    return [] if not any(row.uncovered_sites for row in rows) else [paragraph(gap)]
 
 
-def estimate_table(rows: Sequence[EstimateRow], prices: Prices, leave_out: Sequence[str] = ()) -> Table:
+def estimate_table(rows: Sequence[Assessment], prices: Prices, leave_out: Sequence[str] = ()) -> Table:
     """A column in which no row has a figure is left out."""
-    columns: dict[str, Callable[[EstimateRow], Span | None]] = {
+    columns: dict[str, Callable[[Assessment], Span | None]] = {
         "device": lambda row: Ref("device", row.device.id),
-        "TP:": lambda row: str(row.tp),
+        "TP:": lambda row: str(row.ranks),
         "C:": lambda row: str(row.concurrency),
-        "no rule:": lambda row: uncovered(row.uncovered_share, not row.runnable),
+        "no rule:": lambda row: uncovered(row.uncovered_share, bool(row.uncovered_sites)),
         "expected ms:": lambda row: milliseconds(row.expected_us, 2),
         "roofline ms:": lambda row: milliseconds(row.roofline_us, 2),
         "tok/s:": lambda row: _figure(row.tokens_per_second),
@@ -65,7 +66,7 @@ def estimate_table(rows: Sequence[EstimateRow], prices: Prices, leave_out: Seque
     return table(" | ".join(shown), zip(*shown.values(), strict=True), key_columns=3 - len(leave_out))
 
 
-def estimate_json(comparison: Comparison, prices: Prices) -> str:
+def estimate_json(comparison: DeviceComparison, prices: Prices) -> str:
     requests = comparison.requests
     return dumped(
         model=comparison.model.label,
@@ -79,10 +80,10 @@ def estimate_json(comparison: Comparison, prices: Prices) -> str:
     )
 
 
-def _row(row: EstimateRow, prices: Prices) -> dict[str, object]:
+def _row(row: Assessment, prices: Prices) -> dict[str, object]:
     return {
         "device": row.device.id,
-        "tp": row.tp,
+        "tp": row.ranks,
         "concurrency": row.concurrency,
         "context": row.context,
         "roofline_ms": row.roofline_us / 1e3,
@@ -99,15 +100,15 @@ def _row(row: EstimateRow, prices: Prices) -> dict[str, object]:
     }
 
 
-def _tokens_per_joule(row: EstimateRow) -> float | None:
+def _tokens_per_joule(row: Assessment) -> float | None:
     """At the power limit of all the devices."""
     watts = row.device.tdp_w
-    return row.tokens_per_second / (row.tp * watts) if watts and is_usable(watts) else None
+    return row.tokens_per_second / (row.ranks * watts) if watts and is_usable(watts) else None
 
 
-def _tokens_per_dollar(row: EstimateRow, prices: Prices) -> float | None:
+def _tokens_per_dollar(row: Assessment, prices: Prices) -> float | None:
     price = prices.get(row.device.id)
-    return row.tokens_per_second * _SECONDS_AN_HOUR / (row.tp * price) if price else None
+    return row.tokens_per_second * _SECONDS_AN_HOUR / (row.ranks * price) if price else None
 
 
 def _figure(value: float | None) -> str | None:

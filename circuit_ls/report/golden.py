@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from circuit_ls.errors import UserError
 from circuit_ls.model.model import Model
+from circuit_ls.planner.compare.plan_set import PlanSet
 from circuit_ls.planner.errors import cause_of
-from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import Job, Run
 from circuit_ls.report.plan_text import plan_text
 
 _DRAWING = ".display-"
 
 
-class GoldenPlan(NamedTuple):
+class GoldenFile(NamedTuple):
     job: Job
     file_name: str
     text: str | None  # None for a run that is skipped, whose file is never stale
@@ -24,21 +24,22 @@ class GoldenPlan(NamedTuple):
         return self.text is not None and self.text != (stored and stored.replace("\r\n", "\n"))
 
 
-def golden_plans(planner: Planner, jobs: Iterable[Job]) -> Iterator[GoldenPlan]:
-    """`jobs` are of `plan_set.golden_jobs`."""
+def golden_files(plans: PlanSet, jobs: Iterable[Job]) -> Iterator[GoldenFile]:
     for job in jobs:
-        name = file_name(planner.model(job.model), job.run)
+        name = file_name(plans.models[job.model], job.run)
         try:
-            planning = planner.planning_of(job)
-            if not planning.setup.planner.is_checked(job.run):
-                reason = f"the kernel families of `{planning.setup.hardware.name}` lack the prefill kernels"
-                yield GoldenPlan(job, name, None, reason)
-            elif reasons := [why for each in planning.plans(job.run) if (why := each.plan.why_digest_is_unknown)]:
-                yield GoldenPlan(job, name, None, reasons[0])
+            recipe = plans.deployment(job)
+            if not recipe.is_checked(job.run):
+                reason = f"the kernel families of `{recipe.class_name}` lack the prefill kernels"
+                yield GoldenFile(job, name, None, reason)
+                continue
+            plan = recipe.plan(job.run)
+            if reasons := [why for each in plan.with_arms if (why := each.why_digest_is_unknown)]:
+                yield GoldenFile(job, name, None, reasons[0])
             else:
-                yield GoldenPlan(job, name, plan_text(planning.setup, planning.plans(job.run)))
+                yield GoldenFile(job, name, plan_text(recipe, plan))
         except UserError as error:
-            yield GoldenPlan(job, name, None, cause_of(error))
+            yield GoldenFile(job, name, None, cause_of(error))
 
 
 def plan_files(names: Iterable[str]) -> list[str]:

@@ -1,12 +1,13 @@
 """A model's report on one device, as a document."""
 
-from circuit_ls.planner.results import Report
+from circuit_ls.planner.report import Report
 from circuit_ls.report.document import Code, Document, Paragraph, Ref, paragraph, prose
 from circuit_ls.report.sections import coverage, estimates, expected, inputs, plans, policy, ranks
 
 
 def report_document(report: Report) -> Document:
-    device = report.inputs.device
+    deployment = report.deployment
+    device = deployment.device
     sections = [
         policy.violations(report.violations, device.class_name),
         coverage.sites_without_rule(report.runs),
@@ -20,13 +21,13 @@ def report_document(report: Report) -> Document:
         expected.capacity(report),
         estimates.fallbacks(report),
         plans.fused_plan(report),
-        ranks.parallel_ranks(report.parallel),
-        *(plans.gaps(result.run, step, report.inputs.measured) for result, step in report.steps),
+        ranks.parallel_ranks(report),
+        *(plans.gaps(result, deployment.rates.is_measured) for result in report.runs),
         plans.absent_kernels(report),
     ]
-    origin = paragraph("Written by ", Code(inputs.command(report.inputs)), ". Do not edit it: run that again.")
+    origin = paragraph("Written by ", Code(inputs.command(deployment)), ". Do not edit it: run that again.")
     return Document(
-        title=[f"{report.inputs.label} on {device.name} (", Ref("device", device.id, code=True), ")"],
+        title=[f"{deployment.model.label} on {device.name} (", Ref("device", device.id, code=True), ")"],
         lead=[*(Paragraph(prose(note)) for note in report.missing_settings), coverage.headline(report.runs), origin],
         sections=[section for section in sections if section],
     )

@@ -2,23 +2,17 @@
 
 from collections.abc import Sequence
 
-from circuit_ls.formats.records import Roofline
 from circuit_ls.formats.time_constants import MEDIAN_ERROR
-from circuit_ls.planner.results import (
-    FIT_CONTEXTS,
-    FIT_SEQUENCES,
-    Audit,
-    AuditFinding,
-    ExpectedTime,
-    GapRow,
-    MemoryFit,
-    PlanSummary,
-    Report,
-    RunResult,
-    StepCost,
-)
+from circuit_ls.planner.cost.execution import format_rows
+from circuit_ls.planner.cost.expected import ExpectedTime
+from circuit_ls.planner.cost.gap_report import GapRow
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, FIT_SEQUENCES, MemoryFit
+from circuit_ls.planner.cost.rates import Rates
+from circuit_ls.planner.deployment import Deployment, ModelOnClass
+from circuit_ls.planner.fusion.audit import Audit, OffTensorCores
+from circuit_ls.planner.fusion.plan import Plan
+from circuit_ls.planner.report import CostedPlan, Report, costed_plan
 from circuit_ls.planner.runs import Run
-from circuit_ls.planner.setup import Setup
 from circuit_ls.report.json_text import json_text
 from circuit_ls.report.sections.ranks import ranks_json
 
@@ -27,23 +21,25 @@ _Object = dict[str, object]
 
 
 def report_json(report: Report) -> str:
-    given = report.inputs
+    deployment = report.deployment
+    model, project = deployment.model, deployment.project
+    formats = format_rows(deployment.executions)
     return dumped(
         violations=[_violation(*pair) for pair in report.violations],
-        model=given.label,
-        checkpoint=given.checkpoint,
-        precision=given.precision,
-        device=given.device.id,
-        classes=given.chain,
-        rule_files=given.rule_files,
-        settings=dict(sorted(given.settings.items())),
+        model=model.label,
+        checkpoint=model.checkpoint,
+        precision=model.precision,
+        device=deployment.device.id,
+        classes=project.planning_chain(deployment.class_name),
+        rule_files=project.rule_set(deployment.class_name).files,
+        settings=dict(sorted(deployment.settings.items())),
         notes=[*report.missing_settings, *report.notes],
-        kernel_sources=given.sources,
-        roofline=_roofline(given.roofline, given.measured),
-        estimate={"median_error": MEDIAN_ERROR, **given.constants._asdict()},
-        formats=[_fields(row, "pair", "weight", "activation", "nodes", "execution") for row in report.formats],
-        runs=list(map(_run, report.runs)),
-        parallel=ranks_json(report.parallel),
+        kernel_sources=deployment.kernels.describe(),
+        roofline=_roofline(deployment.rates),
+        estimate={"median_error": MEDIAN_ERROR, **deployment.rates.constants._asdict()},
+        formats=[_fields(row, "pair", "weight", "activation", "nodes", "execution") for row in formats],
+        runs=[_run(each.plan, each) for each in report.runs],
+        parallel=ranks_json(report),
         prefill=[_fields(one, "tokens", "tokens_per_second", time_ms=one.time_us / 1e3) for one in report.prefill],
         weight_floor={"bytes": report.weight_floor_bytes, "time_ms": report.weight_floor_us / 1e3},
         memory=_memory(report.memory) | {"degrees": [degree._asdict() for degree in report.degrees]},
@@ -51,20 +47,20 @@ def report_json(report: Report) -> str:
     )
 
 
-def run_json(
-    setup: Setup, result: RunResult, notes: Sequence[str], violations: Sequence[tuple[Run, AuditFinding]]
-) -> str:
-    model, basis = setup.model, setup.basis
+def run_json(planned: ModelOnClass, run: Run, notes: Sequence[str]) -> str:
+    """An offline plan has no device and no cost, so those fields are null."""
+    model, deployment = planned.model, planned if isinstance(planned, Deployment) else None
+    costed = costed_plan(deployment, run) if deployment else None
     return dumped(
-        violations=[_violation(*pair) for pair in violations],
+        violations=[_violation(run, each) for each in costed.violations] if costed else [],
         model=model.label,
         checkpoint=model.checkpoint,
         precision=model.precision,
-        device=setup.device.id if setup.device else None,
-        settings=dict(sorted(setup.settings.items())),
+        device=deployment and deployment.device.id,
+        settings=dict(sorted(planned.settings.items())),
         notes=notes,
-        roofline=_roofline(basis.roofline, basis.measured is not None) if basis else None,
-        runs=[_run(result)],
+        roofline=deployment and _roofline(deployment.rates),
+        runs=[_run(planned.plan(run), costed)],
     )
 
 
@@ -76,38 +72,54 @@ def _fields(value: object, *names: str, **others: object) -> _Object:
     return {name: getattr(value, name) for name in names} | others
 
 
-def _roofline(roofline: Roofline, measured: bool) -> _Object:
-    return {"basis": "measured" if measured else "datasheet", **roofline._asdict()}
+def _roofline(rates: Rates) -> _Object:
+    return {"basis": "measured" if rates.is_measured else "datasheet", **rates.roofline._asdict()}
 
 
 def _named(run: Run) -> _Object:
     return _fields(run, "mode", "rows", row_table=str(run.table) if run.table else None)
 
 
-def _run(result: RunResult) -> _Object:
+def _run(plan: Plan, costed: CostedPlan | None) -> _Object:
     routes = [
-        {"id": arm.route.id, "time_ms": arm.time_us and arm.time_us / 1e3, "plan": _plan(arm.plan)}
-        for arm in result.arms
+        {"id": arm.route and arm.route.id, "time_ms": costed and costed.arm_times_us[at] / 1e3, "plan": _plan(arm)}
+        for at, arm in enumerate(plan.arms)
     ]
-    return _named(result.run) | {
-        "uncovered_share": result.uncovered_share,
-        "expected_us": result.expected_us,
-        "plan": _plan(result.plan),
-        "expected": _expected(result.expected) if result.expected else None,
-        "step": _step(result.step) if result.step else None,
-        "audit": _audit(result.audit) if result.audit else None,
+    return _named(plan.run) | {
+        "uncovered_share": costed.roofline.uncovered_share if costed else 0.0,
+        "expected_us": costed and costed.expected.time_us,
+        "plan": _plan(plan),
+        "expected": costed and _expected(costed.expected),
+        "step": costed and _step(costed),
+        "audit": _audit(costed.audit) if costed and costed.audit else None,
         "routes": routes,
     }
 
 
-def _plan(plan: PlanSummary) -> _Object:
-    counts = ("groups", "placeholders", "launches", "copies", "fused_edges", "materialized_edges", "materialized_bytes")
+def _plan(plan: Plan) -> _Object:
     sites = [
-        _fields(site, "label", "rule", "emitter", "groups", "launches", kernels=list(map(str, site.kernels)))
+        {
+            "label": site.label,
+            "rule": site.rule.id,
+            "emitter": site.rule.emitter,
+            "groups": site.groups,
+            "launches": site.launches,
+            "kernels": list(map(str, site.rule.kernels)),
+        }
         for site in plan.sites
     ]
-    refused = [_fields(refusal, "rule", "kind", "reason") for refusal in plan.refusals]
-    return _fields(plan, "digest", *counts, sites=sites, refused=refused)
+    return {
+        "digest": plan.digest,
+        "groups": plan.group_count,
+        "placeholders": plan.placeholder_count,
+        "launches": plan.launch_count,
+        "copies": plan.copy_count,
+        "fused_edges": plan.fused_edge_count,
+        "materialized_edges": plan.materialized_edge_count,
+        "materialized_bytes": plan.materialized_bytes,
+        "sites": sites,
+        "refused": [_fields(refusal, "rule", "kind", "reason") for refusal in plan.refusals],
+    }
 
 
 def _expected(expected: ExpectedTime) -> _Object:
@@ -116,11 +128,12 @@ def _expected(expected: ExpectedTime) -> _Object:
     return {"time_ms": expected.time_us / 1e3, "groups": groups}
 
 
-def _step(step: StepCost) -> _Object:
+def _step(costed: CostedPlan) -> _Object:
+    step = costed.roofline
     fallbacks = [
-        _fields(loop, "layer_kind", "share", "sites", "rules", added_ms=loop.added_us / 1e3) for loop in step.fallbacks
+        _fields(loop, "layer_kind", "share", "sites", "rules", added_ms=loop.added_us / 1e3) for loop in step.loops
     ]
-    gaps = list(map(_gap, step.gaps))
+    gaps = list(map(_gap, costed.gaps))
     return _fields(step, "tokens_per_second", time_ms=step.time_us / 1e3, gaps=gaps, fallbacks=fallbacks)
 
 
@@ -129,7 +142,10 @@ def _gap(row: GapRow) -> _Object:
     return _fields(row, "site", "op", weight=weight, activation=activation) | {
         **_fields(row, "execution", "nodes", "share", "bytes", "flops", "peak", time_ms=row.time_us / 1e3),
         "class": row.gap_class.value,
-        **_fields(row, "family", "rule", "unit", kernels=list(map(str, row.kernels))),
+        "family": row.family,
+        "rule": row.rule and row.rule.id,
+        "unit": row.unit,
+        "kernels": list(map(str, row.rule.kernels)) if row.rule else [],
         "differs": [{"param": name, "family": family, "node": node} for name, family, node in row.differences],
     }
 
@@ -139,13 +155,13 @@ def _audit(audit: Audit) -> _Object:
     return _fields(audit, "covered", "on_tensor_cores", **findings)
 
 
-def _finding(finding: AuditFinding) -> _Object:
+def _finding(finding: OffTensorCores) -> _Object:
     number = None if finding.exemption is None else finding.exemption + 1
     kernels = list(map(str, finding.kernels))
     return _fields(finding, "site", "op", "weight", "rule", "unit", kernels=kernels, exemption=number)
 
 
-def _violation(run: Run, finding: AuditFinding) -> _Object:
+def _violation(run: Run, finding: OffTensorCores) -> _Object:
     return _named(run) | _finding(finding)
 
 

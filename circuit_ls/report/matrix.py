@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import counted
+from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import ModelRef
+from circuit_ls.planner.cost.gap_report import share_of
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS
+from circuit_ls.planner.deployment import deploy
 from circuit_ls.planner.errors import cause_of
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.results import FIT_CONTEXTS, GapClass, Report, StepCost
+from circuit_ls.planner.kernels.classification import GapClass
+from circuit_ls.planner.preflight import device_ids
+from circuit_ls.planner.report import CostedPlan, Report, report_of
+from circuit_ls.project.snapshot import Project
 from circuit_ls.report.document import Block, Bullets, Code, Inline, paragraph, prose, table
 from circuit_ls.report.figures import mark, percent
 from circuit_ls.report.hardware import report_document
@@ -29,24 +35,43 @@ _HEADER = (
 
 
 class Cell(NamedTuple):
+    """A cell holds only text and counts, because it is sent from a worker process."""
+
     model: ModelRef
     device: str
-    report: Report | None
-    text: str  # the report's Markdown, or why there is none
+    text: str  # This is the report's Markdown, or the reason why there is none.
+    row: Sequence[str] = ()  # This is its row of the summary page. A cell without a report has none.
+    missing_settings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    violations: int = 0
+    absent_kernels: Sequence[tuple[str, str]] = ()
+    has_placeholders: bool = False
     has_unknown_keys: bool = False
 
 
-def cells_of(planner: Planner, model: ModelRef) -> list[Cell]:
-    return [_cell(planner, model, device) for device in planner.device_ids]
+def cells_of(project: Project, model: ModelRef) -> list[Cell]:
+    return [_cell(project, model, device) for device in device_ids(project)]
 
 
-def _cell(planner: Planner, model: ModelRef, device: str) -> Cell:
+def _cell(project: Project, model: ModelRef, device: str) -> Cell:
     try:
-        loaded = planner.model(model)
-        report, unknown_keys = planner.report(loaded, device), planner.planning(loaded, device).unknown_keys()
+        deployment = deploy(project, load_model(project, *model), device)
+        report = report_of(deployment)
+        text = render_markdown(report_document(report))
     except UserError as error:
-        return Cell(model, device, None, cause_of(error))
-    return Cell(model, device, report, render_markdown(report_document(report)), bool(unknown_keys))
+        return Cell(model, device, cause_of(error))
+    return Cell(
+        model,
+        device,
+        text,
+        _row(report),
+        report.missing_settings,
+        report.notes,
+        violations=len(report.violations),
+        absent_kernels=[(str(kernel), reason) for kernel, reason in report.absent_kernels],
+        has_placeholders=any(each.plan.placeholder_count for each in report.runs),
+        has_unknown_keys=bool(deployment.unknown_keys()),
+    )
 
 
 def file_names(cells: Sequence[Cell]) -> list[str]:
@@ -66,7 +91,7 @@ def _slugs(spellings: dict[object, tuple[str, ...]]) -> dict[object, str]:
 
 
 def summary_markdown(cells: Sequence[Cell]) -> str:
-    reports = [cell.report for cell in cells if cell.report]
+    reports = [cell for cell in cells if cell.row]
     basis = paragraph(
         "Written by ",
         Code("circuit-ls plan --matrix"),
@@ -74,7 +99,7 @@ def summary_markdown(cells: Sequence[Cell]) -> str:
         "on datasheet peaks are marked. C is the number of sequences in a step. "
         f"Expected figures are {ACCURACY}.",
     )
-    rows = table(_HEADER, map(_row, reports), key_columns=2)
+    rows = table(_HEADER, [cell.row for cell in reports], key_columns=2)
     # The paragraph that names our command comes first: it tells this page from the engine's, which is never replaced.
     parts = ["# Circuit hardware matrix", render_blocks([basis, _coverage(reports), rows])]
     lists = {
@@ -86,7 +111,7 @@ def summary_markdown(cells: Sequence[Cell]) -> str:
         parts += [f"## {title}", render_blocks([Bullets(items)])] if items else []
     parts += ["## Port lists", "The kernels that a model's rules name and the device cannot run."]
     for device in dict.fromkeys(cell.device for cell in cells):
-        on_device = [report for report in reports if report.inputs.device.id == device]
+        on_device = [report for report in reports if report.device == device]
         parts += [f"### {inline([device])}", render_blocks([_port_list(on_device)])]
     return "\n\n".join(parts) + "\n"
 
@@ -95,7 +120,7 @@ def failures(cells: Sequence[Cell]) -> Iterator[str]:
     """A line for each reason, so that one error in a class is not repeated for every model."""
     devices: dict[tuple[str, str], list[str]] = {}
     for cell in cells:
-        if cell.report is None:
+        if not cell.row:
             devices.setdefault((cell.model.id, cell.text), []).append(cell.device)
     models: dict[tuple[str, str], list[str]] = {}
     for (model, reason), names in devices.items():
@@ -109,33 +134,33 @@ def _failures(cells: Sequence[Cell]) -> list[Inline]:
     return list(map(prose, failures(cells)))
 
 
-def _missing_settings(reports: Iterable[Report]) -> list[Inline]:
-    notes = (f"{report.inputs.label}: {note}" for report in reports for note in report.missing_settings)
+def _missing_settings(reports: Iterable[Cell]) -> list[Inline]:
+    notes = (f"{report.model.id}: {note}" for report in reports for note in report.missing_settings)
     return list(map(prose, dict.fromkeys(notes)))
 
 
-def _violations(reports: Iterable[Report]) -> list[Inline]:
+def _violations(reports: Iterable[Cell]) -> list[Inline]:
     return [
-        [f"{report.inputs.label} on {report.inputs.device.id}: {counted(len(report.violations), 'violation')}"]
+        [f"{report.model.id} on {report.device}: {counted(report.violations, 'violation')}"]
         for report in reports
         if report.violations
     ]
 
 
 def _row(report: Report) -> list[str]:
-    steps, memory = [step for _, step in report.steps], report.memory
+    deployment, steps, memory = report.deployment, report.runs, report.memory
     return [
-        report.inputs.label,
-        report.inputs.device.id,
+        deployment.model.label,
+        deployment.device.id,
         " / ".join(map(share_without_rule, report.runs)),
-        " / ".join(percent(step.share_of(GapClass.SHARED)) for step in steps[:2]),
-        percent(steps[1].share_of(*_SHARED)),
-        " / ".join(f"{step.tokens_per_second:.0f}" for step in steps) + mark(report.inputs.measured),
+        " / ".join(percent(share_of(step.gaps, GapClass.SHARED)) for step in steps[:2]),
+        percent(share_of(steps[1].gaps, *_SHARED)),
+        " / ".join(f"{step.roofline.tokens_per_second:.0f}" for step in steps) + mark(deployment.rates.is_measured),
         "yes" if memory.fits(1, FIT_CONTEXTS[0]) else f"no: TP={memory.devices_needed(1)}",
-        str(memory.most_sequences() or "none"),
+        str(memory.largest_listed() or "none"),
         _capacity(report),
         _top_gaps(steps[1]),
-        " / ".join(f"{result.run.rows * 1e6 / step.expected.time_us:.0f}" for result, step in report.steps),
+        " / ".join(f"{step.run.rows * 1e6 / step.expected.time_us:.0f}" for step in steps),
     ]
 
 
@@ -147,8 +172,8 @@ def _capacity(report: Report) -> str:
     return text
 
 
-def _coverage(reports: Sequence[Report]) -> Block:
-    gapped = sum(any(result.plan.placeholders for result in report.runs) for report in reports)
+def _coverage(reports: Sequence[Cell]) -> Block:
+    gapped = sum(report.has_placeholders for report in reports)
     if not gapped:
         return paragraph("Coverage: no report has a site without a rule.")
     return paragraph(
@@ -158,22 +183,23 @@ def _coverage(reports: Sequence[Report]) -> Block:
     )
 
 
-def _top_gaps(step: StepCost) -> str:
+def _top_gaps(step: CostedPlan) -> str:
     gaps = [
         (row.share, f"{row.site} ({row.gap_class}, {percent(row.share)})")
         for row in step.gaps
         if row.gap_class not in _SHARED
     ]
     gaps += [
-        (row.share, f"per-row {row.layer_kind or 'prologue/epilogue'} ({percent(row.share)})") for row in step.fallbacks
+        (row.share, f"per-row {row.layer_kind or 'prologue/epilogue'} ({percent(row.share)})")
+        for row in step.roofline.loops
     ]
     return "; ".join(text for _, text in sorted(gaps, key=lambda gap: (-gap[0], gap[1]))[:_MOST_GAPS]) or "none"
 
 
-def _port_list(reports: Iterable[Report]) -> Block:
+def _port_list(reports: Iterable[Cell]) -> Block:
     reasons: dict[str, list[str]] = {}
     for report in reports:
         for kernel, reason in report.absent_kernels:
-            reasons.setdefault(str(kernel), []).append(reason)
+            reasons.setdefault(kernel, []).append(reason)
     rows: list[list[Inline]] = [[[Code(name)], prose(why[0]), [str(len(why))]] for name, why in sorted(reasons.items())]
     return table("kernel | why | models:", rows) if rows else paragraph("None.")

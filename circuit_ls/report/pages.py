@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from circuit_ls.errors import UserError
 from circuit_ls.limits import MAX_ROWS
-from circuit_ls.model.model import Model
-from circuit_ls.planner.estimate import Load, compare_devices
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.results import Report
-from circuit_ls.planner.runs import REPORT_RUNS
+from circuit_ls.planner.assessment import Load
+from circuit_ls.planner.compare.devices import compare_devices
+from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.preflight import device_ids
+from circuit_ls.planner.report import Report, report_of
+from circuit_ls.planner.runs import REPORT_RUNS, Run
 from circuit_ls.report.document import Document
 from circuit_ls.report.hardware import report_document
 from circuit_ls.report.sections.devices import devices_section
@@ -25,9 +26,7 @@ class Pages(NamedTuple):
 
 
 def report_pages(
-    planner: Planner,
-    model: Model,
-    device: str,
+    deployment: Deployment,
     concurrency: int | None = None,
     context: int | None = None,
     html: bool = False,
@@ -35,14 +34,17 @@ def report_pages(
     """The engine's sections keep their own runs and context. The document has the devices only if a load is named."""
     if concurrency is not None and not 1 <= concurrency <= MAX_ROWS:
         raise UserError(f"the concurrency must be from 1 to {MAX_ROWS}, not {concurrency}")
-    report = planner.report(model, device)
+    report = report_of(deployment)
     document, names_load = report_document(report), concurrency is not None or context is not None
     if not (html or names_load):
         return Pages(report, document, None)
-    load = Load(concurrency or _USUAL_CONCURRENCY, context or report.inputs.roofline.context_tokens)
-    counts = sorted({load.concurrency, *(_CHARTED_CONCURRENCIES if html else ())})
-    loads = [load._replace(concurrency=count) for count in counts]
-    comparison = compare_devices(planner, model, planner.device_ids, [1], loads)
+    load = Load(
+        Run.of_sequences(concurrency or _USUAL_CONCURRENCY), context or deployment.rates.roofline.context_tokens
+    )
+    counts = sorted({load.run.rows, *(_CHARTED_CONCURRENCIES if html else ())})
+    loads = [load._replace(run=Run.of_sequences(count)) for count in counts]
+    project = deployment.project
+    comparison = compare_devices(project, deployment.model, device_ids(project), [1], loads)
     text = None
     if html:
         from circuit_ls.report.html.page import render_html

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from circuit_ls.formats.schema.wording import counted
-from circuit_ls.planner.compare.why import Explanation, Stop
+from circuit_ls.planner.compare.why import RuleUse, Stop
 from circuit_ls.planner.runs import PLANNED_MODES, Run
 from circuit_ls.report.document import Block, Bullets, Document, Inline, Paragraph, Ref, Section, prose
 from circuit_ls.report.jobs import job_fields
@@ -12,46 +12,46 @@ from circuit_ls.report.json_text import json_text
 _HOVER_ITEMS = 4
 
 
-def why_document(explanation: Explanation, unplanned: Sequence[str] = ()) -> Document:
+def why_document(use: RuleUse, unplanned: Sequence[str] = ()) -> Document:
     """`unplanned` are the reasons for which plans are missing from the count."""
-    lists = {"Chosen": _chosen(explanation), "Stopped": [_stop(stop) for stop in explanation.stops]}
+    lists = {"Chosen": _chosen(use), "Stopped": [_stop(stop) for stop in use.stops]}
     lists["Not counted"] = [prose(reason) for reason in unplanned]
     sections = [Section(title.lower(), title, [Bullets(items)]) for title, items in lists.items() if items]
-    return Document(["Rule ", Ref("rule", explanation.rule, code=True)], [_summary(explanation)], sections)
+    return Document(["Rule ", Ref("rule", use.rule, code=True)], [_summary(use)], sections)
 
 
-def why_json(explanation: Explanation, unplanned: Sequence[str]) -> str:
+def why_json(use: RuleUse, unplanned: Sequence[str]) -> str:
     data = {
         "schema": 1,
-        "rule": explanation.rule,
-        "summary": explanation.summary,
-        "plans": explanation.plans,
-        "chosen": [{**job_fields(job), "groups": verdict.groups} for job, verdict in explanation.chosen],
+        "rule": use.rule,
+        "summary": use.summary,
+        "plans": use.plans,
+        "chosen": [{**job_fields(job), "groups": verdict.groups} for job, verdict in use.chosen],
         "stopped": [
             {"outcome": outcome, "reason": reason, "rivals": rivals, "plans": list(map(job_fields, jobs))}
-            for outcome, reason, rivals, jobs in explanation.stops
+            for outcome, reason, rivals, jobs in use.stops
         ],
         "not_counted": list(unplanned),
     }
     return json_text(data)
 
 
-def why_blocks(explanation: Explanation) -> list[Block]:
+def why_blocks(use: RuleUse) -> list[Block]:
     """A short form, for a hover."""
-    items = _chosen(explanation)[:_HOVER_ITEMS]
-    items += [_stop(stop) for stop in explanation.stops[: _HOVER_ITEMS - len(items) // 2]]
-    return [_summary(explanation), Bullets(items)] if items else [_summary(explanation)]
+    items = _chosen(use)[:_HOVER_ITEMS]
+    items += [_stop(stop) for stop in use.stops[: _HOVER_ITEMS - len(items) // 2]]
+    return [_summary(use), Bullets(items)] if items else [_summary(use)]
 
 
-def _summary(explanation: Explanation) -> Paragraph:
-    text = explanation.summary
+def _summary(use: RuleUse) -> Paragraph:
+    text = use.summary
     return Paragraph(prose(f"{text[0].upper()}{text[1:]}."))
 
 
-def _chosen(explanation: Explanation) -> list[Inline]:
+def _chosen(use: RuleUse) -> list[Inline]:
     """One item for the devices on which a model uses the rule alike."""
     uses: dict[tuple[str, str | None], dict[tuple[int, str], list[Run]]] = {}
-    for job, verdict in explanation.chosen:
+    for job, verdict in use.chosen:
         model = job.model.id if job.rank is None else f"{job.model.id} (rank {job.rank})"
         uses.setdefault((model, job.device), {}).setdefault((verdict.groups, verdict.reason), []).append(job.run)
     devices: dict[tuple[str, str], list[str]] = {}

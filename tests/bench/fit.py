@@ -17,10 +17,13 @@ from typing import NamedTuple
 
 from circuit_ls.cli.root_flag import open_project
 from circuit_ls.formats.time_constants import FITTED, TimeConstants
+from circuit_ls.planner.assessment import Load, Requests, token_work
+from circuit_ls.planner.compare.devices import as_stated
+from circuit_ls.planner.cost.expected import total_us
 from circuit_ls.planner.cost.rates import rates_of
-from circuit_ls.planner.estimate import Estimator, Load, Requests, token_us
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.runs import Run
 from tests.needs import REPOSITORY
+from tests.planner.deployments import deployed
 
 START = TimeConstants(0.8, 0.7, 0.5, 3.0, 8.0)
 BOUNDS = (TimeConstants(0.01, 0.01, 0.01, 0, 0), TimeConstants(1, 1, 1, 100, 100))
@@ -30,25 +33,26 @@ NOISE = 0.05
 
 class Measured(NamedTuple):
     row: dict
-    estimator: Estimator
+    device: object
     work: list
 
 
 class Runs:
     def __init__(self, folder):
-        planner = Planner(open_project(REPOSITORY))
-        self._planner = planner
+        self._project = open_project(REPOSITORY)
 
         @cache
-        def estimator(checkpoint, device, tp):
-            return Estimator(planner, planner.model(planner.adopt(str(folder / checkpoint))), device, int(tp))
+        def deployment(checkpoint, device, tp):
+            return as_stated(deployed(self._project, str(folder / checkpoint), device), {}).split_over(int(tp))
 
         self.all = []
         with (folder / "runs.csv").open(newline="", encoding="utf-8-sig") as stream:
             for row in csv.DictReader(stream):
-                timed = estimator(row["checkpoint"], row["hardware"], row["tp"])
-                load = Load(int(row["concurrency"]), requests=Requests(int(row["prompt"]), int(row["output"])))
-                self.all.append(Measured(row, timed, timed.token_work(load)))
+                timed = deployment(row["checkpoint"], row["hardware"], row["tp"])
+                load = Load(
+                    Run.of_sequences(int(row["concurrency"])), None, Requests(int(row["prompt"]), int(row["output"]))
+                )
+                self.all.append(Measured(row, timed.device, token_work(timed, load)))
 
     def by(self, column):
         groups = defaultdict(list)
@@ -58,10 +62,9 @@ class Runs:
 
     def errors(self, runs, constants):
         """Expected over measured, less 1."""
-        bases = {run.row["hardware"]: run.estimator.basis for run in runs}
-        project, devices = self._planner.project, self._planner.devices
-        rates = {name: rates_of(project, devices[name], basis, constants) for name, basis in bases.items()}
-        return [token_us(work, rates[row["hardware"]]) / 1e3 / float(row["ms_per_token"]) - 1 for row, _, work in runs]
+        rates = {device: rates_of(self._project, device, constants) for device in {run.device for run in runs}}
+        times_us = [max(total_us(works, rates[run.device]) for works in run.work) for run in runs]
+        return [time_us / 1e3 / float(run.row["ms_per_token"]) - 1 for run, time_us in zip(runs, times_us, strict=True)]
 
     def median_error(self, runs, constants):
         return median(map(abs, self.errors(runs, constants)))

@@ -8,8 +8,7 @@ import sys
 
 import pytest
 
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
 from tests.cli.running import run
@@ -26,7 +25,7 @@ def root(example_copy):
 
 
 def example_jobs():
-    return plan_set(Planner(Project(DiskFiles(REPOSITORY)))).jobs
+    return project_plans(Project(DiskFiles(REPOSITORY))).jobs
 
 
 def diff(root, *flags):

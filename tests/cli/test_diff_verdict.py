@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from circuit_ls.formats.fusions.rules import RULE
 from circuit_ls.planner.compare.impact import compare_with_base
-from circuit_ls.planner.planner import Planner
 from circuit_ls.project.files import DiskFiles, MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.impact.page import impact_markdown
@@ -126,8 +125,8 @@ def test_a_shallow_clone_is_told_what_to_fetch(root, tmp_path):
 @given(st.lists(st.sampled_from(RULE_IDS), min_size=1, max_size=3))
 def test_deleting_a_rule_that_leaves_a_placeholder_never_reads_as_a_gain(rule_ids):
     base = DiskFiles(REPOSITORY)
-    planner = Planner(Project(MemoryFiles({FUSIONS: without(RULES, *rule_ids)}, base), EXAMPLE))
-    impact = compare_with_base(planner, base, "HEAD", lambda *_: None)
+    project = Project(MemoryFiles({FUSIONS: without(RULES, *rule_ids)}, base), EXAMPLE)
+    impact = compare_with_base(project, base, "HEAD", lambda *_: None)
     harmed = [change for change in impact.changes if change.after.uncovered_share > change.before.uncovered_share]
     if harmed:
         verdict, *sections = impact_markdown(impact, "HEAD").split("\n### ")

@@ -4,7 +4,7 @@ from circuit_ls.formats.row_table import parse_row_table
 from circuit_ls.planner.runs import Run
 from circuit_ls.report.golden import file_name
 from tests.cli.running import edit, run
-from tests.planner.toy import MODEL, Toy
+from tests.planner.toy import Toy
 
 FUSIONS = "kernels/hopper/common/FUSIONS.toml"
 DECODE = "dense-decode-n1.txt"
@@ -105,7 +105,7 @@ def test_other_flags_are_refused(golden):
 
 def test_the_name_of_a_row_tables_file():
     table = Run.of_table(parse_row_table("uncarried: 4x3 2x1!"))
-    assert file_name(Toy().planner.model(MODEL), table) == "toy-verify_batch-u-4x3_2x1f.txt"
+    assert file_name(Toy().deployment().model, table) == "toy-verify_batch-u-4x3_2x1f.txt"
 
 
 def test_the_corpus_gives_the_engines_files_and_skips_prefill(shared, corpus, tmp_path):

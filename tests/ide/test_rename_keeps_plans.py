@@ -14,10 +14,10 @@ from circuit_ls.ide.edits import changed_texts
 from circuit_ls.ide.index import all_documents
 from circuit_ls.ide.lookup import look_up, rename_everywhere
 from circuit_ls.ide.renaming import RenameError
-from circuit_ls.model.catalog import list_models
-from circuit_ls.planner.estimate import Estimator, Load
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.assessment import Load, assess
+from circuit_ls.planner.compare.plan_set import project_plans
+from circuit_ls.planner.deployment import deploy
+from circuit_ls.planner.runs import Run
 from tests import checking
 from tests.cli.running import run
 from tests.needs import REPOSITORY
@@ -51,11 +51,11 @@ def renamed(texts, old, new):
 
 def times(project):
     """Returns the expected time of each of the project's plans, and of each model at TP 1 and 2."""
-    planner = Planner(project)
-    found = [planner.result(job).expected.time_us for job in plan_set(planner).jobs]
-    for model in map(planner.model, list_models(project)):
-        for estimator in (Estimator(planner, model, planner.device_ids[0], tp) for tp in (1, 2)):
-            rows = (estimator.estimate(Load(concurrency)) for concurrency in (1, 16))
+    plans = project_plans(project)
+    found = [(each := plans.deployment(job)).cost(each.plan(job.run)).expected.time_us for job in plans.jobs]
+    for model in plans.models.values():
+        for split in (deploy(project, model, project.devices[0].id).split_over(tp) for tp in (1, 2)):
+            rows = (assess(split, Load(Run.of_sequences(count))) for count in (1, 16))
             found += [figure for row in rows for figure in (row.expected_us, row.most_sequences)]
     return found
 

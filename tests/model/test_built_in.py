@@ -5,8 +5,9 @@ import json
 import pytest
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.model.ranks import tensor_ranks
-from circuit_ls.planner.planner import Planner
+from circuit_ls.model.loading import load_model
+from circuit_ls.planner.deployment import deploy
+from circuit_ls.planner.report import costed_plan, report_of
 from circuit_ls.planner.runs import REPORT_RUNS, Run
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
@@ -35,26 +36,26 @@ RUNS = (*REPORT_RUNS, Run("verify", 4), Run("prefill", 2048), Run("prefill_chunk
 def planned(model_type, **keys):
     config = BASE | CONFIGS[model_type] | {"model_type": model_type} | keys
     texts = {"kernels/circuits/configs/my--model/config.json": json.dumps(config)}
-    planner = Planner(Project(MemoryFiles(texts, EXAMPLE)))
-    return planner, planner.model(planner.adopt("my/model"))
+    project = Project(MemoryFiles(texts, EXAMPLE))
+    return project, load_model(project, "my/model")
 
 
 @pytest.mark.parametrize("quantization", QUANTIZATIONS)
 @pytest.mark.parametrize("model_type", ["llama", "qwen3_moe", "mixtral"])
 def test_rules_cover_every_node_on_one_device_and_on_four(model_type, quantization):
-    planner, model = planned(model_type, quantization_config=QUANTIZATIONS[quantization])
-    whole = planner.planning(model, "h100-sxm")
-    for planning in (whole, whole.on_graph(tensor_ranks(planner.project, model, 4).graphs[0])):
-        for result in map(planning.result, RUNS):
-            assert (result.plan.placeholders, result.plan.refusals, result.step.fallbacks) == (0, (), ())
+    project, model = planned(model_type, quantization_config=QUANTIZATIONS[quantization])
+    whole = deploy(project, model, "h100-sxm")
+    for deployment in (whole, whole.split_over(4).on_rank(0)):
+        for result in (costed_plan(deployment, each) for each in RUNS):
+            assert (result.plan.placeholder_count, result.plan.refusals, result.roofline.loops) == (0, (), ())
             assert result.violations == ()
 
 
 @pytest.mark.parametrize(("model_type", "expert_bytes"), [("qwen3_moe", 16 * 3 * 384), ("mixtral", 8 * 3 * 1024)])
 def test_the_size_of_a_mixture_of_experts(model_type, expert_bytes):
-    planner, model = planned(model_type)
+    project, model = planned(model_type)
     layer = 2 * 512 * (2 * 512 + 2 * 128 + model.graph.dims["experts"] + expert_bytes)
-    memory = planner.report(model, "b200").memory
+    memory = report_of(deploy(project, model, "b200")).memory
     assert (memory.weights, memory.kv_per_token) == (2 * layer + 2 * 2 * 512 * 1024, 2 * 2 * 128 * 2)
 
 
@@ -66,22 +67,22 @@ def test_a_config_of_another_shape_is_refused_by_its_key(keys):
 
 def test_a_recipe_for_the_dense_circuit_needs_only_its_first_dims():
     """Checkouts without circuits have such recipes."""
-    planner, model = planned("llama")
+    project, model = planned("llama")
     dims = ["hidden", "inter", "vocab", "q_heads", "kv_heads", "head_dim", "qk_norm", "draft_head"]
-    recipe = planner.model(planner.adopt("example/dense-8b-speculative"))
+    recipe = load_model(project, "example/dense-8b-speculative")
     assert model.blueprint.circuit.dims == list(recipe.graph.dims) == dims
-    assert planner.report(recipe, "h100-sxm").steps
+    assert report_of(deploy(project, recipe, "h100-sxm")).runs
 
 
 def test_every_rule_is_chosen_for_some_model_of_the_example():
-    planner, chosen = Planner(Project(EXAMPLE)), set()
+    project, chosen = (Project(EXAMPLE)), set()
     for name in ("example/dense-8b-speculative", "example/moe-mixed"):
-        model = planner.model(planner.adopt(name))
-        planning = planner.planning(model, "h100-sxm").on_graph(tensor_ranks(planner.project, model, 2).graphs[0])
+        model = load_model(project, name)
+        deployment = deploy(project, model, "h100-sxm").split_over(2).on_rank(0)
         runs = [*RUNS, *([Run("draft", 1)] if model.recipe.golden else [])]
-        for each in (planning, planning.with_settings({"kv_cache_dtype": "fp8"})):
-            chosen |= {site.rule for run in runs for site in each.primary(run).sites}
-    assert {rule.id for rule in planning.setup.rules} - chosen == {"silu_mul_fast", "attend_verify_runs"}
+        for each in (deployment, deployment.with_settings({"kv_cache_dtype": "fp8"})):
+            chosen |= {rule for run in runs for rule in each.plan(run).rules}
+    assert {rule.id for rule in deployment.rules} - chosen == {"silu_mul_fast", "attend_verify_runs"}
 
 
 @pytest.mark.parametrize("checkpoint", ["Qwen/Qwen3-30B-A3B", "mistralai/Mixtral-8x7B-v0.1"])

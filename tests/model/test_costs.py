@@ -6,8 +6,11 @@ from circuit_ls.errors import RefusedError
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.vocabulary import STEPS
 from circuit_ls.formats.work import Batch, Footprint, Work
+from circuit_ls.model.loading import load_model
 from circuit_ls.model.node_sizes import NodeSizes
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.cost.execution import format_rows
+from circuit_ls.planner.deployment import deploy
+from circuit_ls.planner.report import report_of
 from circuit_ls.planner.runs import Run
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
@@ -90,13 +93,13 @@ def test_codecs_of_256_keys_and_128_values(dtype, size):
 
 def test_a_cache_of_fixed_format_is_sized_and_written_in_it():
     circuit = "kernels/circuits/hybrid.toml"
-    planner = Planner(Project(edited(circuit, "{kv_cache_dtype}", "f32", DiskFiles(HYBRID))))
-    made = planner.model(planner.adopt("test/quantized"))
-    planning = planner.planning(made, "fp8")
-    text = plan_text(planning.setup, planning.plans(Run("decode", 1)))
+    checkout = Project(edited(circuit, "{kv_cache_dtype}", "f32", DiskFiles(HYBRID)))
+    made = load_model(checkout, "test/quantized")
+    deployment = deploy(checkout, made, "fp8")
+    text = plan_text(deployment, deployment.plan(Run("decode", 1)))
     assert "store: bf16 -> [cache f32]" in text
     assert "attend: bf16,bf16 -> [cache fp8 |" in text
-    assert planner.report(made, "fp8").memory.kv_per_token == 2 * 128 * (4 + 1)
+    assert report_of(deploy(checkout, made, "fp8")).memory.kv_per_token == 2 * 128 * (4 + 1)
 
 
 @pytest.mark.parametrize(("selection", "attended"), [("all", 1000), ("index_topk", 100)])
@@ -178,9 +181,10 @@ def test_how_an_mxfp4_weight_is_multiplied(activation, native, execution):
     peaks = DEVICE["peak_tflops"] | {"fp8": 0.02 if native else 0}
     device = {"native_mma": DEVICE["native_mma"] | native, "peak_tflops": peaks}
     blocks = {"b": block(node("it", "linear:q", "x"))}
-    planner = Planner(project(blocks, formats=("mxfp4/g32", activation), devices=[device]))
-    report = planner.report(planner.model(MODEL), "gpu")
-    assert f"{report.formats[0].pair} {report.formats[0].execution}".startswith(execution)
+    checkout = project(blocks, formats=("mxfp4/g32", activation), devices=[device])
+    report = report_of(deploy(checkout, load_model(checkout, *MODEL), "gpu"))
+    row = format_rows(report.deployment.executions)[0]
+    assert f"{row.pair} {row.execution}".startswith(execution)
     assert report.weight_floor_bytes == 128 * 128 // 2 + 128 * 4
 
 
@@ -203,8 +207,8 @@ def test_how_an_mxfp4_weight_is_multiplied(activation, native, execution):
     ],
 )
 def test_what_cannot_be_costed_is_named_and_still_fuses(blocks, keys, file, message):
-    planner = Planner(project(blocks, **keys))
-    planning = planner.planning(planner.model(MODEL), "gpu")
-    assert "digest: " in plan_text(planning.setup, planning.plans(Run("decode", 1)))
+    checkout = project(blocks, **keys)
+    deployment = deploy(checkout, load_model(checkout, *MODEL), "gpu")
+    assert "digest: " in plan_text(deployment, deployment.plan(Run("decode", 1)))
     with pytest.raises(RefusedError, match=rf"{file}\.toml:\d+:\d+: .*{message}"):
-        planner.report(planner.model(MODEL), "gpu")
+        report_of(deploy(checkout, load_model(checkout, *MODEL), "gpu"))

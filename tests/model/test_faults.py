@@ -12,7 +12,6 @@ from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
 from circuit_ls.ide.catalog import all_codes
 from circuit_ls.limits import MAX_LAYERS, MAX_NODES
-from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.runs import Run
 from circuit_ls.project.files import DiskFiles, MemoryFiles
 from circuit_ls.project.snapshot import Project
@@ -37,6 +36,7 @@ from tests.model.example import (
     load_model,
     place_of,
 )
+from tests.planner.deployments import deployed
 
 LAYERS = '"AAAAAAAA AAAAAAAA AAAAAAAA AAAAAAAA"'
 ONE_SHOT = "all_reduce_oneshot_max_kb"
@@ -210,10 +210,10 @@ def test_a_fault_in_a_checkpoint_plans_json_is_on_its_line(block, token):
 def test_a_pair_that_nothing_multiplies_stops_the_plans_that_have_it(weight):
     files = edited(TABLE, 'weight = "fp8/channel"', f'weight = "{weight}"')
     assert findings(files) == [("precision-misfit", TABLE, '"draft.*"')]
-    planning = Planner(Project(files)).planning(load_model(files, RECIPE), "b200")
-    assert planning.plans(Run("decode", 1))
+    deployment = deployed(Project(files), RECIPE, "b200")
+    assert deployment.plan(Run("decode", 1))
     with pytest.raises(RefusedError, match="no instruction multiplies.*" + place_of(files, TABLE, '"draft.*"')):
-        planning.plans(Run("draft", 1))
+        deployment.plan(Run("draft", 1))
 
 
 def test_too_many_layers_or_nodes_are_refused():

@@ -10,7 +10,11 @@ from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
 from circuit_ls.formats.work import Batch
 from circuit_ls.model.catalog import list_models
 from circuit_ls.model.graph import DRAFT, MAIN
-from circuit_ls.planner.planner import Planner
+from circuit_ls.model.loading import load_model
+from circuit_ls.model.node_sizes import NodeSizes
+from circuit_ls.planner.cost.execution import format_rows
+from circuit_ls.planner.deployment import deploy
+from circuit_ls.planner.report import report_of
 from circuit_ls.project.findings import file_findings
 from circuit_ls.project.snapshot import Project
 from tests.late import MODELS, late_files
@@ -24,12 +28,12 @@ GPT_OSS = "openai/gpt-oss-20b"
 
 
 @pytest.fixture(scope="module")
-def planner(shared):
-    return Planner(Project(late_files()))
+def project(shared):
+    return Project(late_files())
 
 
-def model_of(planner, checkpoint, precision=None):
-    return planner.model(planner.adopt(checkpoint, precision))
+def model_of(project, checkpoint, precision=None):
+    return load_model(project, checkpoint, precision)
 
 
 def graph_figures(graph):
@@ -52,31 +56,31 @@ def report_figures(report):
         "memory need GB at C=1, 4k": round(memory.need(1, 4096) / 1e9, 2),
     }
     figures |= {f"prefill {each.tokens // 1024}k ms": round(each.time_us / 1e3, 1) for each in report.prefill}
-    figures |= {f"{row.pair} nodes": row.nodes for row in report.formats}
-    for result, step in report.steps:
+    figures |= {f"{row.pair} nodes": row.nodes for row in format_rows(report.deployment.executions)}
+    for result in report.runs:
+        step = result.roofline
         figures[f"decode C={result.run.rows} ms"] = round(step.time_us / 1e3, 3)
-        for loop in step.fallbacks:
+        for loop in step.loops:
             figures[f"fallback {result.run} {loop.layer_kind} added ms"] = round(loop.added_us / 1e3, 3)
     return figures
 
 
-def figure(planner, checkpoint, precision, hardware, what):
-    model = model_of(planner, checkpoint, precision)
+def figure(project, checkpoint, precision, hardware, what):
+    model = model_of(project, checkpoint, precision)
     if hardware is None:
         return graph_figures(model.graph)[what]
     if named := re.fullmatch(r"node (\S+), \w+ (\d+): (.*)", what):
         node, rows = next(node for node in model.graph.nodes if node.id == named[1]), int(named[2])
-        setup = planner.planning(model, hardware).setup
-        work = setup.costs(setup.settings).sizes(node).work(Batch(rows, rows, 4096))
+        work = NodeSizes(model.graph, node, deploy(project, model, hardware).settings).work(Batch(rows, rows, 4096))
         return {"FLOPs": work.flops, "bytes": work.bytes, "bytes besides its edges": work.bytes - work.edges}[named[3]]
-    return report_figures(planner.report(model, hardware))[what]
+    return report_figures(report_of(deploy(project, model, hardware)))[what]
 
 
-def test_every_figure_of_the_engine(planner):
+def test_every_figure_of_the_engine(project):
     expected = json.loads((MODELS / "expected.json").read_text())
     cases = {(each["checkpoint"], each["precision"], each["hardware"], each["what"]): each for each in expected}
     assert len(cases) > 50
-    assert {case: figure(planner, *case) for case in cases} == {
+    assert {case: figure(project, *case) for case in cases} == {
         case: pytest.approx(each["value"], rel=0, abs=each.get("tolerance", 0) + 1e-9) for case, each in cases.items()
     }
 
@@ -95,14 +99,14 @@ def test_every_figure_of_the_engine(planner):
         (GPT_OSS, "declared", (412, 0, 436, 0, 48), (121, 48), (13747322880, 3705753600, 49152)),
     ],
 )
-def test_counts_and_sizes(planner, checkpoint, precision, counts, weight_nodes, sizes):
-    model = model_of(planner, checkpoint, precision)
-    graph, report = model.graph, planner.report(model, "gb10")
+def test_counts_and_sizes(project, checkpoint, precision, counts, weight_nodes, sizes):
+    model = model_of(project, checkpoint, precision)
+    graph, report = model.graph, report_of(deploy(project, model, "gb10"))
     inserted = Counter(node.op for node in graph.nodes)["act_quant"]
     sections = (len(graph.section(MAIN)), len(graph.section(DRAFT)))
     assert (*sections, len(graph.edges), inserted, len(graph.states)) == counts
     quantized = ("W4A16", "mxfp4/g32", "bf16") if checkpoint == GPT_OSS else ("W4A4", "nvfp4/g16", "nvfp4/g16")
-    assert [row[:4] for row in report.formats] == [
+    assert [row[:4] for row in format_rows(report.deployment.executions)] == [
         ("W16A16", "bf16", "bf16", weight_nodes[0]),
         (*quantized, weight_nodes[1]),
     ]
@@ -113,15 +117,14 @@ def test_counts_and_sizes(planner, checkpoint, precision, counts, weight_nodes, 
     ("checkpoint", "times"),
     [(MISTRAL, [23.249, 126.019, 328.563, 675.2, 8599.1]), (GPT_OSS, [15.336, 52.992, 108.540, 335.7, 3428.1])],
 )
-def test_times_that_the_engine_has_not_published(planner, checkpoint, times):
-    figures = report_figures(planner.report(model_of(planner, checkpoint), "gb10"))
+def test_times_that_the_engine_has_not_published(project, checkpoint, times):
+    figures = report_figures(report_of(deploy(project, model_of(project, checkpoint), "gb10")))
     cases = ("decode C=1", "decode C=16", "decode C=128", "prefill 4k", "prefill 32k")
     assert [figures[f"{case} ms"] for case in cases] == times
 
 
-def test_the_files_have_no_error_and_every_model_loads(planner):
-    project = planner.project
+def test_the_files_have_no_error_and_every_model_loads(project):
     paths = [path for each in CIRCUIT_FORMATS for path in project.paths_of(each)]
     assert [each for path in paths for each in file_findings(project, path) if each.severity == "error"] == []
-    checkpoints = {planner.model(ref).checkpoint for ref in list_models(project)}
+    checkpoints = {load_model(project, *ref).checkpoint for ref in list_models(project)}
     assert checkpoints >= {MINIMAX, GEMMA, GEMMA_MOE, MISTRAL, GLM, GPT_OSS}

@@ -2,12 +2,12 @@
 
 import pytest
 
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.planner.runs import Run
 from circuit_ls.project.snapshot import Project
 from tests.cli.running import run
 from tests.model.example import INSTANCES, RECIPE, edited
+from tests.planner.deployments import chosen, verdicts
 
 FUSIONS = "kernels/hopper/common/FUSIONS.toml"
 PATTERN = 'pattern = [{ op = "all_reduce" }]'
@@ -22,12 +22,12 @@ def files(rule=PATTERN, setting=""):
 
 
 def rank(*arguments):
-    planner = Planner(Project(files(*arguments)))
-    return planner.planning(*planner.choose(RECIPE, "h100-sxm")).on_rank(0)
+    project = Project(files(*arguments))
+    return chosen(project, RECIPE, "h100-sxm").on_rank(0)
 
 
-def verdict(planning, rows=1):
-    return planning.verdicts(Run("multi_seq", rows))["all_reduce"]
+def verdict(deployment, rows=1):
+    return verdicts(deployment.plan(Run("multi_seq", rows)))["all_reduce"]
 
 
 @pytest.mark.parametrize(("test", "outcome"), [("{ eq = 2 }", "chosen"), ("{ min = 3 }", "pattern")])
@@ -38,27 +38,27 @@ def test_ranks_tests_the_size_of_the_group(test, outcome):
 
 
 def test_one_shot_takes_a_payload_up_to_the_limit():
-    planning = rank(ONE_SHOT, f'all_reduce_oneshot_max_kb = "{4 * ROW_KB}", ')
-    assert [verdict(planning, rows).outcome for rows in (4, 5)] == ["chosen", "setting"]
-    assert "all_reduce_oneshot_max_kb=32" in verdict(planning, 5).reason
+    deployment = rank(ONE_SHOT, f'all_reduce_oneshot_max_kb = "{4 * ROW_KB}", ')
+    assert [verdict(deployment, rows).outcome for rows in (4, 5)] == ["chosen", "setting"]
+    assert "all_reduce_oneshot_max_kb=32" in verdict(deployment, 5).reason
 
 
 def test_one_shot_needs_its_setting_only_where_there_is_a_collective():
-    assert rank(ONE_SHOT).missing_settings(Run("decode", 1)) == (("all_reduce_oneshot_max_kb", ("all_reduce",)),)
+    assert rank(ONE_SHOT).plan(Run("decode", 1)).missing_settings == (("all_reduce_oneshot_max_kb", ("all_reduce",)),)
     assert verdict(rank(ONE_SHOT)).reason == "its `path` needs the setting `all_reduce_oneshot_max_kb`"
 
 
 def test_a_collective_call_counts_as_a_launch():
     plain, calling = rank(), rank(ONE_SHOT, 'all_reduce_oneshot_max_kb = "64", ')
-    before, after = (each.primary(Run("multi_seq", 1)).launch_count for each in (plain, calling))
+    before, after = (each.plan(Run("multi_seq", 1)).launch_count for each in (plain, calling))
     assert after - before == verdict(calling).groups > 0
 
 
 def test_equal_ranks_are_one_job_for_each_run():
-    planner = Planner(Project(files()))
-    jobs = [job for job in plan_set(planner).jobs if job.rank is not None]
+    plans = project_plans(Project(files()))
+    jobs = [job for job in plans.jobs if job.rank is not None]
     assert [str(job).partition(" on ")[2] for job in jobs[:1]] == ["h100-sxm, decode n=1, rank 0"]
-    assert [planner.verdict(job, "all_reduce").outcome for job in jobs] == ["chosen"] * 3
+    assert [verdicts(plans.deployment(job).plan(job.run))["all_reduce"].outcome for job in jobs] == ["chosen"] * 3
 
 
 def test_the_command_prints_a_ranks_plan(example_copy):

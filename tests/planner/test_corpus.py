@@ -5,64 +5,81 @@ import pytest
 from circuit_ls.formats.row_table import parse_row_table
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
 from circuit_ls.model.catalog import list_models
-from circuit_ls.planner.fusion import shapes
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner import shapes
+from circuit_ls.planner.compare.plan_set import golden_plans, project_plans
+from circuit_ls.planner.compare.why import RuleUses
+from circuit_ls.planner.fusion.verdicts import verdict
+from circuit_ls.planner.report import costed_plan
 from circuit_ls.planner.runs import PREFILL_MODES, Job, Run
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.plan_text import plan_text
+from tests.needs import CORPUS
+from tests.planner.deployments import deployed, verdicts
 
 OTHER_RUNS = (Run("verify", 3), Run("draft", 2), Run.of_table(parse_row_table("uncarried: 4x3 2x1!")))
 
 
 @pytest.fixture(scope="module")
-def planner(corpus):
-    return Planner(Project(DiskFiles(corpus)))
+def project(corpus):
+    return Project(DiskFiles(corpus))
 
 
-def test_every_run_gives_each_node_one_group_and_its_share_of_the_time(planner):
-    jobs, unplanned = plan_set(planner)
+def test_every_run_gives_each_node_one_group_and_its_share_of_the_time(project):
+    plans = project_plans(project)
+    jobs = plans.jobs
     prefill = [job for job in jobs if job.run.mode in PREFILL_MODES]
-    assert (len(jobs) - len(prefill), len(prefill), unplanned) == (345, 15, ())
+    assert (len(jobs) - len(prefill), len(prefill), plans.unloaded) == (345, 15, {})
     others = [Job(model, device, run) for model, device in dict.fromkeys(job[:2] for job in jobs) for run in OTHER_RUNS]
     for job in (*jobs, *others):
-        if nodes := planner.model(job.model).graph.section(job.run.section):
-            step = planner.result(job).step
-            assert sum(row.nodes for row in step.gaps) == len(nodes)
-            assert sum(step.rule_shares.values()) == pytest.approx(1)
+        if nodes := plans.models[job.model].graph.section(job.run.section):
+            costed = costed_plan(plans.deployment(job), job.run)
+            assert sum(row.nodes for row in costed.gaps) == len(nodes)
+            assert sum(costed.roofline.rule_shares.values()) == pytest.approx(1)
 
 
-def test_verdicts_agree_with_the_plans(planner):
-    for job in plan_set(planner).jobs:
-        result, verdicts = planner.result(job), planner.verdicts(job)
-        used = {rule for plan in (result.plan, *(arm.plan for arm in result.arms)) for rule in plan.rules}
-        assert {rule for rule, verdict in verdicts.items() if verdict.groups} == used & verdicts.keys()
-        assert all(verdict.reason for verdict in verdicts.values() if not verdict.groups)
+def test_verdicts_agree_with_the_plans(project):
+    plans = project_plans(project)
+    for plan in dict.fromkeys(plans.deployment(job).plan(job.run) for job in plans.jobs):
+        used, by_rule = {rule for each in plan.with_arms for rule in each.rules}, verdicts(plan)
+        assert {rule for rule, verdict in by_rule.items() if verdict.groups} == used & by_rule.keys()
+        assert all(verdict.reason for verdict in by_rule.values() if not verdict.groups)
 
 
-def test_every_golden_run_plans_offline_as_on_its_own_class(planner):
-    golden = [ref for ref in list_models(planner.project) if getattr(planner.model(ref).recipe, "golden", False)]
-    for job in plan_set(planner, golden, ["gb10"]).jobs:
-        assert planner.result(job._replace(device=None)).plan == planner.result(job).plan
+def test_judging_once_for_plans_that_are_alike_changes_nothing(project):
+    plans = project_plans(project, None, ["gb10", "h100-sxm"])
+    made = {job: plans.deployment(job).plan(job.run) for job in plans.jobs}
+    uses = RuleUses((job, plans.class_of(job), plan) for job, plan in made.items())
+    for rule in project.rule_set("gb10").rules[::5]:
+        use = uses.of(rule.id)
+        together = {job: stop.reason for stop in use.stops for job in stop.jobs}
+        together |= {job: each.reason for job, each in use.chosen}
+        known = {job: plan.selection.by_id.get(rule.id) for job, plan in made.items()}
+        assert together.keys() == made.keys()
+        assert all(together[job] == verdict(own, made[job]).reason for job, own in known.items() if own)
 
 
-def test_the_checks_know_every_setting_that_is_derived(planner):
-    declared = [planner.model(ref) for ref in list_models(planner.project) if ref.precision == "declared"]
-    for model in declared:
-        settings = planner.planning(model, "gb10").setup.settings
+def test_every_golden_run_plans_offline_as_on_its_own_class(project):
+    golden = golden_plans(project)
+    for job in (job for job in golden.jobs if job.run.mode not in PREFILL_MODES):
+        on_device = deployed(project, job.model.id, "gb10").plan(job.run)
+        assert golden.deployment(job).plan(job.run).digest == on_device.digest
+
+
+def test_the_checks_know_every_setting_that_is_derived(project):
+    for ref in (ref for ref in list_models(project) if ref.precision == "declared"):
+        settings = deployed(project, ref.id, "gb10", "declared").settings
         assert settings.keys() == DERIVED_SETTINGS.keys()
         assert all(value in DERIVED_SETTINGS[key] for key, value in settings.items())
 
 
-def test_working_once_for_nodes_that_are_alike_changes_nothing(planner, monkeypatch):
-    def outcome(planner, job):
-        planning, result = planner.planning(planner.model(job.model), job.device), planner.result(job)
-        text = plan_text(planning.setup, planning.plans(job.run))
-        return text, result.plan, result.audit, result.step.gaps, result.step.fallbacks
+def test_working_once_for_nodes_that_are_alike_changes_nothing(project, monkeypatch):
+    def outcomes(plans):
+        for job in [job for job in plans.jobs if job.run.rows == 16 and job.device][1::2]:
+            costed = costed_plan(plans.deployment(job), job.run)
+            yield plan_text(plans.deployment(job), costed.plan), costed.audit, costed.gaps, costed.roofline.loops
 
-    jobs = [job for job in plan_set(planner, None, ["h100-sxm"]).jobs if job.run.rows == 16][1::2]
-    expected = [outcome(planner, job) for job in jobs]
+    expected = list(outcomes(project_plans(project, None, ["h100-sxm"])))
     monkeypatch.setattr(shapes, "_traits", lambda node: (id(node),))
-    node_by_node = Planner(planner.project)
-    assert [outcome(node_by_node, job) for job in jobs] == expected
+    # A fresh project has fresh graphs, and so no cached shapes.
+    assert list(outcomes(project_plans(Project(DiskFiles(CORPUS)), None, ["h100-sxm"]))) == expected

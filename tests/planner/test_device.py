@@ -3,6 +3,7 @@
 import pytest
 
 from circuit_ls.errors import RefusedError
+from circuit_ls.planner.cost.execution import fp4_costing
 from circuit_ls.planner.errors import BlockedError, PlanError
 from circuit_ls.planner.runs import Run
 from tests.planner.toy import DEVICE, HIDDEN, Toy, element, family, kernel, node, point, rule, sources
@@ -22,7 +23,7 @@ def test_a_node_takes_the_longer_of_its_two_times():
     toy = Toy(layers=1)
     assert toy.gap("b.up").time_us == (WEIGHT + 2 * ROW) / 1e3
     assert toy.gap("b.up", BATCH).time_us == 16 * WEIGHT / 1e4
-    assert toy.result().step.time_us == pytest.approx((WEIGHT + 12 * ROW) / 1e3)
+    assert toy.result().roofline.time_us == pytest.approx((WEIGHT + 12 * ROW) / 1e3)
 
 
 def test_experts_are_read_as_often_as_they_are_expected_to_be_hit():
@@ -36,28 +37,28 @@ def test_experts_are_read_as_often_as_they_are_expected_to_be_hit():
 def test_a_rule_that_repeats_per_row_is_costed_per_row(repeat, loops):
     toy = Toy([rule("r", "linear:gate_up", repeat=repeat)], layers=1)
     added = 16 * (WEIGHT + 2 * ROW) / 1e3 - 16 * WEIGHT / 1e4
-    found = [(loop.sites, loop.rules, loop.added_us) for loop in toy.result(BATCH).step.fallbacks]
+    found = [(loop.sites, loop.rules, loop.added_us) for loop in toy.result(BATCH).roofline.loops]
     assert found == ([(("b.up",), ("r",), added)] if loops else [])
-    assert toy.result().step.fallbacks == ()
+    assert toy.result().roofline.loops == ()
 
 
 def test_a_legacy_path_loops_above_its_rows():
     path = {"arch": "toy", "layer_kind": "full_attention", "per_sequence": ["multi_seq"], "sites": ["b.up"]}
     toy = Toy(legacy=[path | {"rows_above": 16, "cite": "a.rs:1", "holds": "for", "note": ""}])
-    assert toy.result(BATCH).step.fallbacks == toy.result(Run("verify", 17)).step.fallbacks == ()
-    assert [loop.rules for loop in toy.result(Run("multi_seq", 17)).step.fallbacks] == [("legacy a.rs:1",)]
+    assert toy.result(BATCH).roofline.loops == toy.result(Run("verify", 17)).roofline.loops == ()
+    assert [loop.rules for loop in toy.result(Run("multi_seq", 17)).roofline.loops] == [("legacy a.rs:1",)]
 
 
 def test_a_measured_device_uses_the_manifests_figures():
     toy = Toy(devices=[{}, {"id": "measured", "measured": "the manifest"}])
-    assert toy.result(device="measured").step.time_us == toy.result().step.time_us / 2
+    assert toy.result(device="measured").roofline.time_us == toy.result().roofline.time_us / 2
 
 
 @pytest.mark.parametrize("value", [0, -1, float("nan"), float("inf"), 1e-320, 1e308])
 @pytest.mark.parametrize("key", ["memory_bandwidth_gbps", "memory_gb_datasheet", "memory_gib_visible", "bf16"])
 def test_a_figure_that_gives_no_number_is_refused_at_its_line(key, value):
     toy = Toy(devices=[{"peak_tflops": DEVICE["peak_tflops"] | {key: value}} if key == "bf16" else {key: value}])
-    lines = toy.planner.project.files.read("kernels/DEVICES.toml").splitlines()
+    lines = toy.project.files.read("kernels/DEVICES.toml").splitlines()
     line = next(number for number, text in enumerate(lines, 1) if text.startswith(f"{key} ="))
     with pytest.raises(RefusedError, match=rf"kernels/DEVICES\.toml:{line}:.*{key}"):
         toy.report()
@@ -104,7 +105,7 @@ def test_an_fp4_kernel_is_one_behind_an_fp4_guard(rules, families, costing):
     guard = {"macro": "NO_FP4", "polarity": "ifndef", "requires": "mma_sync.fp4_block_scale"}
     files = sources(k="#ifndef NO_FP4\n__global__ void fenced() {}\n#endif\n__global__ void open() {}\n")
     toy = Toy(rules, families, formats=W4A4, devices=[FP4], guards=[guard], files=files)
-    assert toy.report().inputs.fp4_costing == costing
+    assert fp4_costing(toy.deployment().device, toy.deployment().executions) == costing
 
 
 def varying(id, kind, value, **keys):
@@ -132,7 +133,7 @@ def test_a_parameter_without_a_value_is_refused_at_its_line():
         {"name": "w", "kind": "runtime", "from": "dim:w"},
     ]
     toy, path = Toy([], [family("act", "silu_mul", param=params)]), "kernels/base/common/KERNEL_FAMILIES.toml"
-    header = toy.planner.project.files.read(path).splitlines().index('name = "w"')
+    header = toy.project.files.read(path).splitlines().index('name = "w"')
     with pytest.raises(PlanError, match=rf"`w` of the family `act` reads `dim:w`.*\(see {path}:{header}:1\)"):
         toy.report()
 
@@ -199,9 +200,7 @@ def test_a_child_class_adds_the_points_that_its_sources_hold(recipe):
     }
     devices = [{}, {"id": "newer", "class": "child"}]
     toy = Toy([], [varying("f", "compile", "64", discover=[recipe])], devices=devices, files=sources("f") | child)
-    classes = [
-        row.gap_class for id in ("gpu", "newer") for row in toy.result(device=id).step.gaps if row.site == "b.act"
-    ]
+    classes = [row.gap_class for id in ("gpu", "newer") for row in toy.result(device=id).gaps if row.site == "b.act"]
     assert classes == ["Param. opportunity", "Shared, unmeasured"]
 
 

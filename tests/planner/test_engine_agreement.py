@@ -8,13 +8,14 @@ from pathlib import PurePosixPath
 import pytest
 
 from circuit_ls.formats.row_table import parse_row_table
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.runs import Job, Run
+from circuit_ls.planner.preflight import checked_device
+from circuit_ls.planner.runs import Run
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.hardware import report_document
 from circuit_ls.report.markdown import render_markdown
 from circuit_ls.report.plan_text import plan_text
+from tests.planner.deployments import chosen_report, deployed
 
 RECIPE = "qwen3.8/qwen3.8-27b-nvfp4-unsloth"
 FAMILIES = "kernels/gb10/common/KERNEL_FAMILIES.toml"
@@ -41,8 +42,8 @@ def expected(shared):
     return shared / "corpus" / "expected"
 
 
-def planner_of(root):
-    return Planner(Project(DiskFiles(root)))
+def project_at(root):
+    return Project(DiskFiles(root))
 
 
 def edit(path, pattern, replacement):
@@ -90,8 +91,8 @@ def write_sources(root, class_name, absent):
 
 
 def report_text(root, name):
-    planner = planner_of(root)
-    return render_markdown(report_document(planner.report(*planner.choose(*TARGETS[name]))))
+    project = project_at(root)
+    return render_markdown(report_document(chosen_report(project, *TARGETS[name])))
 
 
 def without_phrases(section, cells):
@@ -140,9 +141,9 @@ def differing(ours, theirs):
 )
 @pytest.mark.parametrize("device", [None, "gb10"])
 def test_plan_text_is_byte_for_byte(corpus, expected, name, run, device):
-    planner = planner_of(corpus)
-    planning = planner.planning(planner.model(planner.adopt(RECIPE)), device)
-    ours = plan_text(planning.setup, planning.plans(run)).encode()
+    project = project_at(corpus)
+    deployment = deployed(project, RECIPE, device)
+    ours = plan_text(deployment, deployment.plan(run)).encode()
     assert ours.splitlines(True) == (expected / "plans" / f"qwen3_5-{name}.txt").read_bytes().splitlines(True)
 
 
@@ -157,7 +158,7 @@ def test_report_agrees_with_the_listed_kernels_absent(corpus_copy, expected, nam
             "",
         )
     absent = json.loads((expected / "absent-kernels.json").read_text())[name]
-    write_sources(corpus_copy, planner_of(corpus_copy).device(TARGETS[name][1]).class_name, absent)
+    write_sources(corpus_copy, checked_device(project_at(corpus_copy), TARGETS[name][1]).class_name, absent)
     ours, theirs = content(report_text(corpus_copy, name)), content((expected / "reports" / name).read_text())
     assert [heading for heading in ours if heading in theirs] == list(theirs)
     for heading in theirs:
@@ -196,33 +197,33 @@ def test_report_agrees_with_every_kernel_present(corpus_copy, expected, name, se
     [(LLAMA, []), (DENSE, [(16, "head.lm_head"), (128, "head.lm_head")]), (EXPERTS, [(128, "gdn.ba")]), (MAMBA, [])],
 )
 def test_unedited_corpus_has_the_known_violations(corpus, name, violations):
-    planner = planner_of(corpus)
-    report = planner.report(*planner.choose(*TARGETS[name]))
+    project = project_at(corpus)
+    report = chosen_report(project, *TARGETS[name])
     assert [(run.rows, finding.site) for run, finding in report.violations] == violations
 
 
 def test_rules_without_holds_are_refused_on_hopper(corpus):
-    planner = planner_of(corpus)
-    decode, batch, _ = planner.report(*planner.choose(*TARGETS[EXPERTS])).runs
+    project = project_at(corpus)
+    decode, batch, _ = chosen_report(project, *TARGETS[EXPERTS]).runs
     assert [refusal.rule for refusal in decode.plan.refusals] == ["gdn_ba_gates_gemv_decode_batched_on"]
     assert decode.plan.digest == "31d4c6b3314dd12f33e3a75c6d75bca52b0d4efd27afddafef8daa37963e8ad9"
-    assert (round(batch.step.time_us), round(batch.step.tokens_per_second, 1)) == (5701, 2806.5)
-    assert [loop.sites for loop in batch.step.fallbacks] == [("gdn.ba", "gdn.gates")]
+    assert (round(batch.roofline.time_us), round(batch.roofline.tokens_per_second, 1)) == (5701, 2806.5)
+    assert [loop.sites for loop in batch.roofline.loops] == [("gdn.ba", "gdn.gates")]
 
 
 def test_draft_digest(corpus):
-    planner = planner_of(corpus)
-    plan = planner.result(Job(planner.adopt(RECIPE), None, Run("draft", 1))).plan
-    assert (plan.groups, plan.launches) == (25, 25)
+    project = project_at(corpus)
+    plan = deployed(project, RECIPE, None).plan(Run("draft", 1))
+    assert (plan.group_count, plan.launch_count) == (25, 25)
     assert plan.digest == "b05422cfb0783c32ae2102b8a65b649561a47719286abab7b7814889dc0b2466"
 
 
 def test_nvfp4_activations_without_an_fp4_kernel(corpus_copy, expected):
     write_sources(corpus_copy, "b200", json.loads((expected / "absent-kernels.json").read_text())[LLAMA])
-    planner = planner_of(corpus_copy)
-    report = planner.report(*planner.choose("unsloth/Qwen3.8-27B-NVFP4", "b200", "declared"))
+    project = project_at(corpus_copy)
+    report = chosen_report(project, "unsloth/Qwen3.8-27B-NVFP4", "b200", "declared")
     plan = report.runs[0].plan
-    assert (plan.groups, plan.launches) == (1038, 731)
+    assert (plan.group_count, plan.launch_count) == (1038, 731)
     assert plan.digest == "d81e89488a84c466218e13079f75469d7b2fae532b0635cae2f78a3b720c556a"
-    assert [round(step.time_us) for _, step in report.steps] == [2543, 3581, 11326]
+    assert [round(each.roofline.time_us) for each in report.runs] == [2543, 3581, 11326]
     assert [round(estimate.time_us / 1e3, 1) for estimate in report.prefill] == [68.6, 630.7]

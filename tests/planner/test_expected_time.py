@@ -4,7 +4,7 @@ import pytest
 
 from circuit_ls.formats.time_constants import FITTED
 from circuit_ls.planner.runs import Run
-from tests.planner.toy import DECODE, DEVICE, HIDDEN, MODEL, Toy, element, family, rule
+from tests.planner.toy import DECODE, DEVICE, HIDDEN, Toy, element, family, rule
 
 ROW = 2 * HIDDEN  # bytes
 WEIGHT = 2 * HIDDEN * HIDDEN
@@ -39,18 +39,18 @@ def test_a_placeholder_is_one_launch_and_its_bytes():
 
 def test_a_fused_edge_moves_no_bytes():
     unfused = toy([rule("up", "linear:gate_up"), rule("act", "silu_mul")])
-    apart, planning = unfused.result(), unfused.planner.planning(unfused.planner.model(MODEL), "gpu")
+    apart = unfused.result()
     fused = toy([rule("both", "linear:gate_up", "silu_mul")]).result()
-    assert fused.step.time_us == apart.step.time_us
-    assert apart.expected_us - fused.expected_us == pytest.approx(10 + 2 * ROW / 1000)
-    (handoff,) = [one for one in planning.step(planning.plans(DECODE)[0]).handoffs if one.sites == ("b.up", "b.act")]
-    assert handoff.saves_us == pytest.approx(apart.expected_us - fused.expected_us)
+    assert fused.roofline.time_us == apart.roofline.time_us
+    assert apart.expected.time_us - fused.expected.time_us == pytest.approx(10 + 2 * ROW / 1000)
+    (handoff,) = [one for one in apart.expected.handoffs if one.sites == ("b.up", "b.act")]
+    assert handoff.saves_us == pytest.approx(apart.expected.time_us - fused.expected.time_us)
 
 
 def test_a_stored_edge_is_written_and_not_read_again():
     fused = toy([rule("both", "linear:gate_up", "silu_mul")])
     stored = toy([rule("both", element("linear:gate_up", stored=True), "silu_mul")])
-    assert stored.result().expected_us - fused.result().expected_us == pytest.approx(ROW / 1000)
+    assert stored.result().expected.time_us - fused.result().expected.time_us == pytest.approx(ROW / 1000)
 
 
 @pytest.mark.parametrize(
@@ -90,12 +90,12 @@ def test_a_datasheet_is_reached_in_part_and_a_measured_roofline_in_full():
 )
 def test_a_legacy_path_is_off_where_the_policy_has_all_of_its_unless(unless, loops):
     project = toy(legacy=[LEGACY | {"unless": unless}])
-    assert bool(project.result(BATCH).step.fallbacks) == loops
+    assert bool(project.result(BATCH).roofline.loops) == loops
     assert group(project, "b.up", BATCH).launches == (16 if loops else 1)
 
 
 def test_the_uncovered_share_is_that_of_the_placeholders_in_the_roofline():
     result = projection().result()
-    assert result.uncovered_share == pytest.approx(1 - next(row.share for row in result.step.gaps if row.rule))
-    assert 0 < result.uncovered_share < 0.1
-    assert toy().result().uncovered_share == 1
+    assert result.roofline.uncovered_share == pytest.approx(1 - next(row.share for row in result.gaps if row.rule))
+    assert 0 < result.roofline.uncovered_share < 0.1
+    assert toy().result().roofline.uncovered_share == 1

@@ -3,9 +3,11 @@
 import pytest
 
 from circuit_ls.errors import UserError
+from circuit_ls.planner.choice import choose
+from circuit_ls.planner.compare.plan_set import project_plans
+from circuit_ls.planner.compare.why import rules_named
 from circuit_ls.planner.errors import BlockedError
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.preflight import checked_device
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
 from tests.cli.running import edit, run
@@ -23,9 +25,9 @@ FILES = texts(
 )
 
 
-def planner_after(path, old, new):
+def project_after(path, old, new):
     assert old in FILES[path]
-    return Planner(Project(MemoryFiles(FILES | {path: FILES[path].replace(old, new, 1)})))
+    return Project(MemoryFiles(FILES | {path: FILES[path].replace(old, new, 1)}))
 
 
 @pytest.mark.parametrize(
@@ -41,10 +43,10 @@ def planner_after(path, old, new):
     ],
 )
 def test_which_devices_an_error_stops(path, old, new, stopped):
-    planner, failed = planner_after(path, old, new), set()
-    for job in (job for job in plan_set(planner).jobs if job.run.mode == "decode"):
+    plans, failed = project_plans(project_after(path, old, new)), set()
+    for job in (job for job in plans.jobs if job.run.mode == "decode"):
         try:
-            assert planner.result(job).plan.rules["r"] == 2
+            assert plans.deployment(job).plan(job.run).grouping.counts["r"] == 2
         except BlockedError as error:
             assert f"{path}:" in str(error)
             failed.add(job.device)
@@ -53,22 +55,22 @@ def test_which_devices_an_error_stops(path, old, new, stopped):
 
 def test_the_default_passes_over_a_broken_class_and_says_so():
     skipped = []
-    model, device = planner_after(CHILD_RULES, "schema = 1", "schema = ").choose(on_skip=skipped.append)
+    model, device = choose(project_after(CHILD_RULES, "schema = 1", "schema = "), on_skip=skipped.append)
     assert (model.label, device, len(skipped)) == (MODEL.id, "second", 1)
     assert "nothing can be planned for the class `child`" in skipped[0]
 
 
 def test_a_device_is_not_called_unknown_for_an_error_that_hides_it():
-    planner = planner_after(DEVICES, 'id = "second"', 'id = "second')
+    project = project_after(DEVICES, 'id = "second"', 'id = "second')
     with pytest.raises(BlockedError, match=rf"{DEVICES}:\d+"):
-        planner.device("second")
+        checked_device(project, "second")
     with pytest.raises(UserError, match=r"there is no device `thirt`.*did you mean `third`"):
-        planner_after(DEVICES, "sm_count = 2", "sm_count = 3").device("thirt")
+        checked_device(project_after(DEVICES, "sm_count = 2", "sm_count = 3"), "thirt")
 
 
 def test_a_rule_is_not_called_unknown_for_its_own_error():
     with pytest.raises(BlockedError, match="`r` cannot be judged"):
-        planner_after(BASE_RULES, '"once"', '"twice"').rules_named("r")
+        rules_named(project_after(BASE_RULES, '"once"', '"twice"'), "r")
 
 
 @pytest.mark.parametrize("flags", [[], ["--mode", "decode"], ["--format", "json"], ["--offline"]])

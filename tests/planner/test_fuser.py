@@ -19,13 +19,13 @@ def test_a_chain_crosses_layers_only_if_its_output_is_kept():
     assert Toy([rule("r", element("residual_add", stored=True), "rms_norm")]).groups() == {}
     toy = Toy([rule("r", element("residual_add", keep=True), "rms_norm")])
     assert toy.groups() == {"r b [add,norm]": 1}
-    assert toy.result().plan.fused_edges == 0
+    assert toy.result().plan.fused_edge_count == 0
 
 
 @pytest.mark.parametrize(("keys", "fused"), [({}, 2), ({"keep": True}, 2), ({"stored": True}, 0)])
 def test_only_stored_materializes_an_inner_edge(keys, fused):
     plan = Toy([rule("r", element("linear:gate_up", **keys), "silu_mul")]).result().plan
-    assert (plan.fused_edges, plan.materialized_edges) == (fused, 10 - fused)
+    assert (plan.fused_edge_count, plan.materialized_edge_count) == (fused, 10 - fused)
     assert plan.materialized_bytes == (10 - fused) * 256
 
 
@@ -68,11 +68,11 @@ def test_only_the_lowest_candidate_is_tried():
 )
 def test_each_key_of_an_element_filters(keys, groups):
     one = rule("r", element("linear:gate_up", **{"input": "fp8/token", **keys}))
-    assert Toy([one], formats=("fp8/channel", "fp8/token")).result().plan.rules.get("r", 0) == groups
+    assert Toy([one], formats=("fp8/channel", "fp8/token")).plan().grouping.counts.get("r", 0) == groups
 
 
 def test_a_placeholder_is_named_for_its_op_and_quantized_input():
-    rules = Toy(formats=("fp8/channel", "fp8/token")).result().plan.rules
+    rules = Toy(formats=("fp8/channel", "fp8/token")).plan().grouping.counts
     assert rules["novel.linear:gate_up.fp8/token"] == rules["novel.act_quant:fp8/token"] == 2
 
 
@@ -172,7 +172,7 @@ def test_draft_needs_a_draft_section():
 def test_launches_and_copies(repeat, count):
     toy = Toy([rule("r", "silu_mul", repeat=repeat, copies=repeat, kernels=[kernel("a"), kernel("a")])], layers=1)
     plan = toy.result(Run("verify", 9)).plan
-    assert (plan.launches, plan.copies) == (2 * count, count)
+    assert (plan.launch_count, plan.copy_count) == (2 * count, count)
     times = "" if count == 1 else f" x{count}"
     assert f"k::a + k::a{times} + copy x{count} reference" in toy.text(Run("verify", 9))
 
@@ -187,7 +187,7 @@ def per_run():
 
 def test_each_run_takes_its_first_selector():
     toy, run = Toy([per_run()], layers=1), Run.of_table(parse_row_table("uncarried: 4x3 3x2!"))
-    assert (toy.result(run).plan.launches, toy.result(run).plan.copies) == (9, 4)
+    assert (toy.result(run).plan.launch_count, toy.result(run).plan.copy_count) == (9, 4)
     assert "[4x3: k::a] [3x2!: k::a x2 + k::b x6 + copy x4] reference" in toy.text(run)
     assert "# row table: uncarried: 4x3 3x2!\n" in toy.text(run)
 
@@ -202,11 +202,11 @@ def test_an_arm_is_kept_only_where_it_applies_and_differs():
     route |= {"modes": ["multi_seq", "verify_batch"], "rows": [2, 64]}
     rules = [rule("fast", "silu_mul", when={"speed": "fast"}, rows=[1, 16]), rule("slow", "silu_mul", priority=1)]
     toy = Toy(rules, routes=[route])
-    (arm,) = toy.result(Run("multi_seq", 16)).arms
-    assert (arm.route.id, arm.plan.rules["slow"]) == ("busy", 2)
+    (arm,) = toy.plan(Run("multi_seq", 16)).arms
+    assert (arm.route.id, arm.grouping.counts["slow"]) == ("busy", 2)
     assert "\n\n# runtime route `busy`: when w; planned as `speed=slow` (c)\n\n" in toy.text(Run("multi_seq", 16))
     for run in (Run("decode", 1), Run("multi_seq", 32), Run.of_table(parse_row_table("2x2"))):
-        assert toy.result(run).arms == ()
+        assert toy.plan(run).arms == ()
 
 
 def test_a_dim_that_the_circuit_lacks_fails_the_plan_only_if_the_pattern_fits():

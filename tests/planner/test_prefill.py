@@ -1,9 +1,10 @@
 """Prefill is planned by row bucket, with or without the families' say."""
 
-from circuit_ls.planner.plan_set import plan_set
+from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.planner.prefill import buckets, prefill_note
 from circuit_ls.planner.runs import Job, Run
 from tests.cli.running import run
+from tests.planner.deployments import verdicts
 from tests.planner.toy import MODEL, Toy, family, rule, texts
 
 GOOD = {"silu_mul": {"in": ["bf16"], "compute": "f32", "out": ["bf16"]}}
@@ -19,11 +20,11 @@ def families(*names):
 
 
 def prefill_jobs(toy):
-    return [job for job in plan_set(toy.planner).jobs if job.run.mode.startswith("prefill")]
+    return [job for job in project_plans(toy.project).jobs if job.run.mode.startswith("prefill")]
 
 
 def test_every_rule_cuts_the_rows_whatever_its_conditions():
-    spans = buckets(Toy(RULES).planner.project, "base", "prefill")
+    spans = buckets(Toy(RULES).project, "base", "prefill")
     assert [(span[0], span[-1]) for span in spans] == [(1, 16), (17, 32), (33, 40), (41, 64), (65, 8192)]
 
 
@@ -34,17 +35,17 @@ def test_a_rule_above_the_usual_rows_still_gets_a_bucket():
 
 def test_a_prefill_rule_is_judged_like_any_other_on_one_device_of_its_class():
     toy = Toy(RULES, families("short", "idle"), devices=[{}, {"id": "other"}])
-    verdicts = {job: toy.planner.verdicts(job) for job in prefill_jobs(toy)}
-    assert list(verdicts) == [Job(MODEL, "gpu", Run("prefill", rows)) for rows in (16, 32, 40, 64, 8192)]
-    assert [each["short"].outcome for each in verdicts.values()] == ["chosen", "rows", "rows", "rows", "rows"]
+    by_job = {job: verdicts(toy.plan(job.run, job.device)) for job in prefill_jobs(toy)}
+    assert list(by_job) == [Job(MODEL, "gpu", Run("prefill", rows)) for rows in (16, 32, 40, 64, 8192)]
+    assert [each["short"].outcome for each in by_job.values()] == ["chosen", "rows", "rows", "rows", "rows"]
     assert toy.verdict("long", Run("prefill", 8192)).outcome == "refused"
-    assert prefill_note(toy.planner.project) is None
+    assert prefill_note(toy.project) is None
 
 
 def test_families_that_lack_the_prefill_kernels_refuse_no_rule():
     toy = Toy(RULES, families("short"))
     assert toy.verdict("long", Run("prefill", 8192)).outcome == "chosen"
-    assert "`base` lack the prefill kernels" in prefill_note(toy.planner.project)
+    assert "`base` lack the prefill kernels" in prefill_note(toy.project)
 
 
 def test_the_command_plans_each_bucket_and_says_once_what_the_families_lack(tmp_path):

@@ -3,13 +3,16 @@
 import tomlkit
 
 from circuit_ls.model.model import ModelRef
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.runs import PLANNED_MODES, Job, Run
+from circuit_ls.planner.fusion.grouping import is_placeholder
+from circuit_ls.planner.report import costed_plan, report_of
+from circuit_ls.planner.runs import PLANNED_MODES, Run
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.plan_text import plan_text
+from tests.planner.deployments import deployed, verdicts
 
-MODEL = ModelRef("toy/recipe", "recipe", "toy/model")
+MODEL = ModelRef("toy/recipe", "recipe")
+CHECKPOINT = "toy/model"
 DECODE = Run("decode", 1)
 HIDDEN = 128
 SETTINGS = {"activation_quantization": "adaptive", "kv_cache_dtype": "bf16", "ssm_h_dtype": "f32", "speed": "fast"}
@@ -138,7 +141,7 @@ def texts(
 ):
     recipe = {
         "recipe": MODEL.id,
-        "checkpoint": MODEL.checkpoint,
+        "checkpoint": CHECKPOINT,
         "arch": "toy",
         "target": "base/toy/nvfp4",
         "layer_kinds": "A" * layers,
@@ -157,7 +160,7 @@ def texts(
         "base/common/KERNEL_FAMILIES.toml": manifest,
         "circuits/toy.toml": _circuit(nodes, outputs),
         "circuits/INSTANCES.toml": {"instance": [recipe]},
-        "circuits/precision/toy.toml": {"checkpoint": MODEL.checkpoint, "tier": "toy", "linear": precision},
+        "circuits/precision/toy.toml": {"checkpoint": CHECKPOINT, "tier": "toy", "linear": precision},
     }
     tables = {path: {"schema": 1, **table} for path, table in versioned.items()}
     tables["DEVICES.toml"] = {"schema_version": 1, **registry}
@@ -174,29 +177,33 @@ def sources(*kernels, **modules):
 
 class Toy:
     def __init__(self, *arguments, **keys):
-        self.planner = Planner(Project(MemoryFiles(texts(*arguments, **keys))))
+        self.project = Project(MemoryFiles(texts(*arguments, **keys)))
+
+    def deployment(self, device="gpu"):
+        return deployed(self.project, MODEL.id, device)
+
+    def plan(self, run=DECODE, device="gpu"):
+        return self.deployment(device).plan(run)
 
     def result(self, run=DECODE, device="gpu"):
-        return self.planner.result(Job(MODEL, device, run))
+        return costed_plan(self.deployment(device), run)
 
     def verdict(self, rule, run=DECODE):
-        return self.planner.verdict(Job(MODEL, "gpu", run), rule)
+        return verdicts(self.plan(run))[rule]
 
     def report(self, device="gpu"):
-        return self.planner.report(self.planner.model(MODEL), device)
+        return report_of(self.deployment(device))
 
     def text(self, run=DECODE, device="gpu"):
-        planning = self.planner.planning(self.planner.model(MODEL), device)
-        return plan_text(planning.setup, planning.plans(run))
+        return plan_text(self.deployment(device), self.plan(run, device))
 
     def refusals(self):
-        return self.planner.planning(self.planner.model(MODEL), "gpu").plans(DECODE)[0].plan.summary.refusals
+        return self.plan().refusals
 
     def groups(self, run=DECODE):
-        """Of the real rules: how many groups there are of each `<rule> <block> [<members>]`."""
-        return {
-            f"{site.rule} {site.label}": site.groups for site in self.result(run).plan.sites if not site.placeholder
-        }
+        """Counts the groups of each `<rule> <block> [<members>]`, leaving out the placeholders."""
+        sites = (site for site in self.plan(run).sites if not is_placeholder(site.rule))
+        return {f"{site.rule.id} {site.label}": site.groups for site in sites}
 
     def gap(self, site, run=DECODE):
-        return next(row for row in self.result(run).step.gaps if row.site == site)
+        return next(row for row in self.result(run).gaps if row.site == site)

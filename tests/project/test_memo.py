@@ -5,7 +5,7 @@ import pytest
 
 from circuit_ls.errors import RefusedError
 from circuit_ls.project.files import MemoryFiles
-from circuit_ls.project.memo import memoized, memoized_last, memoized_while_used
+from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
 
 runs = []
@@ -112,17 +112,3 @@ def test_results_keep_no_version_alive():
     gc.collect()
     assert gone() is None
     assert listed_words(second) == ["x", "y"]
-
-
-def test_a_result_that_is_kept_while_used_goes_with_its_last_user():
-    class Maker:
-        @memoized_while_used
-        def make(self, _):
-            return Maker()
-
-    maker = Maker()
-    result = maker.make(1)
-    assert (maker.make(1) is result, maker.make(2) is result) == (True, False)
-    gone = weakref.ref(result)
-    del result
-    assert gone() is None

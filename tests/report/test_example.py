@@ -6,7 +6,9 @@ import re
 import pytest
 
 from circuit_ls.model.catalog import list_models
-from circuit_ls.planner.planner import Planner
+from circuit_ls.model.loading import load_model
+from circuit_ls.planner.deployment import deploy
+from circuit_ls.planner.report import report_of
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.document import Table
 from circuit_ls.report.hardware import report_document
@@ -31,9 +33,9 @@ SECTIONS = [
 
 @pytest.fixture(scope="module")
 def reports():
-    planner = Planner(Project(EXAMPLE))
-    models = map(planner.model, list_models(planner.project))
-    return [planner.report(model, device) for model in models for device in planner.devices]
+    project = Project(EXAMPLE)
+    models = [load_model(project, *ref) for ref in list_models(project)]
+    return [report_of(deploy(project, model, device.id)) for model in models for device in project.devices]
 
 
 def field_names(value):

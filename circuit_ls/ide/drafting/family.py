@@ -11,11 +11,11 @@ from circuit_ls.ide.described import typed_root
 from circuit_ls.ide.drafting.insertions import free_name, new_entry, new_item, new_pairs
 from circuit_ls.ide.drafts import TODO, Drafter
 from circuit_ls.ide.edits import Changes, in_file
-from circuit_ls.planner.device_inputs import kernel_target
+from circuit_ls.planner.compare.uncovered import SiteGap
+from circuit_ls.planner.deployment import kernel_target
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.fusion.shapes import Shape
 from circuit_ls.planner.kernels.families import node_point
-from circuit_ls.planner.uncovered import SiteGap
+from circuit_ls.planner.shapes import Shape
 from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import build_of
@@ -27,13 +27,13 @@ _NO_VALUE = "none"
 
 
 def listing_family(gap: SiteGap, kernel: Kernel) -> Family | None:
-    manifest = gap.planning.project.manifest(gap.planning.setup.hardware.name)
+    manifest = gap.deployment.project.manifest(gap.deployment.class_name)
     return next((family for family in manifest.families if kernel in family.kernels), None) if manifest else None
 
 
 def new_family(project: Project, gap: SiteGap, kernel: Kernel, rows: Range) -> Changes:
     """In the nearest manifest of the gap's class."""
-    documents = project.family_documents(gap.planning.setup.hardware.name)
+    documents = project.family_documents(gap.deployment.class_name)
     steps = OPS[gap.shape.node.op].steps or ()
     compute = "tensor_core" if "mma" in steps or "softmax" in steps else "memory" if steps == ("move",) else "cuda_core"
     stated = {
@@ -54,8 +54,8 @@ def new_family(project: Project, gap: SiteGap, kernel: Kernel, rows: Range) -> C
 
 def extended_family(project: Project, gap: SiteGap, kernel: Kernel, family: Family, place: PipelinePlace) -> Changes:
     """Only what the family lacks is added."""
-    setup, name = gap.planning.setup, gap.shape.node.name
-    part, item = overlaid(project.family_documents(setup.hardware.name), "family")[family.id]
+    deployment, name = gap.deployment, gap.shape.node.name
+    part, item = overlaid(project.family_documents(deployment.class_name), "family")[family.id]
     document, text = project.documents([part.path])[0], part.entry.text
     table = next(each for each in typed_root(part.checked, document.format).walk() if each.node is item.view.table)
     edits: list[Edit] = []
@@ -63,7 +63,7 @@ def extended_family(project: Project, gap: SiteGap, kernel: Kernel, family: Fami
         edits += new_pairs(text, table, ("pipeline",), _pipelines(gap))
     if place in ("kernel", "context"):
         edits += new_pairs(text, table, ("kernel_pipeline", str(kernel)), _pipelines(gap, place == "context"))
-    if all(each.family.id != family.id for each in setup.available.families.implementing(gap.shape)):
+    if all(each.family.id != family.id for each in deployment.kernels.families.implementing(gap.shape)):
         edits += new_item(text, table, "op", _op_entry(gap.shape))
     unread, points = _points_needed(gap, family)
     for index in unread:
@@ -106,15 +106,17 @@ def _key_in_context(shape: Shape) -> str:
 
 def _points_needed(gap: SiteGap, family: Family) -> tuple[list[int], list[Mapping[str, str]]]:
     """The parameters, by index, that need an `absent` value, and the values of the points that the family lacks."""
-    setup, unread = gap.planning.setup, list[int]()
-    compiled = (each.points for each in setup.available.families.members if each.family.id == family.id)
+    deployment, unread = gap.deployment, list[int]()
+    compiled = (each.points for each in deployment.kernels.families.members if each.family.id == family.id)
     known = [point.values for point in (*next(compiled, ()), *family.points)]
     needed: list[Mapping[str, str]] = []
     for shape in dict.fromkeys(each.shape for each in gap.nodes):
         values: dict[str, str] = {}
         for index, param in enumerate(family.params):
             try:
-                values |= node_point(replace(family, params=(param,)), shape, setup.model.graph, setup.settings)
+                values |= node_point(
+                    replace(family, params=(param,)), shape, deployment.model.graph, deployment.settings
+                )
             except PlanError:
                 unread += [] if index in unread else [index]
                 values |= {} if param.kind == "runtime" else {param.name: _NO_VALUE}
@@ -130,9 +132,9 @@ def _point_files(project: Project, gap: SiteGap, kernel: Kernel, nearest: Point)
 
 
 def _source_of(project: Project, gap: SiteGap, kernel: Kernel) -> str:
-    setup = gap.planning.setup
-    if setup.available.sources is not None:
-        build = build_of(project, kernel_target(setup.model, setup.hardware.name))
+    deployment = gap.deployment
+    if deployment.kernels.sources is not None:
+        build = build_of(project, kernel_target(deployment.model, deployment.class_name))
         if module := build.modules.get(kernel.module):
             return module.path
-    return f"kernels/{setup.hardware.name}/common/{kernel.module}.cu"
+    return f"kernels/{deployment.class_name}/common/{kernel.module}.cu"

@@ -21,13 +21,16 @@ from circuit_ls.ide.drafting.insertions import Draft, free_name, new_entry
 from circuit_ls.ide.drafts import TODO
 from circuit_ls.ide.edits import Changes, merged, with_changes
 from circuit_ls.model.catalog import list_models
+from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import Model
-from circuit_ls.planner.fusion.shapes import is_quantized
-from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.results import Outcome
+from circuit_ls.planner.compare.uncovered import SiteGap, site_gaps, uncovered_count
+from circuit_ls.planner.deployment import Deployment, deploy
+from circuit_ls.planner.fusion.grouping import is_placeholder
+from circuit_ls.planner.fusion.selection import Outcome
+from circuit_ls.planner.fusion.verdicts import verdict
+from circuit_ls.planner.preflight import checked_device
 from circuit_ls.planner.runs import REPORT_RUNS, Run
-from circuit_ls.planner.uncovered import SiteGap, site_gaps, uncovered_count
+from circuit_ls.planner.shapes import is_quantized
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit
@@ -38,7 +41,7 @@ _CACHE = "kv_cache_dtype"
 
 
 def draft_rule(
-    planner: Planner,
+    project: Project,
     site: str,
     kernel: str | None = None,
     models: Sequence[Model] | None = None,
@@ -49,29 +52,31 @@ def draft_rule(
     if kernel is not None and not _KERNEL.fullmatch(kernel):
         raise UserError(f"{quote(kernel)} is not a kernel; write it as `module::func`")
     launched = Kernel.parse(kernel) if kernel else Kernel(TODO, _identifier(site))
-    gaps = _find_gaps(planner, site, _own_models(planner) if models is None else models, device, run)
+    gaps = _find_gaps(project, site, _own_models(project) if models is None else models, device, run)
     gap = next((each for each in gaps if _takes_its_weight(each, launched)), gaps[0])
-    draft = _chosen_draft(planner.project, gap, launched)
-    setup = gap.planning.setup
-    assert setup.device is not None
-    notes = [f"The rule `{draft.name}` is for `{site}` of {setup.model.label} on {setup.device.id}.", *draft.notes]
-    if others := [each for each in gaps if each is not gap and each.planning is gap.planning]:
+    draft = _chosen_draft(project, gap, launched)
+    deployment = gap.deployment
+    notes = [
+        f"The rule `{draft.name}` is for `{site}` of {deployment.model.label} on {deployment.device.id}.",
+        *draft.notes,
+    ]
+    if others := [each for each in gaps if each is not gap and each.deployment is gap.deployment]:
         formats = [" x ".join(filter(None, each.nodes[0].formats[1:])) or each.shape.node.name for each in others]
         notes.append(f"The site also has nodes in {listed(formats, 'and')}; draft again, with their kernel.")
     return draft._replace(notes=notes)
 
 
-def _own_models(planner: Planner) -> list[Model]:
+def _own_models(project: Project) -> list[Model]:
     """Those that can be loaded. If none can, the reason is raised."""
-    models, refs = [], list_models(planner.project)
+    models, refs = [], list_models(project)
     for ref in refs:
         with suppress(UserError):
-            models.append(planner.model(ref))
-    return models or [planner.model(ref) for ref in refs]
+            models.append(load_model(project, *ref))
+    return models or [load_model(project, *ref) for ref in refs]
 
 
 def _find_gaps(
-    planner: Planner, site: str, models: Sequence[Model], device: str | None, run: Run | None
+    project: Project, site: str, models: Sequence[Model], device: str | None, run: Run | None
 ) -> list[SiteGap]:
     """On the first device that has any."""
     sites = {model: dict.fromkeys(node.site for node in model.graph.nodes) for model in models}
@@ -82,11 +87,11 @@ def _find_gaps(
         advice = did_you_mean(closest(site, known), "a site is `<block>.<node>`, as `circuit-ls gaps` lists them")
         raise UserError(f"{whose} site {quote(site)}{advice}")
     failures, is_covered = [], False
-    for device_id in planner.devices if device is None else [planner.device(device).id]:
+    for device_id in [each.id for each in project.devices] if device is None else [checked_device(project, device).id]:
         gaps: list[SiteGap] = []
         for model in having:
             try:
-                gaps += site_gaps(planner.planning(model, device_id), site, run)
+                gaps += site_gaps(deploy(project, model, device_id), site, run)
                 is_covered = True
             except UserError as error:
                 failures.append(error)
@@ -118,32 +123,32 @@ class _Candidate(NamedTuple):
 
 def _chosen_draft(project: Project, gap: SiteGap, kernel: Kernel) -> Draft:
     """The simplest draft that covers most of the gap's nodes, and costs no other node its rule."""
-    setup, site, runs = gap.planning.setup, gap.shape.node.site, gap.runs
-    assert setup.device is not None
-    before = uncovered_count(gap.planning, runs, site)
+    deployment, site, runs = gap.deployment, gap.shape.node.site, gap.runs
+    before = uncovered_count(gap.deployment, runs, site)
     goal = before - sum(each.number for each in gap.nodes)
     partial: list[tuple[int, Draft]] = []
     reasons, harm = [], ""
     for candidate in _candidates(project, gap, kernel):
         draft = candidate.draft
-        after = Planner(with_changes(project, draft.changes))
+        after = with_changes(project, draft.changes)
         try:
-            planning = after.planning(setup.model, setup.device.id)
-            verdicts = [planning.verdicts(run)[draft.name] for run in runs]
+            drafted = deploy(after, deployment.model, deployment.device.id)
+            new_rule = next(each for each in drafted.rules if each.id == draft.name)
+            verdicts = [verdict(new_rule, drafted.plan(run)) for run in runs]
         except RefusedError as error:
             reasons.append(str(error))
             continue
         if verdicts[0].outcome is Outcome.KERNEL:
             return _noting(draft, f"It is not chosen yet: {verdicts[0].reason}.")
         reasons.append(verdicts[0].reason)
-        if (left := uncovered_count(planning, runs, site)) >= before:
+        if (left := uncovered_count(drafted, runs, site)) >= before:
             continue
-        if candidate.may_harm and (broken := _newly_refused(Planner(project), after, setup.device.id, draft.name)):
+        if candidate.may_harm and (broken := _newly_refused(project, after, deployment.device.id, draft.name)):
             harm = f", and to declare this one would break the rule {quote(broken)}"
             continue
-        if all(verdict.outcome is not Outcome.CHOSEN for verdict in verdicts):
-            draft = _without_new_rule(candidate, planning, gap)
-        draft = _noting(draft, *_policy_notes(planning, runs, draft.name))
+        if all(each.outcome is not Outcome.CHOSEN for each in verdicts):
+            draft = _without_new_rule(candidate, drafted, gap)
+        draft = _noting(draft, *_policy_notes(drafted, runs, draft.name))
         if left <= goal:
             return draft
         partial.append((left, draft))
@@ -158,25 +163,25 @@ def _noting(draft: Draft, *notes: str) -> Draft:
     return draft._replace(notes=[*draft.notes, *notes])
 
 
-def _without_new_rule(candidate: _Candidate, planning: ModelPlanner, gap: SiteGap) -> Draft:
+def _without_new_rule(candidate: _Candidate, drafted: Deployment, gap: SiteGap) -> Draft:
     """For a site that a rule of the class takes as soon as the family allows it."""
-    rows = (row for run in gap.runs for row in planning.primary(run).sites)
-    name = next(row.rule for row in rows if gap.shape.node.site in row.sites and not row.placeholder)
+    rows = (row for run in gap.runs for row in drafted.plan(run).sites)
+    name = next(row.rule.id for row in rows if gap.shape.node.site in row.sites and not is_placeholder(row.rule))
     return Draft(name, candidate.family, [*candidate.notes, "That rule exists already, so only its family changes."])
 
 
-def _policy_notes(planning: ModelPlanner, runs: Sequence[Run], rule_id: str) -> Iterator[str]:
-    audits = ((run, planning.audit(run)) for run in runs)
+def _policy_notes(drafted: Deployment, runs: Sequence[Run], rule_id: str) -> Iterator[str]:
+    audits = ((run, drafted.audit(drafted.plan(run))) for run in runs)
     if broken := [run for run, audit in audits if audit and any(each.rule == rule_id for each in audit.violations)]:
         where = listed(broken, "and", most=4)
         yield f"It breaks the class's tensor-core policy in {where}; lower its `rows`, or exempt it."
 
 
-def _newly_refused(before: Planner, after: Planner, device: str, new_rule: str) -> str | None:
+def _newly_refused(before: Project, after: Project, device: str, new_rule: str) -> str | None:
     for model, run in product(_own_models(before), (*REPORT_RUNS, Run("draft", 1), Run("verify", 2))):
         with suppress(UserError):
-            plans = (planner.planning(model, device).primary(run) for planner in (before, after))
-            earlier, later = ({refusal.rule for refusal in plan.fusion.refusals} for plan in plans)
+            plans = (deploy(each, model, device).plan(run) for each in (before, after))
+            earlier, later = ({refusal.rule for refusal in plan.refusals} for plan in plans)
             if broken := later - earlier - {new_rule}:
                 return min(broken)
     return None
@@ -199,16 +204,16 @@ def _candidates(project: Project, gap: SiteGap, kernel: Kernel) -> Iterator[_Can
 
 
 def _new_kernel_note(gap: SiteGap, kernel: Kernel) -> str:
-    known = [str(each) for family, _ in gap.planning.setup.available.families.members for each in family.kernels]
+    known = [str(each) for family, _ in gap.deployment.kernels.families.members for each in family.kernels]
     return f"No family lists `{kernel}`, so it gets one of its own{did_you_mean(near_miss(str(kernel), known)) or '.'}"
 
 
 def _rule(project: Project, gap: SiteGap, kernel: Kernel, family: Family | None, names_block: bool) -> dict[str, Any]:
-    setup, node = gap.planning.setup, gap.shape.node
-    launching = [rule for rule in setup.rules if rule.kernels == (kernel,) and not rule.runs]
+    deployment, node = gap.deployment, gap.shape.node
+    launching = [rule for rule in deployment.rules if rule.kernels == (kernel,) and not rule.runs]
     rivals = [
         rule
-        for rule in setup.rules
+        for rule in deployment.rules
         if any(element.op == node.op and node.role in (element.roles or [node.role]) for element in rule.pattern)
     ]
     fewest, most = min(run.rows for run in gap.runs), max(run.rows for run in gap.runs)
@@ -216,7 +221,7 @@ def _rule(project: Project, gap: SiteGap, kernel: Kernel, family: Family | None,
     first = min([fewest, *(rule.rows.hi + 1 for rule in rivals)]) if rivals else 1
     documents = project.documents(project.paths_of(FUSIONS))
     taken = {name for document in documents for kind in ("rule", "route") for name in document.names(kind)}
-    site, cache = _identifier(node.site), setup.settings.get(_CACHE)
+    site, cache = _identifier(node.site), deployment.settings.get(_CACHE)
     return {
         "id": free_name(f"{site}_{'draft' if kernel.module == TODO else kernel.func}", taken),
         "pattern": [_element(gap, names_block)],
@@ -258,7 +263,7 @@ def _repeat(launching: Sequence[Rule], family: Family | None, most_rows: int) ->
 
 def _with_audit_row(project: Project, gap: SiteGap, rule: dict[str, Any]) -> Changes:
     """The rule goes into the nearest FUSIONS.toml of the gap's class."""
-    class_name = gap.planning.setup.hardware.name
+    class_name = gap.deployment.class_name
     path = (project.rule_set(class_name).files or [fusions_path(class_name)])[-1]
     changes, audit = new_entry(project, path, "rule", rule), project.answer(AUDIT_PATH)
     if folder_class(path) == reference_class(project) and isinstance(audit, str) and (table := audit_table(audit)):

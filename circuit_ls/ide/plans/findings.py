@@ -10,7 +10,7 @@ from circuit_ls.ide.plans import codes
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, device_anchor, exemption_anchors, in_force
 from circuit_ls.ide.plans.inspections import Inspection
 from circuit_ls.model.catalog import may_hide_recipe
-from circuit_ls.planner.plan_set import PlanSet
+from circuit_ls.planner.compare.plan_set import PlanSet
 from circuit_ls.planner.runs import PREFILL_MODES
 from circuit_ls.project.launch_rows import oversized_launches
 from circuit_ls.project.snapshot import Project
@@ -29,7 +29,7 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
             violations.setdefault(anchors[str(rule)], []).append(each)
         for rule in dict.fromkeys(refusal.rule for refusal in each.refusals):
             refusals.setdefault(anchors[rule], []).append(each)
-        for missing in each.missing_settings:
+        for missing in each.plan.missing_settings if each.plan else ():
             anchor = anchors[missing.rules[0]]
             lacking.setdefault((anchor, missing.cause), []).append(each)
         if each.fault and (faulty := anchors.get(each.faulty_rule or "")):
@@ -47,7 +47,7 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
         *_oversized_launches(project, inspections),
     )
     # A model that does not load might need any exemption.
-    has_every_model = not (plans.unplanned or may_hide_recipe(project))
+    has_every_model = not (plans.unloaded or may_hide_recipe(project))
     return [*found, *(_unused_exemptions(project, inspections) if has_every_model else ())]
 
 
@@ -94,7 +94,7 @@ def _unused_exemptions(project: Project, inspections: Iterable[Inspection]) -> I
         by_class.setdefault(each.class_name, []).append(each)
     for class_name, plans in by_class.items():
         # A plan that fails might have needed any of them.
-        if any(each.fault or each.missing_settings for each in plans):
+        if any(not each.plan or each.plan.missing_settings for each in plans):
             continue
         audited = [each for each in plans if each.audit]
         used = {finding.exemption for each in audited if each.audit for finding in each.audit.exempted}

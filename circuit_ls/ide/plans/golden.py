@@ -12,28 +12,28 @@ from circuit_ls.ide.plans.unused_rules import unused_rules
 from circuit_ls.model.catalog import recipe_entries, recipe_names
 from circuit_ls.model.loading import faults_of
 from circuit_ls.model.model import Model
-from circuit_ls.planner.plan_set import golden_jobs
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.compare.plan_set import PlanSet, golden_plans
 from circuit_ls.planner.runs import PLANNED_MODES, Job
 from circuit_ls.project.blocking import class_faults
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.golden import drawings_of, file_name, golden_plans, plan_files
+from circuit_ls.report.golden import drawings_of, file_name, golden_files, plan_files
 
 _REMEDY = f"`circuit-ls plan --golden {GOLDEN_FOLDER}` writes them"
 _MOST_FILES = 6
 
 
-def golden_findings(planner: Planner) -> Iterator[PlanFinding]:
-    project, (jobs, unloaded) = planner.project, golden_jobs(planner)
-    models = {ref: planner.model(ref) for ref in dict.fromkeys(job.model for job in jobs)}
+def golden_findings(project: Project) -> Iterator[PlanFinding]:
+    plans = golden_plans(project)
+    jobs = plans.jobs
+    models = {job.model: plans.models[job.model] for job in jobs}
     understood = {ref for ref, model in models.items() if not _has_newer_keys(project, model)}
-    are_all_known = not _may_hide_golden_recipe(project, {name for name, _ in unloaded})
+    are_all_known = not _may_hide_golden_recipe(project, {ref.id for ref in plans.unloaded})
     if stored := plan_files(project.listing(GOLDEN_FOLDER).files):
         made = {file_name(models[job.model], job.run): job for job in jobs}
         extra = [name for name in stored if name not in made] if are_all_known else []
-        yield from _stale_files(planner, [job for job in jobs if job.model in understood], extra, made)
+        yield from _stale_files(plans, [job for job in jobs if job.model in understood], extra, made)
     if are_all_known and len(understood) == len(models):
-        yield from unused_rules(planner, jobs)
+        yield from unused_rules(plans)
 
 
 def _has_newer_keys(project: Project, model: Model) -> bool:
@@ -52,11 +52,11 @@ def _may_hide_golden_recipe(project: Project, unloaded: set[str]) -> bool:
 
 
 def _stale_files(
-    planner: Planner, jobs: Iterable[Job], extra: Sequence[str], made: dict[str, Job]
+    plans: PlanSet, jobs: Iterable[Job], extra: Sequence[str], made: dict[str, Job]
 ) -> Iterator[PlanFinding]:
     """One finding for each recipe."""
-    project, faults = planner.project, dict[str, dict[str, list[str]]]()
-    for plan in golden_plans(planner, jobs):
+    project, faults = plans.project, dict[str, dict[str, list[str]]]()
+    for plan in golden_files(plans, jobs):
         stored = project.answer(f"{GOLDEN_FOLDER}/{plan.file_name}")
         if plan.is_stale(stored if isinstance(stored, str) else None):
             fault = "missing" if stored is None else "different"

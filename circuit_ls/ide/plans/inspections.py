@@ -1,39 +1,40 @@
-"""Makes one plan, and keeps what the lenses and findings need of it."""
+"""This makes one plan, and keeps what the lenses and findings need of it."""
 
 from typing import NamedTuple
 
 from circuit_ls.errors import UserError
+from circuit_ls.planner.compare.plan_set import PlanSet
+from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.errors import BlockedError, PlanError, cause_of
-from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.planner import Planner
-from circuit_ls.planner.results import Audit, MissingSetting, Refusal
+from circuit_ls.planner.fusion.audit import Audit
+from circuit_ls.planner.fusion.group_checks import Refusal
+from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.runs import Job
 
 
 class Inspection(NamedTuple):
-    """What one plan shows, or why there is none."""
+    """An inspection has one plan with its audit, or the reason why there is no plan."""
 
     job: Job
     class_name: str
-    planning: ModelPlanner | None = None  # None if there is no plan
-    refusals: tuple[Refusal, ...] = ()
+    plan: Plan | None = None
     audit: Audit | None = None
     fault: str | None = None
     faulty_rule: str | None = None
-    missing_settings: tuple[MissingSetting, ...] = ()
-    is_blocked: bool = False  # the fault is an error that has a finding of its own
+    is_blocked: bool = False  # This is true if an error that has a finding of its own stops the plan.
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return [refusal for each in self.plan.with_arms for refusal in each.refusals] if self.plan else []
 
 
-def inspect(planner: Planner, job: Job) -> Inspection:
-    devices = (device.class_name for device in planner.project.devices if device.id == job.device)
-    class_name = next(devices, "") if job.device else planner.model(job.model).target.class_name or ""
+def inspect(plans: PlanSet, job: Job) -> Inspection:
     try:
-        planning = planner.planning_of(job)
-        refusals = tuple(refusal for planned in planning.plans(job.run) for refusal in planned.plan.fusion.refusals)
-        audit, missing = planning.audit(job.run), planning.missing_settings(job.run)
-        return Inspection(job, class_name, planning, refusals, audit, missing_settings=missing)
-    except UserError as error:
-        rule = error.rule if isinstance(error, PlanError) else None
+        planned = plans.deployment(job)
+        plan = planned.plan(job.run)
         return Inspection(
-            job, class_name, fault=cause_of(error), faulty_rule=rule, is_blocked=isinstance(error, BlockedError)
+            job, planned.class_name, plan, planned.audit(plan) if isinstance(planned, Deployment) else None
         )
+    except UserError as error:
+        rule, is_blocked = error.rule if isinstance(error, PlanError) else None, isinstance(error, BlockedError)
+        return Inspection(job, plans.class_of(job), fault=cause_of(error), faulty_rule=rule, is_blocked=is_blocked)

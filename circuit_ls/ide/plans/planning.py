@@ -12,37 +12,38 @@ from circuit_ls.ide.plans.rule_use import rule_use_stage
 from circuit_ls.ide.plans.stages import Stage
 from circuit_ls.ide.plans.wording import obstacle
 from circuit_ls.model.model import Model
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.compare.plan_set import project_plans
+from circuit_ls.planner.deployment import deploy
 from circuit_ls.planner.runs import Job
+from circuit_ls.project.snapshot import Project
 
 Choose = Callable[[], tuple[Model, str]]
 
 
 def plan_stages(
-    planner: Planner, choose: Choose, with_progress: Callable[[Sequence[Job]], Iterable[Job]] = iter
+    project: Project, choose: Choose, with_progress: Callable[[Sequence[Job]], Iterable[Job]] = iter
 ) -> Iterator[Stage]:
     """Every stage, in order. One that fails says why, and the later ones are still made."""
-    yield from _chosen_stages(planner, choose)
-    project, plans = planner.project, plan_set(planner)
-    inspections = [inspect(planner, job) for job in with_progress(plans.jobs)]
-    stage, overlaps = rule_use_stage(planner, inspections, len(plans.unplanned)), overlaps_in(project, inspections)
+    yield from _chosen_stages(project, choose)
+    plans = project_plans(project)
+    inspections = [inspect(plans, job) for job in with_progress(plans.jobs)]
+    stage, overlaps = rule_use_stage(project, inspections, len(plans.unloaded)), overlaps_in(project, inspections)
     notes = rival_notes(overlaps)
     yield stage._replace(
         notes={rule: f"{note}\n\n{notes[rule]}" if rule in notes else note for rule, note in stage.notes.items()},
         findings=(*findings_of(project, inspections, plans), *unlisted_pairs(project, overlaps)),
     )
-    yield Stage("golden", findings=tuple(golden_findings(planner)))
+    yield Stage("golden", findings=tuple(golden_findings(project)))
 
 
-def _chosen_stages(planner: Planner, choose: Choose) -> Iterator[Stage]:
+def _chosen_stages(project: Project, choose: Choose) -> Iterator[Stage]:
     try:
         model, device = choose()
     except UserError as error:
         yield from (Stage(name, obstacle=obstacle(error)) for name in ("chosen", "devices"))
         return
     try:
-        yield chosen_stage(planner, model, device)
+        yield chosen_stage(deploy(project, model, device))
     except UserError as error:
         yield Stage("chosen", obstacle=obstacle(error))
-    yield devices_stage(planner, model)
+    yield devices_stage(project, model)

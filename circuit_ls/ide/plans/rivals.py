@@ -9,6 +9,7 @@ from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, in_force
 from circuit_ls.ide.plans.codes import UNLISTED_PAIR
 from circuit_ls.ide.plans.inspections import Inspection
+from circuit_ls.planner.fusion.verdicts import critical_pairs
 from circuit_ls.planner.runs import Job
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.document import Paragraph, prose
@@ -29,13 +30,14 @@ class Overlap(NamedTuple):
 def overlaps_in(project: Project, inspections: Sequence[Inspection]) -> list[Overlap]:
     rules = cache(partial(in_force, project, section="rule"))
     found, seen = dict[tuple[Anchor, Anchor], Overlap](), set[object]()
-    for job, class_name, planning, *_ in inspections:
-        # The devices of a class mostly share their plans.
-        if planning and (plans := (planning.setup.planner, job.run)) not in seen:
-            seen.add(plans)
-            for winner, loser, sites in planning.critical_pairs(job.run):
-                pair = rules(class_name)[winner], rules(class_name)[loser]
-                found.setdefault(pair, Overlap(*pair, tuple(sites), job))
+    for job, class_name, primary, *_ in inspections:
+        for plan in primary.with_arms if primary else ():
+            # Many runs, and the devices of a class, share a fusion.
+            if (class_name, plan.fusion) not in seen:
+                seen.add((class_name, plan.fusion))
+                for winner, loser, sites in critical_pairs(plan):
+                    pair = rules(class_name)[winner], rules(class_name)[loser]
+                    found.setdefault(pair, Overlap(*pair, tuple(sites), job))
     return list(found.values())
 
 

@@ -6,28 +6,30 @@ from collections.abc import Iterable
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import listed
 from circuit_ls.ide.plans.wording import share_text
-from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.results import RunResult, SiteGroups
+from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.fusion.grouping import is_placeholder
+from circuit_ls.planner.fusion.plan import SiteGroups
+from circuit_ls.planner.report import CostedPlan
 from circuit_ls.report.figures import milliseconds
 
 _MOST_SITES = 3
 _SMALLEST_US = 0.05
 
 
-def saving(planning: ModelPlanner, result: RunResult, rule: str) -> str:
+def saving(deployment: Deployment, result: CostedPlan, rule: str) -> str:
     """A clause. A placeholder has a time too, so the times are compared only if the same nodes have a rule."""
-    others = planning.without(rules=[rule])
+    others = deployment.without(rules=[rule])
     try:
-        uncovered, without = _uncovered(result.plan.sites), _uncovered(others.primary(result.run).sites)
+        plan = others.plan(result.run)
+        uncovered, without = _uncovered(result.plan.sites), _uncovered(plan.sites)
         if lost := without - uncovered:
             return f"without it no rule covers {listed(sorted(lost), 'and', _MOST_SITES)}"
         if gained := uncovered - without:
             return f"only without it does a rule cover {listed(sorted(gained), 'and', _MOST_SITES)}"
-        without_us = others.step(others.plans(result.run)[0]).expected_us
+        without_us = others.cost(plan).expected.time_us
     except UserError:
         return "there is no plan without it"
-    assert result.expected_us
-    saved = without_us - result.expected_us
+    saved = without_us - result.expected.time_us
     if abs(saved) < _SMALLEST_US:
         return "it saves no expected time"
     time = f"{abs(saved):.1f} µs" if abs(saved) < 1000 else f"{milliseconds(abs(saved), 2)} ms"
@@ -37,4 +39,4 @@ def saving(planning: ModelPlanner, result: RunResult, rule: str) -> str:
 
 def _uncovered(rows: Iterable[SiteGroups]) -> Counter[str]:
     """The number of placeholders at each site."""
-    return sum((Counter(dict.fromkeys(row.sites, row.groups)) for row in rows if row.placeholder), Counter())
+    return sum((Counter(dict.fromkeys(row.sites, row.groups)) for row in rows if is_placeholder(row.rule)), Counter())

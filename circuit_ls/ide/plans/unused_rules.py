@@ -11,33 +11,35 @@ from circuit_ls.formats.schema.wording import quote
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, in_force
 from circuit_ls.ide.plans.codes import UNUSED_RULE
 from circuit_ls.model.catalog import list_models
+from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import Model
 from circuit_ls.model.ranks import tensor_ranks
 from circuit_ls.model.splits import degree_problem
-from circuit_ls.planner.compare.why import explain
-from circuit_ls.planner.fusion.matching import misfit
-from circuit_ls.planner.fusion.selection import holds
-from circuit_ls.planner.fusion.shapes import Shape, Shapes
-from circuit_ls.planner.graph_planner import graph_planner
-from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.compare.plan_set import PlanSet
+from circuit_ls.planner.compare.why import RuleUses
+from circuit_ls.planner.deployment import ModelOnClass
+from circuit_ls.planner.fusion.fuser import fuser_of
+from circuit_ls.planner.fusion.matching import failing_key
+from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.runs import PREFILL_MODES, Job
+from circuit_ls.planner.settings import holds
+from circuit_ls.planner.shapes import Shape, Shapes
 from circuit_ls.project.memo import memoized_last
 from circuit_ls.project.snapshot import Project
 
 _MOST_DEVICES = 8
 
 
-def unused_rules(planner: Planner, golden_jobs: Sequence[Job]) -> Iterator[PlanFinding]:
+def unused_rules(plan_set: PlanSet) -> Iterator[PlanFinding]:
     """Only the rules of the golden recipes' own classes are judged."""
-    by_class: dict[str, list[Job]] = {}
-    for job in golden_jobs:
-        by_class.setdefault(planner.model(job.model).target.class_name or "", []).append(job)
-    classes, circuits = {name: _GoldenPlans(planner, jobs) for name, jobs in by_class.items()}, _Circuits(planner)
+    project, by_class = plan_set.project, dict[str, list[Job]]()
+    for job in plan_set.jobs:
+        by_class.setdefault(plan_set.class_of(job), []).append(job)
+    classes, circuits = {name: _GoldenPlans(plan_set, jobs) for name, jobs in by_class.items()}, _Circuits(project)
     judges: dict[Anchor, tuple[Rule, list[_GoldenPlans]]] = {}
     for name, plans in classes.items():
-        anchors = in_force(planner.project, name, "rule")
-        for rule in planner.project.rule_set(name).rules:
+        anchors = in_force(project, name, "rule")
+        for rule in project.rule_set(name).rules:
             judges.setdefault(anchors[rule.id], (rule, []))[1].append(plans)
     for anchor, (rule, golden) in judges.items():
         if message := _fault(rule, golden, circuits):
@@ -47,20 +49,23 @@ def unused_rules(planner: Planner, golden_jobs: Sequence[Job]) -> Iterator[PlanF
 class _GoldenPlans:
     """Those of one class."""
 
-    def __init__(self, planner: Planner, jobs: Sequence[Job]) -> None:
-        self.plannings: dict[Job, ModelPlanner] = {}
+    def __init__(self, plan_set: PlanSet, jobs: Sequence[Job]) -> None:
+        self._plan_set = plan_set
+        self.plans: dict[Job, Plan] = {}
         self.chosen: dict[str, Job] = {}  # by rule id, the first plan that has it
         for job in jobs:
             with suppress(UserError):
-                planning = planner.planning_of(job)
-                if planning.setup.planner.is_checked(job.run):
-                    self.chosen = dict.fromkeys(_chosen(planning, job), job) | self.chosen
-                    self.plannings[job] = planning
-        self._failed_modes = {job.run.mode for job in jobs if job not in self.plannings}
+                if (recipe := plan_set.deployment(job)).is_checked(job.run):
+                    self.plans[job] = recipe.plan(job.run)
+                    self.chosen = dict.fromkeys(_chosen(self.plans[job]), job) | self.chosen
+        self._failed_modes = {job.run.mode for job in jobs if job not in self.plans}
+
+    def named_plans(self) -> Iterator[tuple[Job, str, Plan]]:
+        return ((job, self._plan_set.class_of(job), plan) for job, plan in self.plans.items())
 
     def can_judge(self, rule: Rule) -> bool:
-        unplanned = set(PREFILL_MODES) - {job.run.mode for job in self.plannings}
-        return bool(self.plannings) and self._failed_modes.isdisjoint(rule.modes) and not unplanned >= set(rule.modes)
+        unplanned = set(PREFILL_MODES) - {job.run.mode for job in self.plans}
+        return bool(self.plans) and self._failed_modes.isdisjoint(rule.modes) and not unplanned >= set(rule.modes)
 
     def may_fall_back_on(self, rule: Rule) -> bool:
         """Whether a plan takes the rule once the kernels of all `bit_identical` rules are gone, or cannot be made."""
@@ -69,41 +74,42 @@ class _GoldenPlans:
 
     @cached_property
     def _fallbacks(self) -> tuple[set[str], set[str]]:
-        chosen, failed_modes, reduced = set[str](), set[str](), dict[object, ModelPlanner]()
-        for job, planning in self.plannings.items():
+        chosen, failed_modes, reduced = set[str](), set[str](), dict[object, ModelOnClass]()
+        for job in self.plans:
             if job.model not in reduced:
-                rules = (rule for rule in planning.setup.rules if rule.numerics == "bit_identical")
-                reduced[job.model] = planning.without(kernels=[kernel for rule in rules for kernel in rule.kernels])
+                recipe = self._plan_set.deployment(job)
+                rules = (rule for rule in recipe.rules if rule.numerics == "bit_identical")
+                reduced[job.model] = recipe.without(kernels=[kernel for rule in rules for kernel in rule.kernels])
             try:
-                chosen.update(_chosen(reduced[job.model], job))
+                chosen.update(_chosen(reduced[job.model].plan(job.run)))
             except UserError:
                 failed_modes.add(job.run.mode)
         return chosen, failed_modes
 
 
-def _chosen(planning: ModelPlanner, job: Job) -> list[str]:
-    return [rule for planned in planning.plans(job.run) for rule in planned.plan.fusion.grouping.counts]
+def _chosen(plan: Plan) -> list[str]:
+    return [rule for each in plan.with_arms for rule in each.grouping.counts]
 
 
 class _Circuits:
     """The kinds of node in the project's models."""
 
-    def __init__(self, planner: Planner) -> None:
-        refs, models = list_models(planner.project), []
+    def __init__(self, project: Project) -> None:
+        refs, models = list_models(project), []
         for ref in refs:
             with suppress(UserError):
-                models.append(planner.model(ref))
-        self._planner, self._are_all_built = planner, len(models) == len(refs)
+                models.append(load_model(project, *ref))
+        self._project, self._are_all_built = project, len(models) == len(refs)
         self.golden_models = [model for model in models if model.recipe and model.recipe.golden]
         self._others = [model for model in models if model not in self.golden_models]
-        self.golden = [shape for model in self.golden_models for shape in _shapes(planner.project, model, 1)]
+        self.golden = [shape for model in self.golden_models for shape in _shapes(project, model, 1)]
 
     def may_fit_another(self, element: Element) -> bool:
         """A node of a model that is not golden, whole or split over devices. One that cannot be built may have it."""
         try:
             for degree, model in product(range(1, _MOST_DEVICES + 1), self._others):
-                self._planner.check_cancelled()
-                if _fits(element, _shapes(self._planner.project, model, degree)):
+                self._project.check_cancelled()
+                if _fits(element, _shapes(self._project, model, degree)):
                     return True
         except UserError:
             return True
@@ -113,13 +119,13 @@ class _Circuits:
 @memoized_last(64)
 def _shapes(project: Project, model: Model, degree: int) -> list[Shape]:
     if degree == 1:
-        return graph_planner(project, model.graph).fuser.shapes.all
+        return fuser_of(model.graph).shapes.all
     graphs = () if degree_problem(model, degree) else tensor_ranks(project, model, degree).graphs
     return [shape for graph in dict.fromkeys(graphs) for shape in Shapes(graph).all]
 
 
 def _fits(element: Element, shapes: Iterable[Shape]) -> bool:
-    return any(misfit(element, shape) is None for shape in shapes)
+    return any(failing_key(element, shape) is None for shape in shapes)
 
 
 def _fault(rule: Rule, golden: Sequence[_GoldenPlans], circuits: _Circuits) -> str | None:
@@ -130,8 +136,8 @@ def _fault(rule: Rule, golden: Sequence[_GoldenPlans], circuits: _Circuits) -> s
         return None
     if rule.numerics == "reference" and any(plans.may_fall_back_on(rule) for plans in golden):
         return None
-    verdicts = ((job, each.verdicts(job.run)[rule.id]) for plans in golden for job, each in plans.plannings.items())
-    return f"no golden plan chooses the rule {name}: {explain(rule, verdicts).stops[0].reason}"
+    use = RuleUses(each for plans in golden for each in plans.named_plans()).of(rule.id)
+    return f"no golden plan chooses the rule {name}: {use.stops[0].reason}"
 
 
 def _is_excused(rule: Rule, circuits: _Circuits) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from circuit_ls.model.checkpoint.matching import Pattern, PatternSet
-from circuit_ls.project.memo import memoized_method
 
 _EXPERT = re.compile(r"[0-9]+\.")
 
@@ -52,7 +51,6 @@ class Quantization:
     def ignore_list(self) -> PatternSet:
         return PatternSet(self.ignored)
 
-    @memoized_method(8192)
     def scheme(self, module: str) -> Scheme | None:
         """Returns a module's scheme, or None if it stays unquantized."""
         for path in names_of(module):

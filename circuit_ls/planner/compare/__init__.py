@@ -1,1 +1,1 @@
-"""Questions over many plans: what an edit changes, and why a rule is chosen or not."""
+"""This part answers questions over many plans, such as what an edit changes and why a rule is chosen."""

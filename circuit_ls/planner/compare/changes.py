@@ -1,21 +1,24 @@
-"""How one plan differs between two versions of a project, and whether that is harm."""
+"""This says how one plan differs between two versions of a project, and whether that is harm."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from circuit_ls.planner.compare.moves import Move, moves_between
-from circuit_ls.planner.results import AuditFinding, Refusal, SiteGroups
+from circuit_ls.planner.fusion.audit import OffTensorCores
+from circuit_ls.planner.fusion.group_checks import Refusal
+from circuit_ls.planner.fusion.grouping import is_placeholder
+from circuit_ls.planner.fusion.plan import SiteGroups
 from circuit_ls.planner.runs import Job
 
 # Sums in another order differ by less than this.
 _LEAST_CHANGE_US = 1e-6
 
 
-class Figures(NamedTuple):
-    """Of one plan. The audit's include its route arms; they are None for an arm, and where the class has no policy."""
+class PlanFigures(NamedTuple):
+    """An offline plan has no times. An arm, and a plan of a class without a policy, have no counts of the audit."""
 
-    time_us: float | None  # the roofline; None offline
+    time_us: float | None  # This is the roofline time.
     materialized_bytes: int
     launches: int
     copies: int
@@ -23,35 +26,35 @@ class Figures(NamedTuple):
     covered: int | None
     violations: int | None
     uncovered_share: float
-    expected_us: float | None  # None offline
+    expected_us: float | None
 
 
 class PlanFacts(NamedTuple):
-    """All of a plan that is compared, but for its digest."""
+    """This is all that is compared of a plan, but for its digest."""
 
-    figures: Figures
+    figures: PlanFigures
     sites: tuple[SiteGroups, ...]
     refusals: tuple[Refusal, ...]
-    expected: Sequence[tuple[tuple[str, ...], float]]  # the sites and the time of each kind of group
-    violations: tuple[AuditFinding, ...]
+    expected: Sequence[tuple[tuple[str, ...], float]]  # This has the sites and the time of each kind of group.
+    violations: tuple[OffTensorCores, ...]
 
 
 class PlanChange(NamedTuple):
     job: Job
-    route: str | None  # names the arm, if it changed in another way than the primary plan
-    before: Figures
-    after: Figures
+    route: str | None  # This names the arm, if it changed in another way than the primary plan.
+    before: PlanFigures
+    after: PlanFigures
     moves: Mapping[Move, frozenset[str]]
-    refusals: tuple[Refusal, ...]  # the new ones
+    refusals: tuple[Refusal, ...]  # These refusals are new.
     measured: bool
-    lost_sites: Mapping[str, tuple[str, ...]]  # those that have no rule any more, each with the rules that it had
-    gained_sites: frozenset[str]  # those that had no rule, and have one
-    new_violations: tuple[AuditFinding, ...]
-    slower_us: float  # in expected time, apart from those sites; below 0 if it is faster, and never so with lost sites
+    lost_sites: Mapping[str, tuple[str, ...]]  # These have no rule any more. Each comes with the rules that it had.
+    gained_sites: frozenset[str]  # These had no rule, and have one now.
+    new_violations: tuple[OffTensorCores, ...]
+    slower_us: float  # This leaves out those sites. It is below 0 if the plan is faster, and 0 if sites are lost.
 
     @property
     def size(self) -> tuple[bool, bool, float, float, int, int]:
-        """What changes are ranked by: harm first, then time."""
+        """Changes are ranked by their harm first, and then by their time."""
         before, after = self.before, self.after
         coverage = abs(after.uncovered_share - before.uncovered_share) if self.lost_sites or self.gained_sites else 0
         return (
@@ -85,7 +88,7 @@ def plan_change(job: Job, route: str | None, old: PlanFacts, new: PlanFacts, mea
 
 
 class _SiteCounts(NamedTuple):
-    """The number of groups at each site."""
+    """This counts the groups at each site."""
 
     covered: dict[str, int]
     uncovered: dict[str, int]
@@ -94,7 +97,7 @@ class _SiteCounts(NamedTuple):
 def _site_counts(plan: PlanFacts) -> _SiteCounts:
     counts = _SiteCounts({}, {})
     for row in plan.sites:
-        groups = counts.uncovered if row.placeholder else counts.covered
+        groups = counts.uncovered if is_placeholder(row.rule) else counts.covered
         for site in row.sites:
             groups[site] = groups.get(site, 0) + row.groups
     return counts
@@ -111,7 +114,7 @@ def _uncovered_anew(old: _SiteCounts, new: _SiteCounts) -> set[str]:
 
 
 def _rules_at(plan: PlanFacts, site: str) -> Iterator[str]:
-    return iter(dict.fromkeys(row.rule for row in plan.sites if site in row.sites and not row.placeholder))
+    return iter(dict.fromkeys(row.rule.id for row in plan.sites if site in row.sites and not is_placeholder(row.rule)))
 
 
 def _time_apart_from(plan: PlanFacts, sites: set[str]) -> float:
@@ -119,6 +122,6 @@ def _time_apart_from(plan: PlanFacts, sites: set[str]) -> float:
     return math.fsum(time_us for own_sites, time_us in plan.expected if sites.isdisjoint(own_sites))
 
 
-def _where(violation: AuditFinding) -> object:
-    """Without the rule, so that renaming one brings no new violation."""
+def _where(violation: OffTensorCores) -> object:
+    """Leaves out the rule, so that renaming one brings no new violation."""
     return violation.site, violation.kernels, violation.weight

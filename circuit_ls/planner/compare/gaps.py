@@ -1,11 +1,11 @@
-"""The work on kernels and rules that would save the most expected time, over many plans."""
+"""This ranks the work on kernels and rules that would save the most expected time, over many plans."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from circuit_ls.planner.cost.step import Step
+from circuit_ls.planner.cost.expected import ExpectedTime
 from circuit_ls.planner.runs import Job
 
 _LEAST_SAVING_US = 0.5
@@ -41,21 +41,21 @@ class _Saving(NamedTuple):
     time_us: float
 
 
-def ranked_gaps(plans: Iterable[tuple[Job, Step]]) -> list[Gap]:
+def ranked_gaps(plans: Iterable[tuple[Job, ExpectedTime]]) -> list[Gap]:
     found = defaultdict[tuple[GapKind, str], dict[Job, list[_Saving]]](lambda: defaultdict(list))
-    for job, step in plans:
-        for saving in _savings(step):
+    for job, expected in plans:
+        for saving in _savings(expected):
             if saving.time_us >= _LEAST_SAVING_US:
                 found[saving.kind, saving.op][job].append(saving)
     gaps = (_gap(kind, op, by_job) for (kind, op), by_job in found.items())
     return sorted(gaps, key=lambda gap: (-gap.saves_us, gap.op, gap.kind))
 
 
-def _savings(step: Step) -> Iterator[_Saving]:
-    for group in step.expected.groups:
+def _savings(expected: ExpectedTime) -> Iterator[_Saving]:
+    for group in expected.groups:
         for kind, time_us in group.shortfalls():
             yield _Saving(_KINDS[kind], " + ".join(group.ops), group.sites, (group.rule,), time_us)
-    for handoff in step.handoffs:
+    for handoff in expected.handoffs:
         if not handoff.both_multiply and None not in handoff.rules:
             yield _Saving(GapKind.FUSION, " + ".join(handoff.ops), handoff.sites, handoff.rules, handoff.saves_us)
 

@@ -1,7 +1,7 @@
-"""What differs between the plans of two versions of a project."""
+"""An impact is what differs between the plans of two versions of a project."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,22 +11,18 @@ from circuit_ls.formats.layout import DEVICES_PATH
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.catalog import list_models
 from circuit_ls.model.model import ModelRef
-from circuit_ls.planner.class_planner import Planned
-from circuit_ls.planner.compare.changes import Figures, PlanChange, PlanFacts, plan_change
-from circuit_ls.planner.compare.faults import Errors, Faults, newer_in_edits
+from circuit_ls.planner.compare.changes import PlanChange, PlanFacts, PlanFigures, plan_change
+from circuit_ls.planner.compare.plan_set import PlanSet, project_plans
+from circuit_ls.planner.compare.side_errors import SideErrors, SideFindings, newer_in_edits
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.deployment import Deployment, ModelOnClass
 from circuit_ls.planner.errors import BlockedError, cause_of
 from circuit_ls.planner.fusion.plan import Plan
-from circuit_ls.planner.model_planner import ModelPlanner
-from circuit_ls.planner.plan_set import plan_set
-from circuit_ls.planner.planner import Planner
 from circuit_ls.planner.prefill import prefill_note
 from circuit_ls.planner.preflight import stop_at
-from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit
-from circuit_ls.planner.runs import PREFILL_MODES, Job, Run
+from circuit_ls.planner.runs import PREFILL_MODES, Job
 from circuit_ls.project.files import Files
 from circuit_ls.project.snapshot import Project
-
-_Arms = dict[str | None, tuple[Plan, PlanFacts]]  # by route; the primary plan comes first, under None
 
 
 class FitChange(NamedTuple):
@@ -46,12 +42,12 @@ class FitChange(NamedTuple):
 
 
 class OneSided(NamedTuple):
-    """A plan that only one side has. With no job, a new model that does not load."""
+    """Only one side has this plan. With no job, it is a new model that does not load."""
 
     model: str
     job: Job | None
     is_gained: bool
-    reason: str | None  # why the other side cannot plan it; None if it does not list it
+    reason: str | None  # This says why the other side cannot plan it. It is None if that side does not list it.
 
     @property
     def now_fails(self) -> bool:
@@ -61,17 +57,17 @@ class OneSided(NamedTuple):
 @dataclass
 class Impact:
     compared: int = 0
-    unplanned: int = 0  # plans, or whole models, that fail on both sides
+    unplanned: int = 0  # This counts the plans, and the whole models, that fail on both sides.
     changes: list[PlanChange] = field(default_factory=list)
     fits: list[FitChange] = field(default_factory=list)
     one_sided: list[OneSided] = field(default_factory=list)
-    errors: Errors = field(default_factory=Errors)  # of the working tree
-    base_errors: Errors = field(default_factory=Errors)
-    left_out: list[str] = field(default_factory=list)  # what is newer than circuit-ls in the edited entries
-    notes: list[str] = field(default_factory=list)  # whole sentences
+    errors: SideErrors = field(default_factory=SideErrors)  # These are of the working tree.
+    base_errors: SideErrors = field(default_factory=SideErrors)
+    left_out: list[str] = field(default_factory=list)  # This names what is newer than circuit-ls in the edited entries.
+    notes: list[str] = field(default_factory=list)
 
     def grouped(self) -> list[list[PlanChange]]:
-        """Plans with the same moves stand together. The largest change comes first, within a group and among them."""
+        """Groups the plans by their moves. The largest change comes first, within a group and among them."""
         groups: dict[object, list[PlanChange]] = {}
         for change in sorted(self.changes, key=lambda change: change.size, reverse=True):
             groups.setdefault(frozenset(change.moves) or change.before == change.after, []).append(change)
@@ -79,7 +75,7 @@ class Impact:
 
     @property
     def harms(self) -> dict[str, int]:
-        """How many plans have each kind of harm. `memory` counts pairs of a model and a device."""
+        """Counts the plans that have each kind of harm. `memory` counts pairs of a model and a device."""
 
         def plans(has_harm: Callable[[PlanChange], object]) -> int:
             return len({change.job for change in self.changes if has_harm(change)})
@@ -94,161 +90,190 @@ class Impact:
 
 
 def compare_with_base(
-    after: Planner, base_files: Files, revision: str, on_model: Callable[[int, int, str], None]
+    project: Project, base_files: Files, revision: str, on_model: Callable[[int, int, str], None]
 ) -> Impact:
     """`on_model` is told how many models are done, how many there are, and which comes next."""
-    faults, current = Faults(after), list_models(after.project)
-    # What is worked out before the branch is shared with the base, wherever its files are the same.
-    sides = {model[:2]: _Side(after, model) for model in current}
-    before = Planner(
-        Project(base_files, after.project.branch(), after.project.severities), check_cancelled=after.check_cancelled
-    )
-    if not before.project.exists(DEVICES_PATH):
+    # The base shares what is worked out before the branch, wherever its files are the same.
+    new = _Side(project)
+    base = Project(base_files, project.branch(), project.severities)
+    if not base.exists(DEVICES_PATH):
         raise UserError(f"there is no {DEVICES_PATH} at {quote(revision)}, so there are no plans to compare with")
-    base_faults = Faults(before)
-    left_out = newer_in_edits(base_faults, faults, revision)
-    impact = Impact(errors=faults.errors, base_errors=base_faults.errors, left_out=left_out)
-    models = list({ref[:2]: ref for ref in (*current, *list_models(before.project))}.values())
+    old = _Side(base)
+    left_out = newer_in_edits(old.findings, new.findings, revision)
+    impact = Impact(errors=new.findings.errors, base_errors=old.findings.errors, left_out=left_out)
+    models = list(dict.fromkeys((*list_models(project), *list_models(base))))
     for done, model in enumerate(models):
         on_model(done, len(models), model.id)
-        _compare_model(_Side(before, model), sides.get(model[:2]) or _Side(after, model), impact)
+        _compare_model(model, old, new, impact)
     if not impact.compared:
-        stop_at(after.project, impact.errors.findings, "nothing can be compared")
+        stop_at(project, impact.errors.findings, "nothing can be compared")
         try:
-            stop_at(before.project, impact.base_errors.findings, f"at {quote(revision)}, nothing can be planned")
+            stop_at(base, impact.base_errors.findings, f"at {quote(revision)}, nothing can be planned")
         except BlockedError as error:
             raise RefusedError(str(error)) from None  # Its places are not those of the working tree.
     if not models:
         raise RefusedError("the project has no model, so there are no plans to compare")
     if any(change.job.run.mode in PREFILL_MODES for change in impact.changes):
-        impact.notes += filter(None, [prefill_note(after.project)])
+        impact.notes += filter(None, [prefill_note(project)])
     return impact
 
 
 class _Side:
-    """One model in one version of the project."""
+    """A side is one version of the project."""
 
-    def __init__(self, planner: Planner, model: ModelRef) -> None:
-        self.planner, self.model = planner, model
-        is_listed = any(ref[:2] == model[:2] for ref in list_models(planner.project))
-        found = plan_set(planner, [model] * is_listed)
-        self.jobs = dict.fromkeys(found.jobs)
-        self.fault = found.unplanned[0][1] if found.unplanned else None
-        self.plannings: dict[tuple[str | None, int | None], ModelPlanner | str] = {}  # by device and rank
-        for key, job in {(job.device, job.rank): job for job in found.jobs}.items():
-            try:
-                self.plannings[key] = planner.planning_of(job)
-            except UserError as error:
-                self.plannings[key] = cause_of(error)
+    def __init__(self, project: Project) -> None:
+        plans = project_plans(project)
+        self.findings = SideFindings(project, plans.models.values())
+        self.unloaded = plans.unloaded
+        self.jobs: dict[ModelRef, dict[Job, None]] = {}
+        self._deployments: dict[tuple[ModelRef, str | None, int | None], ModelOnClass | str] = {}
+        for job in plans.jobs:
+            self.jobs.setdefault(job.model, {})[job] = None
+            if (key := (job.model, job.device, job.rank)) not in self._deployments:
+                self._deployments[key] = _deployment(plans, job)
 
-    def planning(self, job: Job) -> ModelPlanner | str | None:
-        """Or why there is none. None for a plan that is not in the set.
+    def deployment(self, job: Job) -> ModelOnClass | str | None:
+        """Returns the deployment, or the reason why it cannot be made, or None if this side does not list the job.
 
-        An edit of `rows` moves the buckets of prefill, so those of either side are planned on both.
+        An edit of `rows` moves the buckets of prefill, so the buckets of either side are planned on both.
         """
-        is_listed = job in self.jobs or job.run.mode in PREFILL_MODES
-        return self.plannings.get((job.device, job.rank), self.fault) if is_listed else self.fault
-
-    def fit(self, device: str) -> MemoryFit | None:
-        with suppress(UserError):
-            return self.planner.memory(self.planner.model(self.model), device) if self.jobs else None
-        return None
+        is_listed = job in self.jobs.get(job.model, ()) or job.run.mode in PREFILL_MODES
+        deployment = self._deployments.get((job.model, job.device, job.rank)) if is_listed else None
+        return deployment or self.unloaded.get(job.model)
 
 
-def _compare_model(old: _Side, new: _Side, impact: Impact) -> None:
-    jobs = list(dict.fromkeys([*new.jobs, *old.jobs]))
-    if not jobs and new.fault is not None and old.fault is None:
-        impact.one_sided.append(OneSided(new.model.id, None, False, new.fault))
-    elif not jobs:
-        impact.unplanned += 1
-    edited: dict[str | None, None] = {}
-    for job in jobs:
-        before, after = old.planning(job), new.planning(job)
-        if isinstance(before, ModelPlanner) and isinstance(after, ModelPlanner):
-            if before.setup is after.setup:
-                impact.compared += 1
-                continue
-            edited[job.device] = None
-            if _have_equal_results(before, after, job.run):
-                impact.compared += 1
-                continue
-        was, now = _outcome(before, job.run), _outcome(after, job.run)
-        if isinstance(now, dict) and (cause := _newly_missing(after, before, job.run)):
-            now = cause
-        elif isinstance(was, dict) and isinstance(now, dict) and not _missing_settings(after, job.run):
-            was = _newly_missing(before, after, job.run) or was
-        if isinstance(was, dict) and isinstance(now, dict):
-            impact.compared += 1
-            impact.changes += _changes(job, was, now, _is_measured(before) and _is_measured(after))
-        elif isinstance(now, dict):
-            impact.one_sided.append(OneSided(job.model.id, job, True, None if isinstance(was, dict) else was))
-        elif isinstance(was, dict) or was is None:
-            impact.one_sided.append(OneSided(job.model.id, job, False, now))
-        else:
-            impact.unplanned += 1
-    impact.fits += _fit_changes(old, new, filter(None, edited))
-
-
-def _have_equal_results(before: ModelPlanner, after: ModelPlanner, run: Run) -> bool:
-    with suppress(UserError):
-        return before.key(run) == after.key(run)
-    return False
-
-
-def _missing_settings(planning: ModelPlanner | str | None, run: Run) -> dict[str, str]:
-    with suppress(UserError):
-        if isinstance(planning, ModelPlanner):
-            return {each.name: each.cause for each in planning.missing_settings(run)}
-    return {}
-
-
-def _newly_missing(planning: ModelPlanner | str | None, other: ModelPlanner | str | None, run: Run) -> str | None:
-    """Returns why the engine refuses the run, if that is for a setting which the other side does not lack."""
-    known = _missing_settings(other, run)
-    return next((cause for name, cause in _missing_settings(planning, run).items() if name not in known), None)
-
-
-def _is_measured(planning: ModelPlanner | str | None) -> bool:
-    basis = planning.setup.basis if isinstance(planning, ModelPlanner) else None
-    return basis is None or basis.measured is not None
-
-
-def _outcome(planning: ModelPlanner | str | None, run: Run) -> _Arms | str | None:
-    """The plans of a run, or why there are none."""
-    if not isinstance(planning, ModelPlanner):
-        return planning
+def _deployment(plans: PlanSet, job: Job) -> ModelOnClass | str:
     try:
-        return {
-            each.route.id if each.route else None: (each.plan, _facts(planning, each)) for each in planning.plans(run)
-        }
+        return plans.deployment(job)
     except UserError as error:
         return cause_of(error)
 
 
-def _facts(planning: ModelPlanner, planned: Planned) -> PlanFacts:
-    plan, setup = planned.plan, planning.setup
-    audit = None if planned.route else planning.audit(plan.run)
-    step = planning.step(planned) if setup.device else None
-    expected = step.expected_by_sites if step else []
-    figures = Figures(
-        time_us=step.time_us if step else None,
+def _compare_model(model: ModelRef, old: _Side, new: _Side, impact: Impact) -> None:
+    jobs = new.jobs.get(model, {}) | old.jobs.get(model, {})
+    if not jobs and model in new.unloaded and model not in old.unloaded:
+        impact.one_sided.append(OneSided(model.id, None, False, new.unloaded[model]))
+    elif not jobs:
+        impact.unplanned += 1
+    pairs: dict[tuple[ModelOnClass | str | None, ...], _Pair] = {}
+    for job in jobs:
+        sides = old.deployment(job), new.deployment(job)
+        if sides not in pairs:
+            pairs[sides] = _Pair(*sides)
+            impact.fits += pairs[sides].fit_changes() if job.rank is None else ()
+        pairs[sides].compare(job, impact)
+
+
+class _Pair:
+    """A pair is one model on one device, in both versions of the project."""
+
+    def __init__(self, old: ModelOnClass | str | None, new: ModelOnClass | str | None) -> None:
+        self._old, self._new = old, new
+        self._is_unchanged = self._differs_only_in_rules = False
+        if isinstance(old, ModelOnClass) and isinstance(new, ModelOnClass):
+            self._differs_only_in_rules = old.has_same_inputs(new, but_for_rules=True)
+            self._is_unchanged = old.has_same_inputs(new)
+
+    def compare(self, job: Job, impact: Impact) -> None:
+        if self._is_unchanged:
+            impact.compared += 1
+            return
+        was, now = _planned(self._old, job), _planned(self._new, job)
+        if isinstance(was, _Planned) and isinstance(now, _Planned) and self._must_be_equal(was, now):
+            impact.compared += 1
+            return
+        before, after = _compared(was), _compared(now)
+        if isinstance(after, dict) and (cause := _newly_missing(now, was)):
+            after = cause
+        elif isinstance(before, dict) and isinstance(after, dict) and not _missing_settings(now):
+            before = _newly_missing(was, now) or before
+        if isinstance(before, dict) and isinstance(after, dict):
+            impact.compared += 1
+            impact.changes += _changes(job, before, after, _is_measured(self._old) and _is_measured(self._new))
+        elif isinstance(after, dict):
+            impact.one_sided.append(OneSided(job.model.id, job, True, None if isinstance(before, dict) else before))
+        elif isinstance(before, dict) or before is None:
+            impact.one_sided.append(OneSided(job.model.id, job, False, after))
+        else:
+            impact.unplanned += 1
+
+    def fit_changes(self) -> Iterator[FitChange]:
+        old, new = self._old, self._new
+        if isinstance(old, Deployment) and isinstance(new, Deployment) and not self._differs_only_in_rules:
+            with suppress(UserError):
+                was, now = (each.footprints.engine_fit(each.device) for each in (old, new))
+                if was != now:
+                    yield FitChange(old.model.label, old.device.id, was, now)
+
+    def _must_be_equal(self, was: "_Planned", now: "_Planned") -> bool:
+        """The rules reach the figures only through the groups that they make, and through the FP4 kernels."""
+        return self._differs_only_in_rules and was.identity() == now.identity()
+
+
+class _Planned(NamedTuple):
+    deployment: ModelOnClass
+    plan: Plan
+
+    def identity(self) -> object:
+        executions = self.deployment.executions if isinstance(self.deployment, Deployment) else None
+        arms = [(each.route, each.settings, each.grouping, each.refusals) for each in self.plan.with_arms]
+        return arms, self.plan.missing_settings, executions
+
+
+_Arms = dict[str | None, tuple[Plan, PlanFacts]]  # The key is a route. The primary plan comes first, under None.
+
+
+def _planned(deployment: ModelOnClass | str | None, job: Job) -> _Planned | str | None:
+    """Returns the plan, or the reason why it cannot be made."""
+    if not isinstance(deployment, ModelOnClass):
+        return deployment
+    try:
+        return _Planned(deployment, deployment.plan(job.run))
+    except UserError as error:
+        return cause_of(error)
+
+
+def _compared(planned: _Planned | str | None) -> _Arms | str | None:
+    """Returns the facts of the plan and of its arms, or the reason why they have none."""
+    if not isinstance(planned, _Planned):
+        return planned
+    deployment, plan = planned
+    try:
+        return {each.route.id if each.route else None: (each, _facts(deployment, each)) for each in plan.with_arms}
+    except UserError as error:
+        return cause_of(error)
+
+
+def _missing_settings(planned: _Planned | str | None) -> dict[str, str]:
+    return {each.name: each.cause for each in planned.plan.missing_settings} if isinstance(planned, _Planned) else {}
+
+
+def _newly_missing(planned: _Planned | str | None, other: _Planned | str | None) -> str | None:
+    """Returns why the engine refuses the plan, if that is for a setting which the other side does not lack."""
+    known = _missing_settings(other)
+    return next((cause for name, cause in _missing_settings(planned).items() if name not in known), None)
+
+
+def _is_measured(deployment: ModelOnClass | str | None) -> bool:
+    return not isinstance(deployment, Deployment) or deployment.rates.is_measured
+
+
+def _facts(deployment: ModelOnClass, plan: Plan) -> PlanFacts:
+    audit = deployment.audit(plan) if isinstance(deployment, Deployment) and not plan.route else None
+    cost = deployment.cost(plan) if isinstance(deployment, Deployment) else None
+    expected = cost.expected.by_sites if cost else []
+    figures = PlanFigures(
+        time_us=cost.roofline.time_us if cost else None,
         materialized_bytes=plan.materialized_bytes,
         launches=plan.launch_count,
         copies=plan.copy_count,
         on_tensor_cores=audit.on_tensor_cores if audit else None,
         covered=audit.covered if audit else None,
         violations=len(audit.violations) if audit else None,
-        uncovered_share=step.uncovered_share if step else 0.0,
-        expected_us=math.fsum(time_us for _, time_us in expected) if step else None,
+        uncovered_share=cost.roofline.uncovered_share if cost else 0.0,
+        expected_us=math.fsum(time_us for _, time_us in expected) if cost else None,
     )
-    return PlanFacts(figures, plan.sites, plan.fusion.refusals, expected, audit.violations if audit else ())
-
-
-def _fit_changes(old: _Side, new: _Side, devices: Iterable[str]) -> Iterator[FitChange]:
-    for device in devices:
-        was, now = old.fit(device), new.fit(device)
-        if was and now and was != now:
-            yield FitChange(old.model.id, device, was, now)
+    return PlanFacts(figures, plan.sites, plan.refusals, expected, audit.violations if audit else ())
 
 
 def _changes(job: Job, before: _Arms, after: _Arms, measured: bool) -> Iterator[PlanChange]:

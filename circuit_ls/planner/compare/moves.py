@@ -1,13 +1,14 @@
-"""Which sites of a plan went from one rule or kernel to another."""
+"""This finds the sites of a plan that went from one rule or kernel to another."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from circuit_ls.planner.results import SiteGroups
+from circuit_ls.planner.fusion.grouping import is_placeholder, runs_on
+from circuit_ls.planner.fusion.plan import SiteGroups
 
 
 class Runner(NamedTuple):
-    rule: str  # empty for a placeholder
+    rule: str  # This is empty for a placeholder.
     runs_on: str
 
 
@@ -19,7 +20,7 @@ class Move(NamedTuple):
 
 
 def moves_between(before: Sequence[SiteGroups], after: Sequence[SiteGroups]) -> dict[Move, frozenset[str]]:
-    """Each move with its sites. Groups that were lost and gained make one move if they share a site."""
+    """Returns each move with its sites. Groups that were lost and gained make one move if they share a site."""
     old, new = _by_identity(before), _by_identity(after)
     lost, gained = _surplus(old, new), _surplus(new, old)
     moves: dict[Move, frozenset[str]] = {}
@@ -36,7 +37,7 @@ _Rows = dict[tuple[str, Runner], SiteGroups]
 
 
 def _identity(row: SiteGroups) -> tuple[str, Runner]:
-    return row.label, Runner("", "") if row.placeholder else Runner(row.rule, row.runs_on)
+    return row.label, Runner("", "") if is_placeholder(row.rule) else Runner(row.rule.id, runs_on(row.rule))
 
 
 def _by_identity(rows: Sequence[SiteGroups]) -> _Rows:

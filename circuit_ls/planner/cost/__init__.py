@@ -1,1 +1,1 @@
-"""What a plan takes in time and memory."""
+"""This part works out the time and the memory that a plan takes on a device."""

@@ -1,16 +1,15 @@
-"""How a device multiplies a node's weight and activation, and at which peak that is costed."""
+"""This says how a device multiplies a node's weight and activation, and at which peak that is costed."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from circuit_ls.formats.records import Device
+from circuit_ls.formats.records import Device, Rule
 from circuit_ls.formats.vocabulary import MMA_KINDS
 from circuit_ls.model.graph import MAIN
-from circuit_ls.planner.fusion.shapes import Shape, is_quantized
-from circuit_ls.planner.results import FormatRow
-
-FP4_KIND = "fp4_block_scale"
+from circuit_ls.planner.fusion.matching import failing_key
+from circuit_ls.planner.kernels.available import FP4_KIND, AvailableKernels
+from circuit_ls.planner.shapes import Shape, Shapes, is_quantized
 
 _EMULATED = "emulated: E2M1 converted exactly to E4M3, on the FP8 unit"
 _NO_PATH = "no path: the device has no instruction for this pair"
@@ -18,17 +17,44 @@ _NO_FP4_KERNEL = "no FP4 kernel: the device has the instruction, and its class h
 _ORDER = (*(f"native {kind}" for kind in MMA_KINDS), _EMULATED, _NO_PATH, _NO_FP4_KERNEL)
 _BITS = {"nvfp4": 4, "mxfp4": 4, "fp8": 8}
 _MX_KIND = "mxf8f6f4"
-# The instruction that multiplies an FP8 activation by each family of weights.
+# Each of these instructions multiplies an FP8 activation by one family of weights.
 _FP8_KINDS = {"nvfp4": "fp4_fp8_nvfp4_scaled", "mxfp4": _MX_KIND}
 
 
 class Execution(NamedTuple):
     text: str
-    peak: str  # `bf16`, `fp8` or `nvfp4`
+    peak: str  # This is `bf16`, `fp8` or `nvfp4`.
 
 
-def execution(shape: Shape, device: Device, has_fp4_kernel: Callable[[Shape], bool]) -> Execution | None:
-    """None for a node without a weight."""
+class FormatRow(NamedTuple):
+    pair: str  # A pair names the bits of the weight and of the activation, as in `W8A16`.
+    weight: str
+    activation: str
+    nodes: int
+    execution: str
+
+
+def executions(
+    shapes: Shapes, device: Device, kernels: AvailableKernels, rules: Sequence[Rule]
+) -> dict[Shape, Execution]:
+    """Returns an entry for each shape that has a weight."""
+
+    def has_fp4_kernel(shape: Shape) -> bool:
+        if kernels.sources is None:
+            # Only warp-level kernels are fenced by a guard of this kind.
+            return device.runs(f"mma_sync.{FP4_KIND}")
+        fp4 = kernels.fp4_kernels
+        return any(
+            not fp4.isdisjoint(rule.kernels)
+            and kernels.absences.keys().isdisjoint(rule.kernels)
+            and any(not failing_key(element, shape) for element in rule.pattern)
+            for rule in rules
+        ) or any(not fp4.isdisjoint(family.kernels) for family, _ in kernels.families.implementing(shape))
+
+    return {shape: how for shape in shapes.all if (how := _execution(shape, device, has_fp4_kernel))}
+
+
+def _execution(shape: Shape, device: Device, has_fp4_kernel: Callable[[Shape], bool]) -> Execution | None:
     weight, activation, kinds = shape.node.weight, shape.activation, device.native_kinds
     if weight is None or activation is None:
         return None

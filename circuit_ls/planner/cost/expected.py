@@ -1,4 +1,4 @@
-"""The expected time of a plan: what each fused group moves, multiplies and launches, at a device's rates."""
+"""The expected time of a plan adds up what each fused group moves, multiplies and launches, at a device's rates."""
 
 import math
 from collections.abc import Iterator
@@ -8,16 +8,17 @@ from typing import NamedTuple
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.records import Rule
 from circuit_ls.formats.work import Batch
-from circuit_ls.planner.cost.group_work import PlannedGroup, PlannedNode, WorkModel
 from circuit_ls.planner.cost.rates import CUDA_CORES, GroupWork, Rates
-from circuit_ls.planner.fusion.grouping import Group, is_placeholder
+from circuit_ls.planner.cost.roofline import NodePrices
+from circuit_ls.planner.cost.work import PlannedGroup, PlannedNode
+from circuit_ls.planner.fusion.grouping import FusedGroup, is_placeholder
+from circuit_ls.planner.fusion.launches import copies, launches
 from circuit_ls.planner.fusion.plan import Plan
-from circuit_ls.planner.fusion.shapes import Shape
-from circuit_ls.planner.results import ExpectedTime, GroupTime, Handoff
 from circuit_ls.planner.runs import Run
-from circuit_ls.project.memo import memoized_method
+from circuit_ls.planner.shapes import Shape
 
 _PEAK_OF_FORMAT = {"fp8": "fp8", "nvfp4": "nvfp4"}
+_OFF_TENSOR_CORES = ("cuda_core", "memory")
 
 
 class CountedWork(NamedTuple):
@@ -25,69 +26,111 @@ class CountedWork(NamedTuple):
     work: GroupWork
 
 
+class GroupTime(NamedTuple):
+    """These groups run one rule on nodes of the same sites and formats. The counts and times are their sums."""
+
+    sites: tuple[str, ...]
+    ops: tuple[str, ...]
+    rule: str | None  # A placeholder has no rule, and is timed as one batched launch on tensor cores.
+    groups: int
+    launches: int  # Copies count as launches.
+    loops: bool  # This is true if a group runs once for each row, or for each chunk of rows.
+    on_cuda_cores: bool
+    time_us: float
+    batched_us: float  # This would be the time if the groups did not loop.
+    tensor_core_us: float  # This would be the time if the groups ran on tensor cores.
+
+    def shortfalls(self) -> Iterator[tuple[str, float]]:
+        """Yields what better kernels could save. A group with no rule counts with its whole time."""
+        if self.rule is None:
+            yield "no rule", self.time_us
+            return
+        if self.batched_us < self.time_us:
+            yield "per-row loop", self.time_us - self.batched_us
+        if self.tensor_core_us < self.time_us:
+            yield "on CUDA cores", self.time_us - self.tensor_core_us
+
+
+class Handoff(NamedTuple):
+    """A group hands these edges through memory to the next one. The figures are sums over all such groups."""
+
+    sites: tuple[str, str]  # The first node writes the edges, and the second reads them.
+    ops: tuple[str, str]
+    rules: tuple[str | None, ...]  # A placeholder has no rule.
+    both_multiply: bool  # If each group reads a weight or a cache, one kernel is unlikely to do both.
+    groups: int
+    bytes: int  # One fused group would not read and write these bytes.
+    saves_us: float  # This is the time of those bytes, and of one launch.
+
+
 def total_us(works: list[CountedWork], rates: Rates) -> float:
     return math.fsum(count * rates.time_us(work) for count, work in works)
 
 
-class WorkInputs(NamedTuple):
-    """All that the work of a plan depends on besides the plan. The devices of a class mostly have the same."""
+class ExpectedTime:
+    """This is the expected time of one step of a plan. It times one group for all that have its rule and shapes."""
 
-    model: WorkModel
-    off_tensor_cores: frozenset[str]  # rule ids
-    peaks: tuple[tuple[Shape, str], ...]  # of the nodes with a weight
-    looping: frozenset[Shape]  # a legacy path runs these once for each sequence
-    context: int
+    def __init__(self, plan: Plan, prices: NodePrices, rates: Rates, context: int) -> None:
+        self._plan, self._prices, self._work, self._rates = plan, prices, prices.work, rates
+        self._graph, self._shapes, self._grouping = plan.graph, plan.shapes.of, plan.grouping
+        self._batch = _batch_of(plan.run, context)
 
+    @cached_property
+    def works(self) -> list[CountedWork]:
+        """Returns the work of each kind of group, which does not depend on the device's rates."""
+        return [CountedWork(count, self._work.group(planned, self._batch)) for _, count, planned in self._kinds]
 
-@memoized_method(2)
-def plan_work(plan: Plan, inputs: WorkInputs) -> "PlanWork":
-    return PlanWork(plan, inputs)
+    @cached_property
+    def time_us(self) -> float:
+        return total_us(self.works, self._rates)
 
+    @property
+    def by_sites(self) -> list[tuple[tuple[str, ...], float]]:
+        """Returns only the sites and the time of each of `groups`, which is much less work."""
+        pairs = zip(self._kinds, self.works, strict=True)
+        return [(planned.sites, count * self._rates.time_us(work)) for (_, _, planned), (count, work) in pairs]
 
-class PlanWork:
-    """Works out one group for all that have the same rule and shapes."""
+    @cached_property
+    def groups(self) -> tuple[GroupTime, ...]:
+        """The slowest groups come first."""
+        rows = [self._timed(*kind, work) for kind, (_, work) in zip(self._kinds, self.works, strict=True)]
+        return tuple(sorted(rows, key=lambda row: -row.time_us))
 
-    def __init__(self, plan: Plan, inputs: WorkInputs) -> None:
-        # A copy, since the plan keeps this object and a cycle would keep both from being freed.
-        self._plan, self._grouping = Plan(plan.fusion, plan.run), plan.fusion.grouping
-        self._graph, self._shapes = plan.fusion.shapes.graph, plan.fusion.shapes.of
-        self._model, self._off_tensor_cores, self._looping = inputs.model, inputs.off_tensor_cores, inputs.looping
-        self._peaks, self._batch = dict(inputs.peaks), _batch_of(plan.run, inputs.context)
-        self._groups = [(group, count, self._planned(group)) for group, count in plan.fusion.alike]
-        self.sites = [tuple([node.shape.site for node in planned.nodes]) for _, _, planned in self._groups]
-        self.step = [CountedWork(count, self._model.group(planned, self._batch)) for _, count, planned in self._groups]
+    @property
+    def handoffs(self) -> tuple[Handoff, ...]:
+        # Where several rules run one shape, the group of the commonest rule is taken.
+        commonest_last = sorted(self._grouping.alike, key=lambda pair: pair[1])
+        group_of = {self._shapes[index]: group for group, _ in commonest_last for index in group.nodes}
+        return tuple(each for group, count, _ in self._kinds for each in self._handoff(group, count, group_of))
 
-    def prefills(self, prompt: int, per_step: float) -> list[CountedWork]:
-        """What it adds to a step if `per_step` prompts ride along, batched and on tensor cores.
+    def added_by_prompts(self, prompt: int, per_step: float) -> list[CountedWork]:
+        """Returns the work that a step gains if `per_step` prompts ride along, batched and on tensor cores.
 
-        They share the step's launches and its read of the weights, so the step without them is taken off again.
+        The prompts share the step's launches and its read of the weights, so the step without them is taken off again.
         """
         prompts = Batch(round(max(per_step, 1) * prompt), 1, prompt // 2)
         works = []
-        for group, count, planned in self._groups:
+        for group, count, planned in self._kinds:
             # The head takes only a prompt's last row.
             if any(node.shape.node.layer is not None for node in planned.nodes):
                 best, steps = self._batched(group, self._on_tensor_cores(group, planned)), count * min(per_step, 1)
-                works.append(CountedWork(steps, self._model.group(best, self._batch, prompts)))
-                works.append(CountedWork(-steps, self._model.group(best, self._batch)))
+                works.append(CountedWork(steps, self._work.group(best, self._batch, prompts)))
+                works.append(CountedWork(-steps, self._work.group(best, self._batch)))
         return works
 
-    def expected(self, rates: Rates) -> ExpectedTime:
-        groups = [self._timed(*each, work, rates) for each, (_, work) in zip(self._groups, self.step, strict=True)]
-        return ExpectedTime(tuple(sorted(groups, key=lambda row: -row.time_us)))
+    @cached_property
+    def _kinds(self) -> list[tuple[FusedGroup, int, PlannedGroup]]:
+        return [(group, count, self._planned(group)) for group, count in self._grouping.alike]
 
-    def handoffs(self, rates: Rates) -> tuple[Handoff, ...]:
-        return tuple(one for group, count, _ in self._groups for one in self._handoff(group, count, rates))
-
-    def _timed(self, group: Group, count: int, planned: PlannedGroup, work: GroupWork, rates: Rates) -> GroupTime:
+    def _timed(self, group: FusedGroup, count: int, planned: PlannedGroup, work: GroupWork) -> GroupTime:
         def time_as(variant: PlannedGroup) -> float:
-            return count * rates.time_us(self._model.group(variant, self._batch))
+            return count * self._rates.time_us(self._work.group(variant, self._batch))
 
-        time_us = count * rates.time_us(work)
+        time_us = count * self._rates.time_us(work)
         loops = any(node.launch_rows for node in planned.nodes)
         on_cuda_cores = any(peak == CUDA_CORES for peak, _ in work.flops)
         return GroupTime(
-            sites=tuple([node.shape.site for node in planned.nodes]),
+            sites=planned.sites,
             ops=tuple([node.shape.node.name for node in planned.nodes]),
             rule=None if is_placeholder(group.rule) else group.rule.id,
             groups=count,
@@ -99,46 +142,37 @@ class PlanWork:
             tensor_core_us=time_as(self._on_tensor_cores(group, planned)) if on_cuda_cores else time_us,
         )
 
-    def _planned(self, group: Group) -> PlannedGroup:
-        """It reads each edge from outside, and writes those that it does not fuse."""
-        rule, indices = group
+    def _planned(self, group: FusedGroup) -> PlannedGroup:
+        """A group reads each edge that comes from outside it, and writes each edge that it does not fuse."""
+        (rule, indices), run = group, self._plan.run
         graph, stored, fused = self._graph, self._grouping.stored, self._grouping.fused
+        is_off_tensor_cores = self._plan.kernels.families.unit_label(rule.kernels) in _OFF_TENSOR_CORES
         nodes, passes = [], 1
         for index in indices:
             node = graph.nodes[index]
             edges = [(edge, stored[edge]) for edge in node.inputs if graph.edges[edge].producer not in indices]
             edges += [(edge, stored[edge]) for edge in node.outputs if edge not in fused]
-            peak = CUDA_CORES if rule.id in self._off_tensor_cores else self._tensor_core_peak(index)
+            peak = CUDA_CORES if is_off_tensor_cores else self._tensor_core_peak(index)
             if launch_rows := self._launch_rows(rule, self._shapes[index]):
-                passes = max(passes, -(-self._batch.rows // launch_rows))
+                passes = max(passes, -(-run.rows // launch_rows))
             nodes.append(PlannedNode(self._shapes[index], launch_rows, peak, tuple(edges)))
         if rule.repeat == "once":
             # Only a legacy path loops over such a rule.
-            return PlannedGroup(tuple(nodes), passes * self._launches_at_once(group) + self._plan.copies(rule))
-        launches = 0 if self._only_exchanges(group) else self._plan.launches(rule)
-        return PlannedGroup(tuple(nodes), launches + self._plan.copies(rule))
+            return PlannedGroup(tuple(nodes), passes * _launches_at_once(rule) + copies(rule, run))
+        return PlannedGroup(tuple(nodes), (0 if _only_exchanges(rule) else launches(rule, run)) + copies(rule, run))
 
-    def _batched(self, group: Group, planned: PlannedGroup) -> PlannedGroup:
+    def _batched(self, group: FusedGroup, planned: PlannedGroup) -> PlannedGroup:
         nodes = tuple(node._replace(launch_rows=None) for node in planned.nodes)
-        return PlannedGroup(nodes, self._launches_at_once(group) + min(self._plan.copies(group.rule), 1))
+        return PlannedGroup(nodes, _launches_at_once(group.rule) + min(copies(group.rule, self._plan.run), 1))
 
-    def _on_tensor_cores(self, group: Group, planned: PlannedGroup) -> PlannedGroup:
+    def _on_tensor_cores(self, group: FusedGroup, planned: PlannedGroup) -> PlannedGroup:
         pairs = zip(planned.nodes, map(self._tensor_core_peak, group.nodes), strict=True)
         return planned._replace(nodes=tuple(node._replace(peak=peak) for node, peak in pairs))
 
-    def _launches_at_once(self, group: Group) -> int:
-        if self._only_exchanges(group):
-            return 0
-        return 1 if is_placeholder(group.rule) else len(group.rule.kernels)
-
-    def _only_exchanges(self, group: Group) -> bool:
-        """A collective's fixed cost stands for its launch."""
-        return all(OPS[element.op].collective for element in group.rule.pattern)
-
     def _launch_rows(self, rule: Rule, shape: Shape) -> int | None:
-        """None if one launch takes all rows."""
+        """Returns the rows that one launch takes, or None if it takes them all."""
         rows = self._batch.rows
-        if rule.repeat.startswith("per_row") or shape in self._looping:
+        if rule.repeat.startswith("per_row") or shape in self._plan.legacy_loops:
             rows = 1
         elif rule.repeat.startswith("chunk"):
             rows = int(rule.repeat.removeprefix("chunk"))
@@ -147,18 +181,18 @@ class PlanWork:
     def _tensor_core_peak(self, index: int) -> str:
         """A rule or a setting may multiply in another format than the declared one."""
         shape = self._shapes[index]
-        required = self._plan.fusion.pipelines[index] if shape.node.weight else None
+        required = self._plan.pipelines[index] if shape.node.weight else None
         activation = required.steps["act"].text if required and "act" in required.steps else shape.activation
         if activation == shape.activation:
-            return self._peaks.get(shape, "bf16")
+            return self._prices.peak(shape)
         return _PEAK_OF_FORMAT.get(str(activation).partition("/")[0], "bf16")
 
-    def _handoff(self, group: Group, count: int, rates: Rates) -> Iterator[Handoff]:
-        """To the group of the node that follows this one's last, if that node reads what this one writes."""
+    def _handoff(self, group: FusedGroup, count: int, group_of: dict[Shape, FusedGroup]) -> Iterator[Handoff]:
+        """Yields the handoff to the node that follows the group's last one, if it reads what the group writes."""
         graph, reader = self._graph, max(group.nodes) + 1
         inputs = graph.nodes[reader].inputs if reader < len(graph.nodes) else ()
         edges = [edge for edge in dict.fromkeys(inputs) if graph.edges[edge].producer in group.nodes]
-        following = self._groups_by_shape.get(self._shapes[reader]) if edges else None
+        following = group_of.get(self._shapes[reader]) if edges else None
         if following is None:
             return
         inside = {self._shapes[index] for index in (*group.nodes, *following.nodes)}
@@ -166,11 +200,11 @@ class PlanWork:
         for index in edges:
             edge = graph.edges[index]
             escapes = edge.is_output or any(self._shapes[consumer] not in inside for consumer in edge.consumers)
-            size = self._model.edge_bytes(index, self._grouping.stored[index], self._batch.rows)
+            size = self._work.edge_bytes(index, self._grouping.stored[index], self._batch.rows)
             moved += size if escapes else 2 * size
         first, second = graph.nodes[graph.edges[edges[0]].producer], graph.nodes[reader]
         rules = group.rule, following.rule
-        launches = int(all(rule.kernels or is_placeholder(rule) for rule in rules))
+        saved_launches = int(all(rule.kernels or is_placeholder(rule) for rule in rules))
         yield Handoff(
             sites=(first.site, second.site),
             ops=(first.name, second.name),
@@ -178,22 +212,27 @@ class PlanWork:
             both_multiply=self._multiplies(group) and self._multiplies(following),
             groups=count,
             bytes=count * moved,
-            saves_us=count * rates.time_us(GroupWork(moved, (), launches)),
+            saves_us=count * self._rates.time_us(GroupWork(moved, (), saved_launches)),
         )
 
-    @cached_property
-    def _groups_by_shape(self) -> dict[Shape, Group]:
-        """Where several rules run one shape, the group of the commonest."""
-        alike = sorted(self._plan.fusion.alike, key=lambda pair: pair[1])
-        return {self._shapes[index]: group for group, _ in alike for index in group.nodes}
-
-    def _multiplies(self, group: Group) -> bool:
+    def _multiplies(self, group: FusedGroup) -> bool:
         nodes = (self._graph.nodes[index] for index in group.nodes)
         return any(node.weight or any(access == "read" for _, access in node.states) for node in nodes)
 
 
+def _launches_at_once(rule: Rule) -> int:
+    if _only_exchanges(rule):
+        return 0
+    return 1 if is_placeholder(rule) else len(rule.kernels)
+
+
+def _only_exchanges(rule: Rule) -> bool:
+    """The fixed cost of a collective includes its launch."""
+    return all(OPS[element.op].collective for element in rule.pattern)
+
+
 def _batch_of(run: Run, context: int) -> Batch:
-    """A prefill from position 0 attends, on average, half of its rows."""
+    """A row of a prefill from position 0 attends, on average, to half of the rows."""
     if run.table:
         return Batch(run.rows, sum(one.n for one in run.table.runs), context)
     sequences = run.rows if run.mode in ("multi_seq", "draft") else 1

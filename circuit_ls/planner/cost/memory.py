@@ -1,93 +1,103 @@
-"""What a model really keeps in memory, and how many devices hold it.
+"""This works out what a model keeps in memory, both as the engine counts it and in its true sizes.
 
-The engine's footprint counts a shared head twice and ignores windows, and its advice only divides the sum.
+The engine counts a shared head twice, and charges a sliding layer for every token.
 """
 
-from bisect import bisect_left
+import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from circuit_ls.errors import RefusedError
 from circuit_ls.formats.records import Device
-from circuit_ls.model.graph import DRAFT, Graph, Node
-from circuit_ls.model.model import Model, Stated
+from circuit_ls.formats.work import Footprint
+from circuit_ls.model.graph import DRAFT, MAIN, Graph, Node
+from circuit_ls.model.model import Stated
 from circuit_ls.model.node_sizes import NodeSizes
-from circuit_ls.model.ranks import tensor_ranks
-from circuit_ls.model.splits import degree_problem
-from circuit_ls.planner.fusion.selection import Settings
-from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit, WorkableDegree
-from circuit_ls.project.memo import memoized_last
-from circuit_ls.project.snapshot import Project
+from circuit_ls.planner.settings import Settings
 
-_MOST_DEVICES = 256
+FIT_SEQUENCES = (1, 2, 4, 8, 16, 32, 64, 128)
+FIT_CONTEXTS = (4096, 32768)
 
 
-class TrueSizes(NamedTuple):
-    """In bytes, at one context: the cache of a token is the mean over a sequence of that length."""
+class MemoryFit(NamedTuple):
+    """All sizes are in bytes."""
 
+    visible: float
+    usable: float
     weights: float
     kv_per_token: float
     state_per_sequence: float
 
-    def on(self, device: Device) -> MemoryFit:
-        return MemoryFit(device.memory_gib * 2**30, device.usable_bytes, *self)
+    def need(self, sequences: int, context: int) -> float:
+        return self.weights + sequences * (self.kv_per_token * context + self.state_per_sequence)
+
+    def fits(self, sequences: int, context: int) -> bool:
+        return self.need(sequences, context) <= self.usable
+
+    def largest_listed(self, context: int = FIT_CONTEXTS[0]) -> int | None:
+        """Returns the largest of `FIT_SEQUENCES` that fits, as the engine's tables give it."""
+        return max((count for count in FIT_SEQUENCES if self.fits(count, context)), default=None)
+
+    def capacity(self, context: int) -> int | None:
+        """Returns the exact number of sequences that fit, or None if a sequence takes no memory."""
+        per_sequence = self.kv_per_token * context + self.state_per_sequence
+        if self.weights > self.usable:
+            return 0
+        return int((self.usable - self.weights) // per_sequence) if per_sequence else None
+
+    def advised(self) -> list[int]:
+        """Returns the counts of sequences for which the engine's report advises more devices."""
+        return [count for count in (FIT_SEQUENCES[0], FIT_SEQUENCES[-1]) if not self.fits(count, FIT_CONTEXTS[0])]
+
+    def devices_needed(self, sequences: int, context: int = FIT_CONTEXTS[0]) -> int:
+        """Returns the engine's advice, which only divides the memory and may be no degree that the model allows."""
+        return math.ceil(self.need(sequences, context) / self.usable)
 
 
-@memoized_last(64)
-def true_sizes(project: Project, model: Model, degree: int, settings: Settings, context: int) -> tuple[TrueSizes, ...]:
-    """Of each distinct rank. Degree 1 gives the whole model's."""
-    graphs = dict.fromkeys(tensor_ranks(project, model, degree).graphs)
-    return tuple(_sizes(graph, model.stated, settings, context) for graph in graphs)
+class Footprints:
+    """This holds what each kind of node of a graph keeps in memory."""
+
+    def __init__(self, graph: Graph, settings: Settings) -> None:
+        alike: dict[object, list[Node]] = {}
+        for node in graph.nodes:
+            alike.setdefault((node.block, node.local, node.weight, node.section), []).append(node)
+        self._kinds: list[tuple[list[Node], Footprint]] = [
+            (nodes, NodeSizes(graph, nodes[0], settings).footprint()) for nodes in alike.values()
+        ]
+
+    @property
+    def step_weights(self) -> int:
+        """Returns the bytes of weights that a step of one row reads."""
+        return sum(len(nodes) * each.step_weights for nodes, each in self._kinds if nodes[0].section == MAIN)
+
+    def engine_fit(self, device: Device) -> MemoryFit:
+        weights = sum(len(nodes) * each.weights for nodes, each in self._kinds)
+        cache = sum(len(nodes) * each.kv_per_token for nodes, each in self._kinds)
+        state = sum(len(nodes) * each.state_per_sequence for nodes, each in self._kinds)
+        return MemoryFit(device.memory_gib * 2**30, device.usable_bytes, weights, cache, state)
+
+    def true_fit(self, device: Device, stated: Stated, context: int) -> MemoryFit:
+        """The fit holds only at this context, because a token's cache is the mean over a sequence of that length."""
+        weights = cache = state = 0.0
+        for nodes, each in self._kinds:
+            weights += 0 if _is_shared_head(nodes[0], stated) else len(nodes) * each.weights
+            state += len(nodes) * each.state_per_sequence
+            if each.kv_per_token:
+                tokens = cached_tokens(nodes, stated.windows, min(context, each.window or context))
+                cache += len(nodes) * each.kv_per_token * tokens
+        return MemoryFit(device.memory_gib * 2**30, device.usable_bytes, weights, cache / context, state)
 
 
-def most_sequences(ranks: Sequence[TrueSizes], device: Device, context: int) -> int | None:
-    counts = (sizes.on(device).capacity(context) for sizes in ranks)
-    return min((count for count in counts if count is not None), default=None)
-
-
-def workable_degree(
-    project: Project, model: Model, settings: Settings, device: Device, sequences: int, by_memory: int
-) -> WorkableDegree:
-    def fits(degree: int) -> bool:
-        try:
-            ranks = true_sizes(project, model, degree, settings, FIT_CONTEXTS[0])
-        except RefusedError:
-            return False  # The circuit cannot be built at this degree, which `estimate --tp` explains.
-        return all(sizes.on(device).fits(sequences, FIT_CONTEXTS[0]) for sizes in ranks)
-
-    allowed = [degree for degree in _allowed_degrees(project, model) if degree >= by_memory]
-    # Each try builds a graph, and the first nearly always fits.
-    index = 0 if allowed and fits(allowed[0]) else bisect_left(allowed, True, key=fits)
-    return WorkableDegree(sequences, by_memory, next(iter(allowed), None), next(iter(allowed[index:]), None))
+footprints_of = lru_cache(32)(Footprints)
 
 
 def cached_tokens(nodes: Sequence[Node], windows: Mapping[int, int], context: int) -> float:
-    """The mean over nodes that differ only in their layer."""
+    """Returns the mean number of tokens that are cached, over nodes that differ only in their layer."""
     bounds = [context if node.layer is None else min(context, windows.get(node.layer, context)) for node in nodes]
     return sum(bounds) / len(bounds)
 
 
-@memoized_last(16)
-def _allowed_degrees(_: Project, model: Model) -> tuple[int, ...]:
-    return tuple(degree for degree in range(2, _MOST_DEVICES + 1) if not degree_problem(model, degree))
-
-
-def _sizes(graph: Graph, stated: Stated, settings: Settings, context: int) -> TrueSizes:
-    alike: dict[object, list[Node]] = {}
-    for node in graph.nodes:
-        alike.setdefault((node.block, node.local, node.weight, node.section), []).append(node)
-    weights = cache = state = 0.0
-    for nodes in alike.values():
-        each = NodeSizes(graph, nodes[0], settings).footprint()
-        weights += 0 if _is_shared_head(nodes[0], stated) else len(nodes) * each.weights
-        state += len(nodes) * each.state_per_sequence
-        if each.kv_per_token:
-            tokens = cached_tokens(nodes, stated.windows, min(context, each.window or context))
-            cache += len(nodes) * each.kv_per_token * tokens
-    return TrueSizes(weights, cache / context, state)
-
-
 def _is_shared_head(node: Node, stated: Stated) -> bool:
-    """A draft head is the model's own, and a tied head is the embedding."""
+    """A draft head shares the weight of the model's own head, and a tied head shares that of the embedding."""
     is_tied = stated.tied_head or node.params.get("tied", "false") != "false"
     return node.op == "lm_head" and (node.section == DRAFT or is_tied)

@@ -1,1 +1,1 @@
-"""From a graph and rules to a plan."""
+"""This part turns a graph and rules into a plan, audits it, and says why a rule lost. It knows no rates."""

@@ -1,78 +1,52 @@
-"""Fuses a section of a graph under the rules that apply, leaving out those whose formats or pipelines do not fit."""
+"""This fuses a section of a graph under the rules that apply, and leaves out those that cannot run their nodes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from circuit_ls.formats.records import Element, Rule
 from circuit_ls.model.graph import Graph
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.fusion.group_checks import Checked, PipelinePolicy, checked_variant
-from circuit_ls.planner.fusion.grouping import Group, Grouping, LaunchOrder, launch_order, placeholder
+from circuit_ls.planner.fusion.group_checks import CheckedVariant, PipelinePolicy, Refusal, checked_variant
+from circuit_ls.planner.fusion.grouping import Grouping, LaunchOrder, Taken, launch_order, placeholder
 from circuit_ls.planner.fusion.matches import Matches, Rewrites
 from circuit_ls.planner.fusion.matching import Matcher
-from circuit_ls.planner.fusion.shapes import NodeSet, Shape, Shapes
+from circuit_ls.planner.fusion.near_misses import near_miss
 from circuit_ls.planner.kernels.families import CompiledFamily
-from circuit_ls.planner.kernels.required_pipeline import Required
-from circuit_ls.planner.results import Refusal
-from circuit_ls.project.memo import memoized_method, memoized_while_used
-
-_Taken = tuple[tuple[Rule, Matches], ...]
+from circuit_ls.planner.kernels.required_pipeline import RequiredPipeline
+from circuit_ls.planner.shapes import NodeSet, Shape, Shapes
 
 
 class Candidate(NamedTuple):
-    """A rule that applies to a run."""
+    """A candidate is a rule that applies to a run."""
 
     rule: Rule
     matcher: Matcher
-    families: tuple[CompiledFamily, ...] | None  # those that list its kernels; None if it is not checked against them
+    families: tuple[CompiledFamily, ...] | None  # These list its kernels. With None, its pipelines are not checked.
 
 
 class FusionInputs(NamedTuple):
     section: str
-    candidates: tuple[Candidate, ...]  # in order of precedence
-    policy: PipelinePolicy | None  # None for a manifest that declares no pipelines
-    on_device: bool  # placeholders and refusals, where an offline plan fails
-
-
-@dataclass(frozen=True, eq=False)
-class RuleCheck:
-    """A class, since the memo refers to it weakly, and cannot do so to a list."""
-
-    variants: list[Checked]
+    candidates: tuple[Candidate, ...]  # They are in order of precedence.
+    policy: PipelinePolicy | None  # A manifest that declares no pipelines has none.
+    is_strict: bool  # An uncovered node or a refused rule is then an error.
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
-    """Shared by all runs to which the same rules apply."""
+    """All runs to which the same rules apply share one fusion."""
 
     inputs: FusionInputs
     grouping: Grouping
-    checks: list[RuleCheck]
+    checked: list[CheckedVariant]
     refusals: tuple[Refusal, ...]
 
-    @property
-    def shapes(self) -> Shapes:
-        return self.grouping.shapes
-
-    @property
-    def alike(self) -> list[tuple[Group, int]]:
-        return self.grouping.alike
-
-    @property
-    def pairs(self) -> tuple[list[tuple[Shape, Rule]], list[int]]:
-        return self.grouping.pairs
-
-    def placements(self) -> Iterator[tuple[Shape, Rule, int]]:
-        """How many nodes of a shape a rule runs. A pair may come more than once."""
-        return ((self.shapes.of[index], group.rule, count) for group, count in self.alike for index in group.nodes)
-
     @cached_property
-    def pipelines(self) -> list[Required | None]:
-        """By node."""
-        pipelines: list[Required | None] = [None] * len(self.shapes.of)
-        for checked in (each for check in self.checks for each in check.variants):
+    def pipelines(self) -> list[RequiredPipeline | None]:
+        """Gives each node the pipeline that it requires of its kernels."""
+        pipelines: list[RequiredPipeline | None] = [None] * len(self.grouping.place)
+        for checked in self.checked:
             for position, required in enumerate(checked.pipelines):
                 for chain in checked.chains:
                     pipelines[chain[position]] = required
@@ -80,72 +54,76 @@ class Fusion:
 
 
 class Fuser:
-    """Of one graph. Its plans differ in few rules, so each step is kept by what it was computed from."""
+    """A fuser belongs to one graph, and serves every class, run and version of the rules."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self.shapes = graph, Shapes(graph)
+        # The plans of a graph differ in few rules, so most of these steps recur. Their results go when the fuser goes.
+        self.matcher = lru_cache(1024)(self._matcher)
+        self.matchers = lru_cache(8)(self._matchers)
+        self.near_miss = lru_cache(1024)(near_miss)
+        self.fuse = lru_cache(256)(self._fuse)
+        self.check = lru_cache(2048)(self._check)
+        self._take = lru_cache(2048)(Matcher.take)
+        self._placeholders = lru_cache(512)(self._new_placeholders)
+        self._grouping = lru_cache(128)(self._new_grouping)
+        self._launch_order = lru_cache(48)(self._new_launch_order)
 
-    @cached_property
-    def shapes(self) -> Shapes:
-        return Shapes(self.graph)
-
-    @memoized_method(1024)
-    def matcher(self, section: str, pattern: Sequence[Element], excluded: frozenset[Shape] = frozenset()) -> Matcher:
+    def _matcher(self, section: str, pattern: Sequence[Element], excluded: frozenset[Shape] = frozenset()) -> Matcher:
         return Matcher(self.shapes, section, pattern, excluded)
 
-    @memoized_while_used
-    def fuse(self, inputs: FusionInputs) -> Fusion:
+    def _matchers(self, section: str, rules: tuple[Rule, ...]) -> dict[str, Matcher]:
+        return {rule.id: self.matcher(section, rule.pattern) for rule in rules}
+
+    def _fuse(self, inputs: FusionInputs) -> Fusion:
         candidates, refusals = inputs.candidates, list[Refusal]()
+        families = {candidate.rule.id: candidate.families for candidate in candidates}
         while True:
-            grouping = self._grouping(inputs.section, self._match(inputs, candidates))
-            families = {candidate.rule.id: candidate.families for candidate in candidates}
-            checks = [
-                self.check(rule, matches, grouping.rewrites_read_by(matches), families.get(rule.id), inputs.policy)
-                for rule, matches in grouping.taken
-            ]
-            refused = _refusals(grouping, [each for check in checks for each in check.variants])
+            grouping = self._grouping(inputs.section, tuple(self._match(inputs, candidates)))
+            checked = list[CheckedVariant]()
+            for rule, matches in grouping.taken:
+                rewrites = grouping.rewrites_read_by(matches)
+                checked += self.check(rule, matches, rewrites, families.get(rule.id), inputs.policy)
+            refused = _refusals(grouping, checked)
             if not refused:
-                return Fusion(inputs, grouping, checks, tuple(refusals))
+                return Fusion(inputs, grouping, checked, tuple(refusals))
             ids = {refusal.rule for refusal in refused}
             kept = tuple(candidate for candidate in candidates if candidate.rule.id not in ids)
-            # A placeholder is not among the rules, so there is nothing to take away for it.
-            if not inputs.on_device or len(kept) == len(candidates):
+            # A placeholder is not among the candidates, so its refusal leaves nothing to take away.
+            if inputs.is_strict or len(kept) == len(candidates):
                 raise PlanError(f"the rule `{refused[0].rule}` cannot run: {refused[0].reason}", refused[0].rule)
             candidates, refusals = kept, refusals + refused
 
-    @memoized_while_used
-    def check(
+    def _check(
         self,
         rule: Rule,
         matches: Matches,
         rewrites: tuple[Rewrites, ...],
         families: tuple[CompiledFamily, ...] | None,
         policy: PipelinePolicy | None,
-    ) -> RuleCheck:
-        variants = matches.variants(rewrites)
-        return RuleCheck([checked_variant(rule, variant, families, self.graph, policy) for variant in variants])
+    ) -> list[CheckedVariant]:
+        return [checked_variant(rule, each, families, self.graph, policy) for each in matches.variants(rewrites)]
 
-    def _match(self, inputs: FusionInputs, candidates: Sequence[Candidate]) -> _Taken:
-        taken, owned = [], 0
+    def _match(self, inputs: FusionInputs, candidates: Sequence[Candidate]) -> Iterator[tuple[Rule, Matches]]:
+        owned = 0
         for rule, matcher, _ in candidates:
-            matches = matcher.take(owned)
+            matches = self._take(matcher, owned & matcher.reach)
             if matches.chains:
-                taken.append((rule, matches))
+                yield rule, matches
                 owned |= matches.nodes
         uncovered = self.shapes.sections[inputs.section].nodes & ~owned
-        if uncovered and not inputs.on_device:
+        if uncovered and inputs.is_strict:
             node = next(node for index, node in enumerate(self.graph.nodes) if uncovered >> index & 1)
             raise PlanError(f"no rule covers the node `{node.id}` (`{node.name}`)")
-        lacking = [(shape, uncovered & nodes) for shape, nodes in self.shapes.nodes_of.items()] if uncovered else ()
-        return (*taken, *(self._placeholders(shape, nodes) for shape, nodes in lacking if nodes))
+        for shape, nodes in self.shapes.nodes_of.items() if uncovered else ():
+            if uncovered & nodes:
+                yield self._placeholders(shape, uncovered & nodes)
 
-    @memoized_method(512)
-    def _placeholders(self, shape: Shape, nodes: NodeSet) -> tuple[Rule, Matches]:
+    def _new_placeholders(self, shape: Shape, nodes: NodeSet) -> tuple[Rule, Matches]:
         rule = placeholder(shape)
         return rule, Matches(self.shapes, rule.pattern, [(index,) for index in shape.members if nodes >> index & 1])
 
-    @memoized_while_used
-    def _grouping(self, section: str, taken: _Taken) -> Grouping:
+    def _new_grouping(self, section: str, taken: Taken) -> Grouping:
         place, stuck = self._launch_order(section, frozenset(each for _, each in taken if len(each.pattern) > 1))
         if stuck is not None:
             rule, chain = next((rule, chain) for rule, each in taken for chain in each.chains if stuck in chain)
@@ -156,18 +134,21 @@ class Fuser:
             )
         return Grouping(self.shapes, section, taken, place)
 
-    @memoized_method(48)
-    def _launch_order(self, section: str, fused: frozenset[Matches]) -> LaunchOrder:
+    def _new_launch_order(self, section: str, fused: frozenset[Matches]) -> LaunchOrder:
         return launch_order(self.shapes, section, (chain for matches in fused for chain in matches.chains))
 
 
-def _refusals(grouping: Grouping, checked: list[Checked]) -> list[Refusal]:
-    """The first format conflict, else the first pipeline mismatch of each rule, in launch order."""
-    faults = [(grouping.first(each.chains), each.rule, each.fault) for each in checked if each.fault]
-    faults.sort(key=lambda fault: (fault[2].stage, grouping.place[fault[0][0]]))
+# A model keeps its graph from one version of the project to the next, and so finds its fuser again after an edit.
+fuser_of = lru_cache(40)(Fuser)
+
+
+def _refusals(grouping: Grouping, checked: list[CheckedVariant]) -> list[Refusal]:
+    """Returns the first format conflict, or else the first pipeline mismatch of each rule, in launch order."""
+    failed = [(grouping.first(each.chains), each.rule, each.failure) for each in checked if each.failure]
+    failed.sort(key=lambda each: (each[2].check, grouping.place[each[0][0]]))
     refused: dict[str, Refusal] = {}
-    for chain, rule, fault in faults:
-        refusal = fault.refusal(rule, grouping.shapes.graph, chain)
+    for chain, rule, failure in failed:
+        refusal = failure.refusal(rule, grouping.shapes.graph, chain)
         if refusal.kind == "format":
             return [refusal]
         refused.setdefault(rule.id, refusal)

@@ -1,4 +1,4 @@
-"""Whether a rule can run the nodes that it took: the formats that it reads, then their pipelines."""
+"""This checks that a rule can run the nodes that it took: first the formats that it reads, then their pipelines."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -7,50 +7,57 @@ from circuit_ls.formats.records import Rule
 from circuit_ls.model.graph import Graph
 from circuit_ls.model.precision import Formats
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.fusion.matches import Chain, Variant
-from circuit_ls.planner.fusion.selection import Settings
+from circuit_ls.planner.fusion.matches import NodeChain, Variant
 from circuit_ls.planner.kernels.declared_pipeline import mismatch
 from circuit_ls.planner.kernels.families import CompiledFamily
-from circuit_ls.planner.kernels.required_pipeline import Required, required_pipeline
-from circuit_ls.planner.results import Refusal
+from circuit_ls.planner.kernels.required_pipeline import RequiredPipeline, required_pipeline
+from circuit_ls.planner.settings import Settings
 
 
 class PipelinePolicy(NamedTuple):
     settings: Settings
-    rows: int  # only picks the rung of `activation_quantization`
+    rows: int  # The rows only pick the rung of `activation_quantization`.
 
 
-class Stage(IntEnum):
-    """The checks, in the order in which the engine makes them."""
+class Refusal(NamedTuple):
+    """A refused rule matched some nodes, and was then left out of the whole plan."""
+
+    rule: str
+    kind: str  # This is `format` or `pipeline`.
+    reason: str
+
+
+class GroupCheck(IntEnum):
+    """The checks are in the order in which the engine makes them."""
 
     FORMAT = 1
     REQUIRED_PIPELINE = 2
     DECLARED_PIPELINE = 3
 
 
-class Fault(NamedTuple):
-    stage: Stage
-    position: int  # of the member
+class FailedCheck(NamedTuple):
+    check: GroupCheck
+    position: int  # This is the position in the pattern of the node that fails.
     detail: str
     in_settings: bool = False
     formats: Formats | None = None
 
-    def refusal(self, rule: Rule, graph: Graph, chain: Chain) -> Refusal:
-        """Raises PlanError if the node has no required pipeline, which no other rule would cure."""
+    def refusal(self, rule: Rule, graph: Graph, chain: NodeChain) -> Refusal:
+        """Raises PlanError if the node has no required pipeline, because no other rule could run it either."""
         node = graph.nodes[chain[self.position]]
-        if self.stage is Stage.FORMAT:
+        if self.check is GroupCheck.FORMAT:
             return Refusal(rule.id, "format", f"it reads `{graph.edges[node.inputs[0]].id}` {self.detail}")
-        if self.stage is Stage.DECLARED_PIPELINE:
+        if self.check is GroupCheck.DECLARED_PIPELINE:
             return Refusal(rule.id, "pipeline", f"at `{node.id}`, {self.detail}")
         message = f"the node `{node.id}` has no pipeline under `{rule.id}`: {self.detail}"
         raise PlanError(message, rule.id, self.in_settings, formats=self.formats)
 
 
-class Checked(NamedTuple):
+class CheckedVariant(NamedTuple):
     rule: Rule
-    chains: list[Chain]
-    pipelines: list[Required]  # by member; empty if none is derived
-    fault: Fault | None
+    chains: list[NodeChain]
+    pipelines: list[RequiredPipeline]  # There is one for each element of the pattern, or none without a policy.
+    failure: FailedCheck | None
 
 
 def checked_variant(
@@ -59,25 +66,26 @@ def checked_variant(
     families: tuple[CompiledFamily, ...] | None,
     graph: Graph,
     policy: PipelinePolicy | None,
-) -> Checked:
-    pipelines: list[Required] = []
-    fault = _format_conflict(rule, variant)
-    if policy and not fault:
+) -> CheckedVariant:
+    pipelines: list[RequiredPipeline] = []
+    failure = _format_conflict(rule, variant)
+    if policy and not failure:
         try:
             for element, member in zip(rule.pattern, variant.members, strict=True):
                 pipelines.append(required_pipeline(member, element, *policy))
         except PlanError as error:
-            fault = Fault(Stage.REQUIRED_PIPELINE, len(pipelines), str(error), error.in_settings, error.formats)
-    if policy and not fault and families is not None:
+            check = GroupCheck.REQUIRED_PIPELINE
+            failure = FailedCheck(check, len(pipelines), error.cause, error.in_settings, error.formats)
+    if policy and not failure and families is not None:
         for position, (member, required) in enumerate(zip(variant.members, pipelines, strict=True)):
             if detail := mismatch(rule, member.shape, required, families, graph, policy.settings):
-                fault = Fault(Stage.DECLARED_PIPELINE, position, detail)
+                failure = FailedCheck(GroupCheck.DECLARED_PIPELINE, position, detail)
                 break
-    return Checked(rule, variant.chains, pipelines, fault)
+    return CheckedVariant(rule, variant.chains, pipelines, failure)
 
 
-def _format_conflict(rule: Rule, variant: Variant) -> Fault | None:
+def _format_conflict(rule: Rule, variant: Variant) -> FailedCheck | None:
     for position, (element, stored) in enumerate(zip(rule.pattern, variant.first_inputs, strict=True)):
         if element.input and stored not in (None, element.input):
-            return Fault(Stage.FORMAT, position, f"as {element.input}, which is stored as {stored}")
+            return FailedCheck(GroupCheck.FORMAT, position, f"as {element.input}, which is stored as {stored}")
     return None

@@ -1,4 +1,4 @@
-"""A section's nodes in groups: the order of their launches, and how each edge is stored."""
+"""A grouping has a section's nodes in groups, with the order of their launches and the stored format of each edge."""
 
 import heapq
 import operator
@@ -11,60 +11,82 @@ from typing import NamedTuple
 from circuit_ls.formats.records import Element, Range, Rule
 from circuit_ls.limits import MAX_ROWS
 from circuit_ls.model.graph import Edge
-from circuit_ls.planner.fusion.matches import Chain, Matches, Rewrites
-from circuit_ls.planner.fusion.shapes import Shape, Shapes, is_quantized
+from circuit_ls.planner.fusion.matches import Matches, NodeChain, Rewrites
+from circuit_ls.planner.shapes import Shape, Shapes, is_quantized
 
 _NOVEL = "novel"
 
+# The rules that took nodes come in order of precedence, and the placeholders come last.
+Taken = tuple[tuple[Rule, Matches], ...]
 
-class Group(NamedTuple):
+
+class FusedGroup(NamedTuple):
     rule: Rule
-    nodes: Chain
+    nodes: NodeChain
 
 
 class LaunchOrder(NamedTuple):
-    place: list[int]  # by node: a number that its group shares, and that is lower for a group launched earlier
-    stuck: int | None  # the lowest node of the groups that cannot be launched, because some wait for each other
+    place: list[int]  # Each node has its group's number, which is lower for a group that is launched earlier.
+    stuck: int | None  # If some groups wait for each other, this is the lowest node that cannot be launched.
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """What has an entry for each node or edge is built when it is first read. Verdicts and audits need none of it."""
+    """Lists with an entry for each node or edge are built on first use, because verdicts and audits need none."""
 
     shapes: Shapes
     section: str
-    taken: tuple[tuple[Rule, Matches], ...]  # in order of precedence, then the placeholders
-    place: list[int]  # see `LaunchOrder`
+    taken: Taken
+    place: list[int]  # This is the `place` of the launch order.
 
-    def first(self, chains: Sequence[Chain]) -> Chain:
-        """The one that is launched first."""
+    def first(self, chains: Sequence[NodeChain]) -> NodeChain:
+        """Returns the chain that is launched first."""
         place = self.place
         places = [place[chain[0]] for chain in chains]
         return chains[places.index(min(places))]
 
     def rewrites_read_by(self, matches: Matches) -> tuple[Rewrites, ...]:
-        """Of other rules."""
+        """Returns the formats that other rules write to edges which these chains read."""
         return tuple(
             other.rewrites for other in self._writers if other.rewrite_readers & matches.nodes and other is not matches
         )
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """The number of groups of each rule."""
+        """Counts the groups of each rule."""
         counts: dict[str, int] = {}
         for rule, matches in self.taken:
             counts[rule.id] = counts.get(rule.id, 0) + len(matches.chains)
         return counts
 
     @cached_property
-    def alike(self) -> list[tuple[Group, int]]:
-        """The first group of each rule and chain of shapes, with their number, in launch order."""
-        kinds = [(Group(rule, self.first(chains)), len(chains)) for rule, each in self.taken for chains in each.alike]
+    def alike(self) -> list[tuple[FusedGroup, int]]:
+        """Returns the first group of each rule and chain of shapes, with their number, in launch order."""
+        kinds = [
+            (FusedGroup(rule, self.first(chains)), len(chains)) for rule, each in self.taken for chains in each.alike
+        ]
         return sorted(kinds, key=lambda kind: self.place[kind[0].nodes[0]])
+
+    @property
+    def placements(self) -> Iterator[tuple[Shape, Rule, int]]:
+        """Yields how many nodes of a shape a rule runs. A shape and a rule may come together more than once."""
+        return ((self.shapes.of[index], group.rule, count) for group, count in self.alike for index in group.nodes)
+
+    @cached_property
+    def labelled(self) -> list[tuple[str, tuple[str, ...], Rule, int]]:
+        """Returns the label, the sites, the rule and the number of groups of each row that the report lists."""
+        rows: dict[tuple[str, Rule], tuple[list[str], int]] = {}
+        for (rule, indices), count in self.alike:
+            shapes = [self.shapes.of[index] for index in indices]
+            label = f"{shapes[0].node.block} [{','.join([shape.node.local for shape in shapes])}]"
+            sites, groups = rows.get((label, rule), ([], 0))
+            rows[label, rule] = [*sites, *(shape.site for shape in shapes)], groups + count
+        listed = [(label, tuple(dict.fromkeys(sites)), rule, groups) for (label, rule), (sites, groups) in rows.items()]
+        return sorted(listed, key=lambda row: (row[0], runs_on(row[2]), row[2].id))
 
     @cached_property
     def pairs(self) -> tuple[list[tuple[Shape, Rule]], list[int]]:
-        """Each shape with each rule that runs it, and the number of the pair of each of the section's nodes."""
+        """Returns each shape with each rule that runs it, and then the index of that pair for each node."""
         numbers: dict[tuple[Shape, Rule], int] = {}
         number_of, scope = [0] * len(self.place), self.shapes.graph.section(self.section)
         for rule, matches in self.taken:
@@ -76,14 +98,14 @@ class Grouping:
         return list(numbers), number_of[scope.start : scope.stop]
 
     @cached_property
-    def groups(self) -> list[Group]:
-        """In launch order."""
-        by_place = {self.place[chain[0]]: Group(rule, chain) for rule, each in self.taken for chain in each.chains}
+    def groups(self) -> list[FusedGroup]:
+        """Returns every group, in launch order."""
+        by_place = {self.place[chain[0]]: FusedGroup(rule, chain) for rule, each in self.taken for chain in each.chains}
         return [by_place[place] for place in sorted(by_place)]
 
     @cached_property
     def group_of(self) -> list[int]:
-        """By node; -1 outside the section."""
+        """Gives each node the index of its group, or -1 outside the section."""
         scope, group_of = self.shapes.graph.section(self.section), [-1] * len(self.place)
         places = self.place[scope.start : scope.stop]
         numbers = {place: number for number, place in enumerate(sorted(set(places)))}
@@ -92,7 +114,7 @@ class Grouping:
 
     @cached_property
     def stored(self) -> list[str]:
-        """Each edge's format in memory."""
+        """Gives each edge its format in memory."""
         stored = self.shapes.formats.copy()
         for matches in self._writers:
             for edge, format in matches.rewrites:
@@ -101,12 +123,12 @@ class Grouping:
 
     @cached_property
     def fused(self) -> frozenset[int]:
-        """The edges that never leave their producer's group."""
+        """Returns the edges that never leave their producer's group."""
         return frozenset[int]().union(*(matches.fused for _, matches in self.taken))
 
     @cached_property
     def materialized(self) -> list[tuple[Edge, int]]:
-        """One edge in memory for each stored format and extent, with their number."""
+        """Returns one edge in memory for each stored format and extent, with their number."""
         fused, stored, extents = self.fused, self.stored, self.shapes.extents
         indices = [index for index in self.edges if index not in fused]
         keys = [(stored[index], extents[index]) for index in indices]
@@ -122,12 +144,12 @@ class Grouping:
         return [matches for _, matches in self.taken if matches.rewrites]
 
 
-def launch_order(shapes: Shapes, section: str, chains: Iterable[Chain]) -> LaunchOrder:
-    """A topological order that takes, of the groups that are ready, the one with the lowest node.
+def launch_order(shapes: Shapes, section: str, chains: Iterable[NodeChain]) -> LaunchOrder:
+    """Returns a topological order that takes, of the groups that are ready, the one with the lowest node.
 
     `chains` are the groups of several nodes. Every other node is a group by itself.
     """
-    lowest = list(shapes.indices)  # by node: the lowest node of its group
+    lowest = list(shapes.indices)  # Each node gets the lowest node of its group.
     for chain in chains:
         first = min(chain)
         for index in chain:
@@ -161,6 +183,10 @@ def _sorted_groups(groups: Sequence[int], earlier: Sequence[int], later: Sequenc
 
 def is_placeholder(rule: Rule) -> bool:
     return rule.emitter == _NOVEL
+
+
+def runs_on(rule: Rule) -> str:
+    return " + ".join(map(str, rule.kernels)) or f"({rule.emitter})"
 
 
 def placeholder(shape: Shape) -> Rule:

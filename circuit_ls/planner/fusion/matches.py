@@ -1,4 +1,4 @@
-"""The chains that one pattern takes in a graph, and what they do to the edges between their nodes."""
+"""This holds the chains that one pattern takes in a graph, and what they do to the edges between their nodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -6,42 +6,47 @@ from itertools import chain as joined
 from typing import NamedTuple
 
 from circuit_ls.formats.records import Element
-from circuit_ls.planner.fusion.shapes import NodeSet, Shapes, node_set
-from circuit_ls.planner.kernels.required_pipeline import Member, Value
-from circuit_ls.project.memo import memoized_method
+from circuit_ls.planner.kernels.required_pipeline import GroupMember, PipelineValue
+from circuit_ls.planner.shapes import NodeSet, Shapes, node_set
 
-Chain = tuple[int, ...]  # node indices, in pattern order
-Rewrites = frozenset[tuple[int, str]]  # edges, each with the format that `writes` gives it in place of its own
+NodeChain = tuple[int, ...]  # A chain has the indices of its nodes, in pattern order.
+Rewrites = frozenset[tuple[int, str]]  # Each is an edge, with the format that `writes` gives it in place of its own.
 
 
 class Variant(NamedTuple):
-    """Chains whose nodes have the same shapes and formats, so that one check holds for them all."""
+    """The nodes of these chains have the same shapes and formats, so one check holds for them all."""
 
-    chains: list[Chain]
-    members: tuple[Member, ...]
-    first_inputs: tuple[str | None, ...]  # the stored format of each member's first input
+    chains: list[NodeChain]
+    members: tuple[GroupMember, ...]
+    first_inputs: tuple[str | None, ...]  # This has the stored format of each member's first input.
 
 
 class Matches:
-    """Shared by all plans in which the pattern takes these chains."""
+    """All plans in which the pattern takes these chains share this object."""
 
-    def __init__(self, shapes: Shapes, pattern: Sequence[Element], chains: list[Chain]) -> None:
+    def __init__(self, shapes: Shapes, pattern: Sequence[Element], chains: list[NodeChain]) -> None:
         self.shapes = shapes
         self.pattern = pattern
         self.chains = chains
         self.nodes: NodeSet = node_set(joined.from_iterable(chains))
 
     @cached_property
-    def alike(self) -> list[list[Chain]]:
-        """The chains, by the shapes of their nodes."""
-        by_shapes, shape_of = dict[object, list[Chain]](), self.shapes.of.__getitem__
+    def alike(self) -> list[list[NodeChain]]:
+        """Sorts the chains by the shapes of their nodes."""
+        by_shapes, shape_of = dict[object, list[NodeChain]](), self.shapes.of.__getitem__
         for chain in self.chains:
             by_shapes.setdefault(tuple(map(shape_of, chain)), []).append(chain)
         return list(by_shapes.values())
 
     @cached_property
+    def nodes_by_site(self) -> list[tuple[str, NodeSet]]:
+        """A site may come more than once, as its nodes may have several shapes."""
+        columns = (nodes for chains in self.alike for nodes in zip(*chains, strict=True))
+        return [(self.shapes.of[nodes[0]].site, node_set(nodes)) for nodes in columns]
+
+    @cached_property
     def fused(self) -> frozenset[int]:
-        """The edges that never leave their chain."""
+        """Returns the edges that never leave their chain."""
         edges, chains = self.shapes.graph.edges, self.chains if len(self.pattern) > 1 else ()
         return frozenset(
             output
@@ -67,13 +72,12 @@ class Matches:
     def rewrite_readers(self) -> NodeSet:
         return node_set(reader for edge, _ in self.rewrites for reader in self.shapes.graph.edges[edge].consumers)
 
-    @memoized_method(8)
     def variants(self, others: tuple[Rewrites, ...]) -> list[Variant]:
         """`others` are the rewrites of the other rules whose edges these chains read."""
         rewritten = dict(joined(self.rewrites, *others))
         if not (rewritten or any(element.holds for element in self.pattern)):
             return [self._variant(chains, {}) for chains in self.alike]
-        by_edges, nodes = dict[object, list[Chain]](), self.shapes.graph.nodes
+        by_edges, nodes = dict[object, list[NodeChain]](), self.shapes.graph.nodes
         for number, chains in enumerate(self.alike):
             for chain in chains:
                 made = {edge: place for place, index in enumerate(chain) for edge in nodes[index].outputs}
@@ -82,22 +86,22 @@ class Matches:
                 by_edges.setdefault(key, []).append(chain)
         return [self._variant(chains, rewritten) for chains in by_edges.values()]
 
-    def _variant(self, chains: list[Chain], rewritten: Mapping[int, str]) -> Variant:
+    def _variant(self, chains: list[NodeChain], rewritten: Mapping[int, str]) -> Variant:
         graph, chain = self.shapes.graph, chains[0]
-        held = {edge: Value(element.holds, True) for element, edge in self._outputs(chain) if element.holds}
+        held = {edge: PipelineValue(element.holds, True) for element, edge in self._outputs(chain) if element.holds}
 
-        def stored(edge: int) -> Value:
-            return Value(rewritten.get(edge) or graph.edges[edge].format)
+        def stored(edge: int) -> PipelineValue:
+            return PipelineValue(rewritten.get(edge) or graph.edges[edge].format)
 
         members, first_inputs = [], []
         for index in chain:
             node = graph.nodes[index]
             inputs = [held.get(edge) or stored(edge) for edge in node.inputs]
             outputs = [held[edge] if edge in held and edge in self.fused else stored(edge) for edge in node.outputs]
-            members.append(Member(self.shapes.of[index], tuple(inputs), tuple(outputs)))
+            members.append(GroupMember(self.shapes.of[index], tuple(inputs), tuple(outputs)))
             first_inputs.append(stored(node.inputs[0]).text if node.inputs else None)
         return Variant(chains, tuple(members), tuple(first_inputs))
 
-    def _outputs(self, chain: Chain) -> Iterator[tuple[Element, int]]:
+    def _outputs(self, chain: NodeChain) -> Iterator[tuple[Element, int]]:
         nodes = self.shapes.graph.nodes
         return ((element, edge) for element, at in zip(self.pattern, chain, strict=True) for edge in nodes[at].outputs)

@@ -1,4 +1,4 @@
-"""Finds the chains of nodes that a rule's pattern covers: greedily, and with no backtracking."""
+"""This finds the chains of nodes that a rule's pattern covers: greedily, and with no backtracking."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -6,33 +6,44 @@ from typing import Literal, NamedTuple
 
 from circuit_ls.formats.records import Element, Rule
 from circuit_ls.model.graph import group_size
-from circuit_ls.planner.fusion.matches import Chain, Matches
-from circuit_ls.planner.fusion.shapes import NodeSet, Shape, Shapes, has_params, is_quantized
-from circuit_ls.project.memo import memoized_method
+from circuit_ls.planner.fusion.matches import Matches, NodeChain
+from circuit_ls.planner.shapes import NodeSet, Shape, Shapes, has_params, is_quantized
 
-# The keys of an element in the order they are tested, so a later misfit is a nearer miss.
-FIT_KEYS = ("op", "role", "format", "local", "block", "layer_kind", "weight", "input", "params", "ranks", "unlowered")
+# The keys of an element are tested in this order, so a node that fails a later one is a nearer miss.
+ELEMENT_KEYS = (
+    "op",
+    "role",
+    "format",
+    "local",
+    "block",
+    "layer_kind",
+    "weight",
+    "input",
+    "params",
+    "ranks",
+    "unlowered",
+)
 
 
-class Break(NamedTuple):
-    """Why a chain that began did not hold."""
+class BrokenChain(NamedTuple):
+    """The chain began at a node that fits the first element, and then failed."""
 
     kind: Literal["element", "escape", "cycle"]
-    chain: list[int]  # as far as it grew
-    position: int  # of the element at fault
-    outsider: int | None = None  # the node outside the chain that is in the way
+    chain: list[int]  # These are the nodes that it had taken by then.
+    position: int  # This is the position of the element that fails.
+    outsider: int | None = None  # This node is outside the chain, and is in its way.
 
 
 class Attempts(NamedTuple):
-    """What a pattern does when no other rule has taken a node."""
+    """This is what a pattern does when no other rule has taken a node."""
 
     matches: Matches
-    breaks: list[Break]  # the first for each shape, kind and element
-    overlap: bool  # whether two attempts reach one node
+    breaks: list[BrokenChain]  # This has the first for each shape, kind and element.
+    overlap: bool  # This is true if two attempts reach the same node.
 
 
-def misfit(element: Element, shape: Shape) -> str | None:
-    """The first key of the element that the node fails."""
+def failing_key(element: Element, shape: Shape) -> str | None:
+    """Returns the first key of the element that the node fails, or None if the node fits."""
     node = shape.node
     if node.op != element.op:
         return "op"
@@ -64,29 +75,26 @@ def precedence(rule: Rule) -> tuple[int, str]:
 
 
 class Matcher:
-    """One pattern on one section of a graph. No chain starts at a node of the `excluded` shapes."""
+    """This matches one pattern on one section of a graph. No chain starts at a node of the `excluded` shapes."""
 
     def __init__(self, shapes: Shapes, section: str, pattern: Sequence[Element], excluded: Container[Shape]) -> None:
         self.shapes = shapes
         self.section = section
         self.pattern = pattern
         self._fitting = [
-            {shape for shape in shapes.by_op.get((section, element.op), ()) if not misfit(element, shape)}
+            {shape for shape in shapes.by_op.get((section, element.op), ()) if not failing_key(element, shape)}
             for element in pattern
         ]
         self.first_shapes = [shape for shape in self._fitting[0] if shape not in excluded]
         self.can_match = all(self._fitting) and bool(self.first_shapes)
-        self._fitting_nodes = sum(shapes.nodes_of[shape] for shape in set[Shape]().union(*self._fitting))
-
-    def take(self, owned: NodeSet) -> Matches:
-        """The chains among the nodes that earlier rules left. Most plans leave a pattern the same ones."""
-        return self._take(owned & self._fitting_nodes)
+        # Only these nodes can change what the pattern takes.
+        self.reach = sum(shapes.nodes_of[shape] for shape in set[Shape]().union(*self._fitting))
 
     @cached_property
     def alone(self) -> Attempts:
-        chains, breaks, reached = [], dict[object, Break](), list[int]()
+        chains, breaks, reached = [], dict[object, BrokenChain](), list[int]()
         for attempt in self._attempts(()):
-            if isinstance(attempt, Break):
+            if isinstance(attempt, BrokenChain):
                 breaks.setdefault((self.shapes.of[attempt.chain[0]], attempt.kind, attempt.position), attempt)
                 reached += attempt.chain
             else:
@@ -95,8 +103,8 @@ class Matcher:
         overlap = len(set(reached)) < len(reached)
         return Attempts(Matches(self.shapes, self.pattern, chains), list(breaks.values()), overlap)
 
-    def candidates(self, chain: list[int]) -> Sequence[int]:
-        """The nodes that the next element may take, in node order."""
+    def next_nodes(self, chain: list[int]) -> Sequence[int]:
+        """Returns the nodes that the next element may take, in node order."""
         graph = self.shapes.graph
         if self.pattern[len(chain)].sibling:
             near: Sequence[int] = graph.blocks[graph.nodes[chain[0]].instance].nodes
@@ -104,47 +112,47 @@ class Matcher:
             near = sorted([reader for member in chain for reader in self.shapes.readers[member]])
         return [index for index in near if index not in chain]
 
-    @memoized_method(16)
-    def _take(self, owned: NodeSet) -> Matches:
+    def take(self, owned: NodeSet) -> Matches:
+        """Returns the chains that form among the nodes which earlier rules do not own."""
         if not owned and not self.alone.overlap:
             return self.alone.matches
         fitting = (index for shapes in self._fitting for shape in shapes for index in shape.members)
         taken, chains = {index for index in fitting if owned >> index & 1}, []
         for attempt in self._attempts(taken):
-            if not isinstance(attempt, Break):
+            if not isinstance(attempt, BrokenChain):
                 chains.append(attempt)
                 taken.update(attempt)
         return Matches(self.shapes, self.pattern, chains)
 
-    def _attempts(self, owned: Container[int]) -> Iterator[Chain | Break]:
-        """One for each free node that fits the first element. The caller may add to `owned` on the way."""
+    def _attempts(self, owned: Container[int]) -> Iterator[NodeChain | BrokenChain]:
+        """Yields one attempt for each free node that fits the first element. The caller may add to `owned`."""
         for start in sorted([index for shape in self.first_shapes for index in shape.members]):
             if start not in owned:
                 yield self._grow(start, owned) if len(self.pattern) > 1 else (start,)
 
-    def _grow(self, start: int, owned: Container[int]) -> Chain | Break:
+    def _grow(self, start: int, owned: Container[int]) -> NodeChain | BrokenChain:
         chain, shape_of = [start], self.shapes.of
         for fitting in self._fitting[1:]:
-            for index in self.candidates(chain):
+            for index in self.next_nodes(chain):
                 if shape_of[index] in fitting and index not in owned:
                     chain.append(index)
                     break
             else:
-                return Break("element", chain, len(chain))
+                return BrokenChain("element", chain, len(chain))
         return self._escape(chain) or self._cycle(chain) or tuple(chain)
 
-    def _escape(self, chain: list[int]) -> Break | None:
+    def _escape(self, chain: list[int]) -> BrokenChain | None:
         for position, member in enumerate(chain[:-1]):
             if self.pattern[position].keep:
                 continue
             for reader in self.shapes.readers[member]:
                 if reader not in chain:
-                    return Break("escape", chain, position, reader)
+                    return BrokenChain("escape", chain, position, reader)
             if member in self.shapes.makers_of_outputs and not self.pattern[position].elides:
-                return Break("escape", chain, position)
+                return BrokenChain("escape", chain, position)
         return None
 
-    def _cycle(self, chain: list[int]) -> Break | None:
+    def _cycle(self, chain: list[int]) -> BrokenChain | None:
         readers, last = self.shapes.readers, max(chain)
         pending = [reader for member in chain for reader in readers[member] if reader < last and reader not in chain]
         seen = set(pending)
@@ -152,7 +160,7 @@ class Matcher:
             outsider = pending.pop()
             for reader in readers[outsider]:
                 if reader in chain:
-                    return Break("cycle", chain, chain.index(reader), outsider)
+                    return BrokenChain("cycle", chain, chain.index(reader), outsider)
                 if reader < last and reader not in seen:
                     seen.add(reader)
                     pending.append(reader)

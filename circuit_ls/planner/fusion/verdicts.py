@@ -1,146 +1,119 @@
-"""Why a rule that serves a run takes no node: its pattern forms no chain, or other rules come first."""
+"""This says what became of a rule in a plan: it was chosen, or something stopped it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from circuit_ls.formats.records import Element, Rule
-from circuit_ls.model.graph import group_size
+from circuit_ls.formats.records import Rule
 from circuit_ls.planner.fusion.grouping import Grouping, is_placeholder
-from circuit_ls.planner.fusion.matches import Matches
-from circuit_ls.planner.fusion.matching import FIT_KEYS, Break, Matcher, misfit, precedence
-from circuit_ls.planner.fusion.shapes import Shape
-from circuit_ls.planner.results import Outcome, Verdict
-from circuit_ls.project.memo import memoized_method
+from circuit_ls.planner.fusion.matching import Matcher, precedence
+from circuit_ls.planner.fusion.near_misses import CHAIN_FORMS
+from circuit_ls.planner.fusion.plan import Plan
+from circuit_ls.planner.fusion.selection import ONE_SHOT_LIMIT, Outcome, Selection, UnmetCondition, unserved_runs
+from circuit_ls.planner.runs import Run
 
 PROGRESS = {outcome: rank for rank, outcome in enumerate(Outcome)}
-CHAIN_FORMS = 1_000_000  # the nearness of a pattern that fits the model
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    reason: str  # This is a clause without a full stop. It is empty for a rule that the primary plan chooses.
+    groups: int = 0
+    rivals: tuple[str, ...] = ()
+    nearness: int = 0  # This is how close the rule's pattern comes to the model, as in `NearMiss`.
 
 
 class CriticalPair(NamedTuple):
-    """Two rules that could both take some nodes of a plan, so that priority alone decides."""
+    """Both rules could take some nodes of a plan, so priority alone decides between them."""
 
     winner: str
     loser: str
     sites: tuple[str, ...]
 
 
-def rivals(rule: Rule, matcher: Matcher, grouping: Grouping) -> list[tuple[Rule, tuple[str, ...]]]:
-    """The earlier rules that hold nodes of the rule's chains, with the sites. The one that holds most comes first."""
-    wanted = matcher.alone.matches.nodes
-    earlier = [
-        (other, matches)
-        for other, matches in grouping.taken
-        if matches.nodes & wanted and not is_placeholder(other) and precedence(other) < precedence(rule)
-    ]
-    lost = _lost_sites(matcher, tuple(matches for _, matches in earlier)) if earlier else {}
-    return [(earlier[number][0], sites) for number, sites in lost.items()]
+def verdict(rule: Rule, plan: Plan) -> Verdict:
+    """Returns the furthest that a rule of the plan's class gets, in the primary plan or in one of its arms."""
+    if stop := verdict_outside(rule, plan.run, plan.selection):
+        return stop
+    best = _verdict_in(rule, plan)
+    for arm in plan.arms:
+        in_arm = _verdict_in(rule, arm)
+        if arm.route and PROGRESS[in_arm.outcome] > PROGRESS[best.outcome]:
+            clauses = f"in the arm of the route `{arm.route.id}`", in_arm.reason
+            best = in_arm._replace(reason=", ".join(filter(None, clauses)))
+    return best
 
 
-def rival_verdict(rule: Rule, matcher: Matcher, grouping: Grouping) -> Verdict:
-    """A chain that forms on free nodes fails only where an earlier rule holds one of them."""
-    found = rivals(rule, matcher, grouping)
+def verdict_outside(rule: Rule, run: Run, selection: Selection) -> Verdict | None:
+    """Returns the verdict on a rule whose modes or rows leave the run out, and None for any other rule."""
+    if run.mode not in rule.modes:
+        outcome, reason = Outcome.MODE, f"its `modes` are {', '.join(rule.modes)}"
+    elif not rule.rows.holds(run.rows):
+        outcome, reason = Outcome.ROWS, f"its `rows` are {rule.rows.lo} to {rule.rows.hi}"
+    else:
+        return None
+    return Verdict(outcome, reason, nearness=selection.fuser.near_miss(selection.matchers[rule.id]).nearness)
+
+
+def critical_pairs(plan: Plan) -> Iterator[CriticalPair]:
+    """A rule that the checks would refuse does not lose by priority alone, so it is in no pair."""
+    grouping, refused = plan.grouping, {refusal.rule for refusal in plan.refusals}
+    fuser, inputs = plan.selection.fuser, plan.fusion.inputs
+    for rule, matcher, families in inputs.candidates:
+        has_lost_chains = grouping.counts.get(rule.id, 0) < len(matcher.alone.matches.chains)
+        if has_lost_chains and rule.id not in refused and (winners := _rivals(rule, matcher, grouping)):
+            matches = matcher.take(0)
+            checked = fuser.check(rule, matches, grouping.rewrites_read_by(matches), families, inputs.policy)
+            if not any(each.failure for each in checked):
+                yield from (CriticalPair(winner.id, rule.id, sites) for winner, sites in winners.items())
+
+
+def _verdict_in(rule: Rule, plan: Plan) -> Verdict:
+    if groups := plan.grouping.counts.get(rule.id):
+        return Verdict(Outcome.CHOSEN, "", groups, nearness=CHAIN_FORMS)
+    for refusal in plan.refusals:
+        if refusal.rule == rule.id:
+            reason = f"the {refusal.kind} check refuses it: {refusal.reason}"
+            return Verdict(Outcome.REFUSED, reason, nearness=CHAIN_FORMS)
+    selection, matcher = plan.selection, plan.selection.matchers[rule.id]
+    miss = selection.fuser.near_miss(matcher)
+    unmet = [*unserved_runs(rule, plan.run.table), *selection.unmet_conditions(rule)]
+    if miss.reason:
+        unmet.append(UnmetCondition(Outcome.PATTERN, miss.reason))
+    elif rule.path == "one_shot" and not selection.one_shot_matcher(rule, plan.run).alone.matches.chains:
+        limit = selection.settings.get(ONE_SHOT_LIMIT)
+        need = f"a payload within `{ONE_SHOT_LIMIT}={limit}`" if limit else f"the setting `{ONE_SHOT_LIMIT}`"
+        unmet.append(UnmetCondition(Outcome.SETTING, f"its `path` needs {need}"))
+    if not unmet:
+        return _lost_to_rivals(rule, _rivals(rule, matcher, plan.grouping))
+    unmet.sort(key=lambda each: PROGRESS[each.outcome])
+    return Verdict(unmet[0].outcome, "; ".join(each.reason for each in unmet), nearness=miss.nearness)
+
+
+def _lost_to_rivals(rule: Rule, rivals: dict[Rule, tuple[str, ...]]) -> Verdict:
+    tie = f"as both have priority {rule.priority} and its id sorts earlier"
     clauses = [
         f"`{rival.id}` takes `{'`, `'.join(sites)}` first, "
-        + (f"by priority {rival.priority} over {rule.priority}" if rival.priority > rule.priority else _tie(rule))
-        for rival, sites in found
+        + (f"by priority {rival.priority} over {rule.priority}" if rival.priority > rule.priority else tie)
+        for rival, sites in rivals.items()
     ]
-    return Verdict(Outcome.RIVAL, "; ".join(clauses), 0, tuple(rival.id for rival, _ in found), CHAIN_FORMS)
+    return Verdict(Outcome.RIVAL, "; ".join(clauses), 0, tuple(rival.id for rival in rivals), CHAIN_FORMS)
 
 
-@memoized_method(16)
-def _lost_sites(matcher: Matcher, earlier: tuple[Matches, ...]) -> dict[int, tuple[str, ...]]:
-    """By position in `earlier`."""
-    holders = {index: number for number, each in enumerate(earlier) for chain in each.chains for index in chain}
-    lost = Counter(
-        (holders[index], matcher.shapes.of[index].site)
-        for chain in matcher.alone.matches.chains
-        for index in chain
-        if index in holders
-    )
-    sites: dict[int, tuple[str, ...]] = {}
-    for (number, site), _ in lost.most_common():
-        sites[number] = (*sites.get(number, ()), site)
+def _rivals(rule: Rule, matcher: Matcher, grouping: Grouping) -> dict[Rule, tuple[str, ...]]:
+    """Returns the earlier rules that hold nodes of the rule's chains, with the sites. The largest loss comes first."""
+    wanted = matcher.alone.matches
+    earlier = [
+        (other, matches.nodes)
+        for other, matches in grouping.taken
+        if matches.nodes & wanted.nodes and not is_placeholder(other) and precedence(other) < precedence(rule)
+    ]
+    lost = Counter[tuple[Rule, str]]()
+    for site, nodes in wanted.nodes_by_site:
+        for other, held in earlier:
+            if nodes & held:
+                lost[other, site] += (nodes & held).bit_count()
+    sites: dict[Rule, tuple[str, ...]] = {}
+    for (other, site), _ in lost.most_common():
+        sites[other] = (*sites.get(other, ()), site)
     return sites
-
-
-def _tie(rule: Rule) -> str:
-    return f"as both have priority {rule.priority} and its id sorts earlier"
-
-
-@memoized_method(1)
-def nearness(matcher: Matcher) -> int:
-    """How close the pattern comes to the model: by the elements that it matches, then the keys of the next one."""
-    matches, breaks, _ = matcher.alone
-    if matches.chains:
-        return CHAIN_FORMS
-    if breaks:
-        return 1 + max(100 * len(one.chain) + _keys_of_next(matcher, one) for one in breaks)
-    keys = max((_keys_passed(matcher.pattern[0], shape) for shape in _with_first_op(matcher)), default=0)
-    return 1 + keys if keys > FIT_KEYS.index("role") else 0
-
-
-@memoized_method(1)
-def pattern_fault(matcher: Matcher) -> str:
-    """Of a pattern that forms no chain."""
-    nodes, breaks = matcher.shapes.graph.nodes, matcher.alone.breaks
-    if not breaks:
-        return _misfit(matcher, 0, _with_first_op(matcher), f"the model's {matcher.section} section")
-    kind, chain, position, outsider = max(breaks, key=lambda one: (len(one.chain), _keys_of_next(matcher, one)))
-    if kind == "element":
-        sites = ", ".join(f"`{nodes[index].site}`" for index in chain)
-        where = f"the block of {sites}" if matcher.pattern[position].sibling else f"what reads {sites}"
-        return _misfit(matcher, position, _candidates(matcher, chain), where)
-    element, site = _element(matcher, position), nodes[chain[position]].site
-    if outsider is None:
-        return f"{element} needs `keep = true`: `{site}` makes an output of the circuit"
-    if kind == "escape":
-        return f"{element} needs `keep = true`: `{nodes[outsider].site}`, outside the pattern, also reads `{site}`"
-    return f"{element} would close a cycle: `{site}` reads `{nodes[outsider].site}`, which waits for the group itself"
-
-
-def _with_first_op(matcher: Matcher) -> list[Shape]:
-    return matcher.shapes.by_op.get((matcher.section, matcher.pattern[0].op), [])
-
-
-def _candidates(matcher: Matcher, chain: list[int]) -> list[Shape]:
-    shapes = (matcher.shapes.of[index] for index in matcher.candidates(chain))
-    return [shape for shape in shapes if shape.node.section == matcher.section]
-
-
-def _keys_of_next(matcher: Matcher, one: Break) -> int:
-    if one.kind != "element":
-        return len(FIT_KEYS)
-    return max(
-        (_keys_passed(matcher.pattern[one.position], shape) for shape in _candidates(matcher, one.chain)), default=0
-    )
-
-
-def _keys_passed(element: Element, shape: Shape) -> int:
-    return FIT_KEYS.index(misfit(element, shape) or "op")
-
-
-def _misfit(matcher: Matcher, position: int, shapes: list[Shape], where: str) -> str:
-    element = matcher.pattern[position]
-    nearest = max(shapes, key=lambda shape: _keys_passed(element, shape), default=None)
-    key = misfit(element, nearest) if nearest else None
-    if nearest is None or key in (None, "op"):
-        return f"{_element(matcher, position)} fails on `op`: there is no such node in {where}"
-    if key == "role":
-        return f"{_element(matcher, position)} fails on `role`: no {' or '.join(element.roles)} node is in {where}"
-    node = nearest.node
-    if key == "unlowered":
-        return f"{_element(matcher, position)} cannot take `{node.site}`, which the circuit marks `unlowered`"
-    derived = {"format": node.name.partition(":")[2], "input": nearest.activation, "ranks": group_size(node)}
-    has = derived.get(key) or getattr(node, key, None)
-    wanted = _shown(getattr(element, key)) if getattr(element, key) else "a plain format"
-    return f"{_element(matcher, position)} fails on `{key}`: it wants {wanted}, and `{node.site}` has {_shown(has)}"
-
-
-def _element(matcher: Matcher, position: int) -> str:
-    return f"pattern element {position + 1} (`{matcher.pattern[position].op}`)"
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, dict):
-        value = ", ".join(f"{key}={text}" for key, text in value.items())
-    return f"`{value}`" if value else "none"

@@ -1,1 +1,1 @@
-"""Which kernels a device has, what their families declare, and the tensor-core audit."""
+"""This part knows the kernel families, and which kernels a class and a device can launch."""

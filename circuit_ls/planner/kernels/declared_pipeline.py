@@ -1,16 +1,15 @@
-"""Compares the pipeline that a node requires with the one its kernels' family declares."""
+"""This compares the pipeline that a node requires with the one its kernels' family declares."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 
 from circuit_ls.formats.records import Pipeline, Pipelines, Rule
 from circuit_ls.formats.spellings import canonical_format, canonical_step
 from circuit_ls.model.graph import Graph
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.fusion.shapes import Neighbours, Shape, spellings
 from circuit_ls.planner.kernels.families import CompiledFamily, is_preferred, node_point, serves_op
-from circuit_ls.planner.kernels.required_pipeline import Required, Value
+from circuit_ls.planner.kernels.required_pipeline import PipelineValue, RequiredPipeline
+from circuit_ls.planner.shapes import Neighbours, Shape, op_names
 
 _PLACEHOLDER = re.compile(r"\{([^}]*)\}")
 
@@ -18,12 +17,12 @@ _PLACEHOLDER = re.compile(r"\{([^}]*)\}")
 def mismatch(
     rule: Rule,
     shape: Shape,
-    required: Required,
+    required: RequiredPipeline,
     listing: Sequence[CompiledFamily],
     graph: Graph,
     settings: Mapping[str, str],
 ) -> str | None:
-    """What keeps the rule's kernels from running the node as required. `listing` are the families that list them."""
+    """Returns why the rule's kernels cannot run the node as required. `listing` has the families that list them."""
     compiled = _family(listing, shape)
     if compiled is None:
         listed = "its kernels" if rule.kernels else f"its emitter `{rule.emitter}`"
@@ -43,7 +42,7 @@ def mismatch(
 
 
 class _UndeclaredError(Exception):
-    """Its text continues "the family ..."."""
+    """Its message completes a sentence that begins with the family's name."""
 
 
 def _family(listing: Sequence[CompiledFamily], shape: Shape) -> CompiledFamily | None:
@@ -80,32 +79,31 @@ def _declared(compiled: CompiledFamily, rule: Rule, shape: Shape, point: dict[st
     return found[0]
 
 
-@lru_cache(maxsize=1024)
 def _keys(op_name: str, neighbours: Neighbours) -> tuple[str, ...]:
-    """The pipeline keys that name a node, the most specific first."""
-    afters = [f" after {op}" for op in spellings(neighbours.producer)]
-    feeds = [f" feeds {op}" for first in neighbours.consumers[:1] for op in spellings(first)]
+    """Returns the pipeline keys that name a node, the most specific first."""
+    afters = [f" after {op}" for op in op_names(neighbours.producer)]
+    feeds = [f" feeds {op}" for first in neighbours.consumers[:1] for op in op_names(first)]
     contexts = [*(after + feed for after in afters for feed in feeds), *feeds, *afters, ""]
-    return tuple(op + context for op in spellings(op_name) for context in contexts)
+    return tuple(op + context for op in op_names(op_name) for context in contexts)
 
 
 def _entries(tables: Iterable[Pipelines], keys: Sequence[str]) -> list[Pipeline | None]:
-    """The best entry of each table that has one."""
+    """Returns the best entry of each table that has one."""
     return [table[key] for table in tables if table and (key := next(filter(table.__contains__, keys), None))]
 
 
-def _differences(required: Required, declared: Pipeline, point: dict[str, str]) -> Iterator[str]:
+def _differences(required: RequiredPipeline, declared: Pipeline, point: dict[str, str]) -> Iterator[str]:
     def value_of(placeholder: re.Match[str]) -> str:
         if placeholder[1] not in point:
             raise _UndeclaredError(f"uses `{placeholder[0]}`, which has no value for this node")
         return point[placeholder[1]]
 
-    def compare(field: str, wanted: Value, written: str) -> Iterator[str]:
+    def compare(field: str, wanted: PipelineValue, written: str) -> Iterator[str]:
         stated = _PLACEHOLDER.sub(value_of, written) if "{" in written else written
         if wanted.text != stated and wanted.text not in (canonical_format(stated), canonical_step("weight", stated)):
             yield f"`{field}` is {stated} where {wanted.text} is required"
 
-    def compare_all(side: str, wanted: tuple[Value, ...], written: tuple[str, ...]) -> Iterator[str]:
+    def compare_all(side: str, wanted: tuple[PipelineValue, ...], written: tuple[str, ...]) -> Iterator[str]:
         if len(wanted) != len(written):
             yield f"`{side}` lists {len(written)} where the node has {len(wanted)}"
             return

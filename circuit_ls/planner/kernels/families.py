@@ -1,21 +1,21 @@
-"""The kernel families that a plan may draw on, and where a node stands in one of them."""
+"""This indexes the kernel families that a plan may draw on, and finds the point of a node in one of them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from circuit_ls.formats.records import Evidence, Family, FamilyOp, Kernel, Point, Rule
 from circuit_ls.model.graph import Graph
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.fusion.shapes import Shape, has_params, spellings
-from circuit_ls.project.memo import memoized_method
+from circuit_ls.planner.shapes import Shape, has_params, op_names
 from circuit_ls.project.units import group_unit
 
 UNDECLARED = "undeclared"
 
 
 class CompiledFamily(NamedTuple):
-    """A family with the points that the class compiles."""
+    """The points are those of the family that the class compiles."""
 
     family: Family
     points: tuple[Point, ...]
@@ -26,10 +26,10 @@ class CompiledFamily(NamedTuple):
 
 @dataclass
 class Families:
-    """Evidence stands apart: no plan depends on it, and without it the classes mostly have the same families."""
+    """Evidence is kept apart from the members, because no plan depends on it."""
 
     members: tuple[CompiledFamily, ...]
-    evidence: Mapping[str, tuple[Evidence, ...]]  # by family
+    evidence: Mapping[str, tuple[Evidence, ...]]  # The key is the id of a family.
 
     def __post_init__(self) -> None:
         self._listing: dict[Kernel | str, list[int]] = {}
@@ -40,26 +40,21 @@ class Families:
                 self._listing.setdefault(name, []).append(position)
             for op in {entry.op.partition(":")[0] for entry in compiled.family.ops}:
                 self._by_op.setdefault(op, []).append(compiled)
+        self.unit_label = lru_cache(4096)(self._unit_label)
 
     def listing(self, rule: Rule) -> tuple[CompiledFamily, ...]:
-        """Those that name one of the rule's kernels or, if it has none, its emitter. In manifest order."""
+        """Returns the families that name one of the rule's kernels, or else its emitter, in manifest order."""
         names: tuple[Kernel | str, ...] = rule.kernels or (rule.emitter,)
-        return self._listing_any(names)
-
-    def unit_label(self, rule: Rule) -> str | None:
-        """The compute unit of the rule's groups, as plans print it. None without kernels."""
-        return self._unit_label(rule.kernels) if rule.kernels else None
+        return tuple(self.members[at] for at in sorted({at for name in names for at in self._listing.get(name, ())}))
 
     def implementing(self, shape: Shape) -> list[CompiledFamily]:
         near = self._by_op.get(shape.node.op, ())
         return [compiled for compiled in near if any(_implements(entry, shape) for entry in compiled.family.ops)]
 
-    @memoized_method(4096)
-    def _listing_any(self, names: tuple[Kernel | str, ...]) -> tuple[CompiledFamily, ...]:
-        return tuple(self.members[at] for at in sorted({at for name in names for at in self._listing.get(name, ())}))
-
-    @memoized_method(4096)
-    def _unit_label(self, kernels: tuple[Kernel, ...]) -> str:
+    def _unit_label(self, kernels: tuple[Kernel, ...]) -> str | None:
+        """Returns the compute unit of a group that launches these kernels, as plans print it."""
+        if not kernels:
+            return None
         owners = [(self._listing.get(kernel), kernel) for kernel in kernels]
         units = [unit for at, kernel in owners if at and (unit := self.members[at[0]].family.unit_of(kernel))]
         return str(group_unit(units)) if len(units) == len(owners) else UNDECLARED
@@ -95,11 +90,11 @@ def _has_neighbours(entry: FamilyOp, shape: Shape) -> bool:
 
 
 def _names_one(wanted: tuple[str, ...], ops: Iterable[str | None]) -> bool:
-    return not wanted or any(spelling in wanted for op in ops for spelling in spellings(op))
+    return not wanted or any(name in wanted for op in ops for name in op_names(op))
 
 
 def node_point(family: Family, shape: Shape, graph: Graph, settings: Mapping[str, str]) -> dict[str, str]:
-    """The node's value of each parameter that tells the family's points apart."""
+    """Returns the node's value of each parameter that tells the family's points apart."""
     point = {}
     for param in family.params:
         source = param.source.get(shape.node.op) if isinstance(param.source, Mapping) else param.source

@@ -1,4 +1,4 @@
-"""The pipeline that a planned node requires of its kernels: the formats in, each step's precision, the formats out."""
+"""A planned node requires a pipeline of its kernels: the formats in, each step's precision, and the formats out."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,43 +10,45 @@ from circuit_ls.model.node_sizes import state_setting
 from circuit_ls.model.operands import no_instruction, operand_of
 from circuit_ls.model.precision import Formats
 from circuit_ls.planner.errors import PlanError
-from circuit_ls.planner.fusion.shapes import Shape, is_quantized
+from circuit_ls.planner.shapes import Shape, is_quantized
 
 _H_STORAGE = {"f32": "f32", "f16": "f16", "f16-pool": "f16"}
 
 
-class Value(NamedTuple):
+class PipelineValue(NamedTuple):
     text: str
-    by_rule: bool = False  # the rule's `holds` or `steps` gave it
+    by_rule: bool = False  # This is true if the rule's `holds` or `steps` gave the value.
 
 
-class Required(NamedTuple):
-    inputs: tuple[Value, ...]
-    steps: dict[str, Value]
-    outputs: tuple[Value, ...]
+class RequiredPipeline(NamedTuple):
+    inputs: tuple[PipelineValue, ...]
+    steps: dict[str, PipelineValue]
+    outputs: tuple[PipelineValue, ...]
 
 
-class Member(NamedTuple):
-    """A node as its group reads and writes it."""
+class GroupMember(NamedTuple):
+    """The formats are those in which the group reads and writes the edges of the node."""
 
     shape: Shape
-    inputs: tuple[Value, ...]
-    outputs: tuple[Value, ...]
+    inputs: tuple[PipelineValue, ...]
+    outputs: tuple[PipelineValue, ...]
 
 
-def required_pipeline(member: Member, element: Element, settings: Mapping[str, str], rows: int) -> Required:
+def required_pipeline(
+    member: GroupMember, element: Element, settings: Mapping[str, str], rows: int
+) -> RequiredPipeline:
     names = OPS[member.shape.node.op].steps or ()
     usual = _multiply_steps(member, element, settings, rows) if "act" in names else {}
     steps = {
-        name: Value(element.steps[name], True)
+        name: PipelineValue(element.steps[name], True)
         if name in element.steps
-        else Value(usual.get(name) or _usual_step(name, member, settings))
+        else PipelineValue(usual.get(name) or _usual_step(name, member, settings))
         for name in names
     }
-    return Required(member.inputs, steps, member.outputs)
+    return RequiredPipeline(member.inputs, steps, member.outputs)
 
 
-def _usual_step(step: str, member: Member, settings: Mapping[str, str]) -> str:
+def _usual_step(step: str, member: GroupMember, settings: Mapping[str, str]) -> str:
     match step:
         case "gather" if not member.shape.node.weight:
             return _first(member.outputs, "output")
@@ -64,7 +66,7 @@ def _usual_step(step: str, member: Member, settings: Mapping[str, str]) -> str:
     return "f32"
 
 
-def _multiply_steps(member: Member, element: Element, settings: Mapping[str, str], rows: int) -> dict[str, str]:
+def _multiply_steps(member: GroupMember, element: Element, settings: Mapping[str, str], rows: int) -> dict[str, str]:
     weight = member.shape.node.weight
     if weight is None:
         raise PlanError("it has no weight")
@@ -76,7 +78,7 @@ def _multiply_steps(member: Member, element: Element, settings: Mapping[str, str
     return {"act": act, "weight": f"{weight}->{operand}", "mma": f"{operand}*{operand}", "scale": scale}
 
 
-def _activation(member: Member, stated: str | None, ladder: str, rows: int) -> str:
+def _activation(member: GroupMember, stated: str | None, ladder: str, rows: int) -> str:
     node = member.shape.node
     try:
         word = ladders.word_for(node.role or node.op, ladder, rows)
@@ -112,7 +114,7 @@ def _state_type(format: str | None, settings: Mapping[str, str]) -> str:
     return _H_STORAGE[dtype]
 
 
-def _first(values: tuple[Value, ...], what: str) -> str:
+def _first(values: tuple[PipelineValue, ...], what: str) -> str:
     if not values:
         raise PlanError(f"it has no {what}")
     return values[0].text

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from circuit_ls.planner.results import GapClass
+from circuit_ls.planner.kernels.classification import GapClass
 from circuit_ls.report.html.markup import Markup, tag
 
 GAP_COLOURS: dict[str, str] = {

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.results import FIT_CONTEXTS, FIT_SEQUENCES, MemoryFit
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, FIT_SEQUENCES, MemoryFit
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels

@@ -1,7 +1,9 @@
 """The top of the page: headline figures and the three charts."""
 
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.results import FIT_CONTEXTS, Estimate, MemoryFit, PlanSummary, Report, StepCost
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.fusion.plan import Plan
+from circuit_ls.planner.report import CostedPlan, PrefillTime, Report
 from circuit_ls.planner.runs import Run
 from circuit_ls.report.figures import gigabytes, mark, milliseconds
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
@@ -13,15 +15,15 @@ from circuit_ls.report.sections.expected import ACCURACY
 
 def headline(report: Report) -> Markup:
     cards = [
-        *(_decode_card(result.run, step) for result, step in report.steps),
+        *(_decode_card(step.run, step) for step in report.runs),
         _prefill_card(report.prefill[0]),
         _memory_card(report.memory),
         _plan_card(report.runs[0].run, report.runs[0].plan),
     ]
-    basis = "measured bandwidth and peaks" if report.inputs.measured else "datasheet peaks"
+    basis = "measured bandwidth and peaks" if report.deployment.rates.is_measured else "datasheet peaks"
     note = tag(
         "p",
-        f"Roofline figures, from {basis}{mark(report.inputs.measured)}. Expected ones are {ACCURACY}.",
+        f"Roofline figures, from {basis}{mark(report.deployment.rates.is_measured)}. Expected ones are {ACCURACY}.",
         class_="note",
     )
     return tag("section", tag("div", *cards, class_="cards"), note, id="headline")
@@ -30,33 +32,33 @@ def headline(report: Report) -> Markup:
 def charts(report: Report) -> Markup:
     """Radio buttons choose the step that is shown, so the page needs no script."""
     tabs, panes = [], []
-    for index, (result, step) in enumerate(report.steps):
-        case = _case(result.run)
+    for index, step in enumerate(report.runs):
+        case = _case(step.run)
         button = tag("input", type="radio", name="step", id=f"step-{index}", checked=None if index else "")
         tabs.append(tag("label", button, case))
         both = roofline_chart(report, step, case), time_chart(step, case)
         panes.append(tag("div", *both, class_=f"pane step-{index}"))
     grid = tag("div", *panes, memory_chart(report.memory), class_="charts")
     choice = tag("div", *tabs, class_="tabs", role="radiogroup", aria_label="Step")
-    return tag("section", tag("h2", f"On {report.inputs.device.id}"), choice, grid, id="charts")
+    return tag("section", tag("h2", f"On {report.deployment.device.id}"), choice, grid, id="charts")
 
 
 def _case(run: Run) -> str:
     return f"decode C={run.rows}"
 
 
-def _decode_card(run: Run, step: StepCost) -> Markup:
-    time = tracked(f"{_case(run)} ms", milliseconds(step.time_us))
+def _decode_card(run: Run, step: CostedPlan) -> Markup:
+    time = tracked(f"{_case(run)} ms", milliseconds(step.roofline.time_us))
     expected = tracked(f"{_case(run)} expected", f"{run.rows * 1e6 / step.expected.time_us:.1f}")
     return _card(
         _case(run),
-        f"{step.tokens_per_second:.1f}",
+        f"{step.roofline.tokens_per_second:.1f}",
         "tok/s",
         together(time, " ms a step", tag("div", "expected ", expected, " tok/s")),
     )
 
 
-def _prefill_card(estimate: Estimate) -> Markup:
+def _prefill_card(estimate: PrefillTime) -> Markup:
     case = f"prefill {tokens_text(estimate.tokens)}"
     rate = tracked(f"{case} tok/s", f"{estimate.tokens_per_second:.0f}")
     return _card(case, f"{estimate.time_us / 1e3:.1f}", "ms", together(rate, " tok/s"))
@@ -75,11 +77,11 @@ def _memory_card(memory: MemoryFit) -> Markup:
     )
 
 
-def _plan_card(run: Run, plan: PlanSummary) -> Markup:
-    detail = together(tracked("groups", str(plan.groups)), " groups")
-    if plan.placeholders:
-        detail = together(detail, ", ", tracked("novel groups", str(plan.placeholders)), " with no rule")
-    return _card(f"plan C={run.rows}", str(plan.launches), "launches", detail)
+def _plan_card(run: Run, plan: Plan) -> Markup:
+    detail = together(tracked("groups", str(plan.group_count)), " groups")
+    if plan.placeholder_count:
+        detail = together(detail, ", ", tracked("novel groups", str(plan.placeholder_count)), " with no rule")
+    return _card(f"plan C={run.rows}", str(plan.launch_count), "launches", detail)
 
 
 def _card(name: str, value: str, unit: str, detail: Markup, *, bad: bool = False) -> Markup:

@@ -5,8 +5,9 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
-from circuit_ls.planner.estimate import Comparison, Load
-from circuit_ls.planner.results import Report
+from circuit_ls.planner.assessment import Load
+from circuit_ls.planner.compare.devices import DeviceComparison
+from circuit_ls.planner.report import Report
 from circuit_ls.report.document import Document
 from circuit_ls.report.html.markup import Markup, tag, tracked
 from circuit_ls.report.html.overview import charts, headline
@@ -15,10 +16,10 @@ from circuit_ls.report.html.speed_chart import speed_chart
 from circuit_ls.report.sections.devices import devices_section
 
 
-def render_html(report: Report, document: Document, comparison: Comparison, load: Load) -> str:
+def render_html(report: Report, document: Document, comparison: DeviceComparison, load: Load) -> str:
     """`document` is the report's, and `load` is the one that the table of devices shows."""
     *refusals, coverage, origin = document.lead
-    has_gaps = any(result.plan.placeholders for result in report.runs)
+    has_gaps = any(result.plan.placeholder_count for result in report.runs)
     main = tag(
         "main",
         tag("h1", inline(document.title)),
@@ -26,20 +27,20 @@ def render_html(report: Report, document: Document, comparison: Comparison, load
         tag("div", render_blocks("covered", [coverage]), class_="coverage alert" if has_gaps else "coverage"),
         _violations_alert(report),
         headline(report),
-        _devices(comparison, report.inputs.device.id, load),
+        _devices(comparison, report.deployment.device.id, load),
         charts(report),
         tag("nav", *(tag("a", section.title, href=f"#{section.key}") for section in document.sections)),
         tag("div", render_blocks("lead", [origin]), class_="note"),
         *map(render_section, document.sections),
-        data_concurrency=str(load.concurrency),
+        data_concurrency=str(load.run.rows),
         data_context=str(load.context),
     )
     return f"<!DOCTYPE html>\n{tag('html', _head(document), tag('body', main), lang='en')}\n"
 
 
-def _devices(comparison: Comparison, device: str, load: Load) -> Markup:
+def _devices(comparison: DeviceComparison, device: str, load: Load) -> Markup:
     section = devices_section(comparison, load)
-    chart = speed_chart(comparison.rows, device, load.concurrency) if comparison.rows else Markup()
+    chart = speed_chart(comparison.rows, device, load.run.rows) if comparison.rows else Markup()
     both = tag("div", chart, tag("div", render_blocks(section.key, section.blocks)), class_="beside")
     return tag("section", tag("h2", section.title), both, id=section.key)
 

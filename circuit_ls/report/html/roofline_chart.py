@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from circuit_ls.formats.records import Roofline
-from circuit_ls.planner.results import GapRow, Inputs, Report, StepCost
+from circuit_ls.planner.cost.gap_report import GapRow
+from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.report import CostedPlan, Report
 from circuit_ls.report.figures import percent
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels
@@ -37,21 +39,21 @@ class _Dot(NamedTuple):
         return plot.shortened(self.rows[0].site, _NAME_CHARACTERS) + (f" +{others}" if others else "")
 
 
-def roofline_chart(report: Report, step: StepCost, case: str) -> Markup:
-    inputs = report.inputs
+def roofline_chart(report: Report, step: CostedPlan, case: str) -> Markup:
+    deployment = report.deployment
     # Every step of the report gets the same axes, so that switching between them shows the sites move.
-    x, y = _scales(inputs, [row for _, each in report.steps for row in each.gaps if _is_drawn(row)])
+    x, y = _scales(deployment, [row for each in report.runs for row in each.gaps if _is_drawn(row)])
     dots = _dots(filter(_is_drawn, step.gaps), x, y)
     labels = Labels()
     for dot in dots:
         labels.avoid_dot(dot.centre, dot.radius)
     drawing = [
         plot.axes(plot.decade_ticks(x), "FLOP/byte", plot.decade_ticks(y), "TFLOPS"),
-        *_roofs(inputs, x, y, labels),
+        *_roofs(deployment, x, y, labels),
         *map(_circle, dots),
         *(labels.beside(dot.name, dot.centre, dot.radius) for dot in dots[:_MOST_LABELS]),
     ]
-    description = f"Roofline of {inputs.device.name} with the sites of {case}"
+    description = f"Roofline of {deployment.device.name} with the sites of {case}"
     return plot.chart("Roofline", description, drawing, tag("p", _note(step), class_="note"))
 
 
@@ -72,29 +74,29 @@ def _bandwidth(roofline: Roofline) -> float:
     return math.log10(roofline.dram_gbps) - 3
 
 
-def _peaks(inputs: Inputs) -> dict[float, list[str]]:
+def _peaks(deployment: Deployment) -> dict[float, list[str]]:
     """TFLOPS, lowest first, with the formats that share each. A format that the device lacks has no roof."""
-    roofline, datasheet = inputs.roofline, inputs.device.peak_tflops
+    roofline, datasheet = deployment.rates.roofline, deployment.device.peak_tflops
     formats = {"BF16": roofline.bf16_tflops}
-    if inputs.measured or datasheet["fp8"]:
+    if deployment.rates.is_measured or datasheet["fp8"]:
         formats["FP8"] = roofline.fp8_tflops
-    if inputs.measured or datasheet["fp4_nvfp4"]:
+    if deployment.rates.is_measured or datasheet["fp4_nvfp4"]:
         formats["NVFP4"] = roofline.nvfp4_tflops
     return {peak: [name for name in formats if formats[name] == peak] for peak in sorted(formats.values())}
 
 
-def _scales(inputs: Inputs, rows: list[GapRow]) -> tuple[plot.Scale, plot.Scale]:
-    bandwidth = _bandwidth(inputs.roofline)
-    peaks = [math.log10(peak) for peak in _peaks(inputs)]
+def _scales(deployment: Deployment, rows: list[GapRow]) -> tuple[plot.Scale, plot.Scale]:
+    bandwidth = _bandwidth(deployment.rates.roofline)
+    peaks = [math.log10(peak) for peak in _peaks(deployment)]
     intensities = [*map(_intensity, rows), *(peak - bandwidth for peak in peaks)]
     x = plot.Scale(min(intensities) - 0.5, max(intensities) + 1.0, plot.LEFT, plot.RIGHT)
     lowest = min([x.low + bandwidth, *map(_rate, rows)])
     return x, plot.Scale(lowest - 0.2, max(peaks) + 0.4, plot.BOTTOM, plot.TOP)
 
 
-def _roofs(inputs: Inputs, x: plot.Scale, y: plot.Scale, labels: Labels) -> Iterable[Markup]:
-    bandwidth = _bandwidth(inputs.roofline)
-    peaks = _peaks(inputs)
+def _roofs(deployment: Deployment, x: plot.Scale, y: plot.Scale, labels: Labels) -> Iterable[Markup]:
+    bandwidth = _bandwidth(deployment.rates.roofline)
+    peaks = _peaks(deployment)
     ridges = {peak: (x(math.log10(peak) - bandwidth), y(math.log10(peak))) for peak in peaks}
     slope = [(plot.LEFT, y(x.low + bandwidth)), ridges[max(peaks)]]
     for roof in (slope, *([ridge, (plot.RIGHT, ridge[1])] for ridge in ridges.values())):
@@ -112,7 +114,7 @@ def _roofs(inputs: Inputs, x: plot.Scale, y: plot.Scale, labels: Labels) -> Iter
     above_slope = [
         (left + (right - left) * part - 14, low + (high - low) * part - 4) for part in (0.6, 0.7, 0.5, 0.8, 0.4)
     ]
-    yield labels.at_first_free(f"{inputs.roofline.dram_gbps:g} GB/s", above_slope, "quiet")
+    yield labels.at_first_free(f"{deployment.rates.roofline.dram_gbps:g} GB/s", above_slope, "quiet")
 
 
 def _dots(rows: Iterable[GapRow], x: plot.Scale, y: plot.Scale) -> list[_Dot]:
@@ -138,7 +140,7 @@ def _circle(dot: _Dot) -> Markup:
     return tag("circle", tag("title", tip), cx=x, cy=y, r=dot.radius, class_=f"site {colour}")
 
 
-def _note(step: StepCost) -> str:
+def _note(step: CostedPlan) -> str:
     left_out = sum(row.share for row in step.gaps if not _is_drawn(row))
     return (
         "A larger dot takes more of the step; +n counts its other sites. "

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle, groupby
 
-from circuit_ls.planner.estimate import EstimateRow
+from circuit_ls.planner.assessment import Assessment
 from circuit_ls.report.figures import uncovered
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.legend import legend
@@ -19,7 +19,7 @@ _NOTE = (
 )
 
 
-def speed_chart(rows: Sequence[EstimateRow], device: str, concurrency: int) -> Markup:
+def speed_chart(rows: Sequence[Assessment], device: str, concurrency: int) -> Markup:
     """`rows` are by device, then by concurrency."""
     x = _scale((row.tokens_per_second_per_user for row in rows), plot.LEFT, plot.RIGHT)
     y = _scale((row.tokens_per_second for row in rows), plot.BOTTOM, plot.TOP)
@@ -42,16 +42,16 @@ def _scale(values: Iterable[float], start: float, end: float) -> plot.Scale:
     return plot.Scale(min(powers) - _MARGIN, max(powers) + _MARGIN, start, end)
 
 
-def _curve(rows: Sequence[EstimateRow], x: plot.Scale, y: plot.Scale, concurrency: int) -> Iterator[Markup]:
+def _curve(rows: Sequence[Assessment], x: plot.Scale, y: plot.Scale, concurrency: int) -> Iterator[Markup]:
     points = [(x(math.log10(row.tokens_per_second_per_user)), y(math.log10(row.tokens_per_second))) for row in rows]
-    yield plot.line(points, "curve" if all(row.runnable for row in rows) else "curve uncovered")
+    yield plot.line(points, "curve uncovered" if any(row.uncovered_sites for row in rows) else "curve")
     for row, (across, down) in zip(rows, points, strict=True):
         radius = _CHOSEN_RADIUS if row.concurrency == concurrency else _DOT_RADIUS
         tip = tag("title", _tip(row))
         yield tag("circle", tip, cx=across, cy=down, r=radius, class_="fits" if row.fits else "overflows")
 
 
-def _tip(row: EstimateRow) -> str:
+def _tip(row: Assessment) -> str:
     speeds = f"{row.tokens_per_second:.0f} tok/s, {row.tokens_per_second_per_user:.1f} for one user"
-    gap = "" if row.runnable else f"; {uncovered(row.uncovered_share, True)} has no rule"
+    gap = "" if not row.uncovered_sites else f"; {uncovered(row.uncovered_share, True)} has no rule"
     return f"{row.device.id} at C={row.concurrency}: {speeds}{gap}{'' if row.fits else '; does not fit'}"

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from circuit_ls.formats.schema.wording import counted
-from circuit_ls.planner.results import GapClass, GapRow, StepCost
+from circuit_ls.planner.cost.gap_report import GapRow
+from circuit_ls.planner.kernels.classification import GapClass
+from circuit_ls.planner.report import CostedPlan
 from circuit_ls.report.figures import milliseconds, percent
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.legend import GAP_COLOURS, legend
@@ -21,7 +23,7 @@ _WHOLE = "whole step"
 _LEAST_SHARE = 0.0005
 
 
-def time_chart(step: StepCost, case: str) -> Markup:
+def time_chart(step: CostedPlan, case: str) -> Markup:
     bars = _bars(step.gaps)
     longest = max((_share(rows) for _, rows in bars), default=0) or 1
     characters = min(max(map(len, [_WHOLE, *(name for name, _ in bars)])), _NAME_CHARACTERS)
@@ -36,7 +38,7 @@ def time_chart(step: StepCost, case: str) -> Markup:
         (GAP_COLOURS[gap_class], together(f"{gap_class} ", tracked(f"{case} {gap_class}", percent(share))))
         for gap_class, share in _class_shares(step.gaps).items()
     )
-    note = [tag("p", "A site named in red has no rule.", class_="note")] if step.uncovered_share else []
+    note = [tag("p", "A site named in red has no rule.", class_="note")] if step.plan.placeholder_count else []
     return plot.chart("Where the step's time goes", f"Share of {case} by site and gap class", drawing, classes, *note)
 
 
@@ -57,8 +59,8 @@ def _bar(name: str, rows: Sequence[GapRow], scale: plot.Scale, top: float) -> Ma
     label = plot.text(plot.shortened(name, _NAME_CHARACTERS), scale.start - 8, baseline, style)
     tip = f"{name}: {milliseconds(sum(row.time_us for row in rows))} ms"
     if len(rows) == 1:
-        tip += f", {rows[0].gap_class}" + (f", rule {rows[0].rule}" if rows[0].rule else ", no rule")
-        label = tag("a", label, data_kind="rule", data_name=rows[0].rule) if rows[0].rule else label
+        tip += f", {rows[0].gap_class}" + (f", rule {rows[0].rule.id}" if rows[0].rule else ", no rule")
+        label = tag("a", label, data_kind="rule", data_name=rows[0].rule.id) if rows[0].rule else label
     share = plot.text(percent(_share(rows)), scale(_share(rows)) + 5, baseline, "quiet")
     return tag("g", tag("title", tip), label, _stack(rows, scale, top), share, class_="bar")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from circuit_ls.formats.schema.wording import counted
-from circuit_ls.planner.compare.changes import Figures, PlanChange
+from circuit_ls.planner.compare.changes import PlanChange, PlanFigures
 from circuit_ls.planner.compare.moves import Move, Runner
 from circuit_ls.report.document import Block, Bullets, Code, Inline, Ref, Section, paragraph, prose, table
 from circuit_ls.report.figures import mark, uncovered
@@ -18,7 +18,7 @@ def _size(size: float) -> str:
 
 class _Measure(NamedTuple):
     title: str
-    of: Callable[[Figures], float | None]
+    of: Callable[[PlanFigures], float | None]
     shown: Callable[[float], str] = str
 
     def difference(self, change: PlanChange) -> float:
@@ -132,5 +132,5 @@ def _plans(group: list[PlanChange], measures: list[_Measure]) -> Iterator[Block]
         yield paragraph(f"And {counted(hidden, 'more plan')}", *SEE_JSON)
 
 
-def _tensor_cores(figures: Figures) -> str:
+def _tensor_cores(figures: PlanFigures) -> str:
     return "no policy" if figures.covered is None else f"{figures.on_tensor_cores} of {figures.covered}"

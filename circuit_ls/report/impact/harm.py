@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from circuit_ls.formats.records import Kernel
 from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact, OneSided
-from circuit_ls.planner.results import FIT_CONTEXTS
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS
 from circuit_ls.planner.runs import Job
 from circuit_ls.report.document import Bullets, Code, Inline, Ref, Section, paragraph, prose
 from circuit_ls.report.figures import gigabytes

@@ -3,7 +3,7 @@
 from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact, OneSided
 from circuit_ls.planner.compare.moves import Runner
-from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.report.impact.changes import sites_moved
 from circuit_ls.report.impact.verdict import verdict, verdict_word
 from circuit_ls.report.jobs import job_fields
@@ -75,5 +75,5 @@ def _fit(fit: MemoryFit) -> _Object:
         "weight_bytes": fit.weights,
         "kv_bytes_per_token": fit.kv_per_token,
         "state_bytes_per_sequence": fit.state_per_sequence,
-        "most_sequences": {str(context): fit.most_sequences(context) for context in FIT_CONTEXTS},
+        "most_sequences": {str(context): fit.largest_listed(context) for context in FIT_CONTEXTS},
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.compare.impact import FitChange, Impact
-from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.report.document import Block, Bullets, Document, Paragraph, Section, paragraph, prose, table
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.impact.changes import change_section

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from circuit_ls.formats.schema.wording import counted
-from circuit_ls.planner.results import RunResult
+from circuit_ls.planner.report import CostedPlan
 from circuit_ls.report.document import Inline, Paragraph, Ref, Section, Span, paragraph, table
 from circuit_ls.report.figures import case_name, uncovered
 
 
-def headline(results: Sequence[RunResult]) -> Paragraph:
-    gapped = [result for result in results if result.plan.placeholders]
+def headline(results: Sequence[CostedPlan]) -> Paragraph:
+    gapped = [result for result in results if result.plan.placeholder_count]
     if not gapped:
         cases = _and([case_name(result.run) for result in results])
         return paragraph(f"Coverage: 0.0% of the step has no rule at {cases}.", _arms_with_gaps(results))
@@ -23,14 +23,14 @@ def headline(results: Sequence[RunResult]) -> Paragraph:
     return paragraph(f"Coverage: {shares}. {verdict}")
 
 
-def share_without_rule(result: RunResult) -> str:
-    return uncovered(result.uncovered_share, result.plan.placeholders > 0)
+def share_without_rule(result: CostedPlan) -> str:
+    return uncovered(result.roofline.uncovered_share, result.plan.placeholder_count > 0)
 
 
-def sites_without_rule(results: Sequence[RunResult]) -> Section | None:
+def sites_without_rule(results: Sequence[CostedPlan]) -> Section | None:
     shares: dict[tuple[str, str], dict[int, float]] = {}
     for index, result in enumerate(results):
-        for gap in result.step.gaps if result.step else ():
+        for gap in result.gaps:
             if gap.uncovered_share is not None:
                 by_run = shares.setdefault((gap.site, gap.op), {})
                 by_run[index] = by_run.get(index, 0) + gap.uncovered_share
@@ -45,8 +45,9 @@ def sites_without_rule(results: Sequence[RunResult]) -> Section | None:
     return Section("coverage", "Sites with no rule", [lead, table(header, rows, key_columns=2)])
 
 
-def _arms_with_gaps(results: Sequence[RunResult]) -> str:
-    routes = sorted({arm.route.id for result in results for arm in result.arms if arm.plan.placeholders})
+def _arms_with_gaps(results: Sequence[CostedPlan]) -> str:
+    arms = (arm for result in results for arm in result.plan.arms)
+    routes = sorted({arm.route.id for arm in arms if arm.route and arm.placeholder_count})
     return f" But the engine cannot take the route {_and(routes, 'or')}, whose plan has placeholders." if routes else ""
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from circuit_ls.formats.records import Route
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.results import FIT_CONTEXTS, FIT_SEQUENCES, Report
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, FIT_SEQUENCES
+from circuit_ls.planner.report import Report
 from circuit_ls.planner.runs import Run
 from circuit_ls.report.document import (
     Block,
@@ -23,7 +24,7 @@ from circuit_ls.report.figures import gigabytes, mark, milliseconds, percent, sh
 
 
 def roofline(report: Report) -> Section:
-    basis, bandwidth = mark(report.inputs.measured), report.inputs.roofline.dram_gbps
+    basis, bandwidth = mark(report.deployment.rates.is_measured), report.deployment.rates.roofline.dram_gbps
     lead = paragraph(
         "A node takes the longer of ",
         Code("bytes / bandwidth"),
@@ -34,8 +35,8 @@ def roofline(report: Report) -> Section:
         "slower; speculation or a shorter context makes a server faster.",
     )
     rows = [
-        (_case(result.run) + basis, milliseconds(step.time_us), f"{step.tokens_per_second:.1f}")
-        for result, step in report.steps
+        (_case(result.run) + basis, milliseconds(result.roofline.time_us), f"{result.roofline.tokens_per_second:.1f}")
+        for result in report.runs
     ]
     rows += [
         (f"prefill {tokens_text(one.tokens)}{basis}", milliseconds(one.time_us, 1), f"{one.tokens_per_second:.0f}")
@@ -49,26 +50,27 @@ def roofline(report: Report) -> Section:
 
 
 def routes(report: Report) -> Section | None:
-    taken = {arm.route.id: arm.route for result in report.runs for arm in result.arms}
+    taken = {arm.route.id: arm.route for result in report.runs for arm in result.plan.arms if arm.route}
     if not taken:
         return None
     lead = paragraph(
         "While it serves, the engine may leave the primary plan by one of these routes. The estimates above are "
-        f"for the primary plan; here each route's arm stands next to it{mark(report.inputs.measured)}."
+        f"for the primary plan; here each route's arm stands next to it{mark(report.deployment.rates.is_measured)}."
     )
     rows: list[list[Span | Inline]] = [
         [
             _case(result.run),
             Ref("rule", arm.route.id, code=True),
-            milliseconds(step.time_us),
-            milliseconds(arm.time_us or 0),
-            str(result.plan.launches),
-            str(arm.plan.launches),
-            _rules(arm.plan.rules.keys() - result.plan.rules.keys()),
-            _rules(result.plan.rules.keys() - arm.plan.rules.keys()),
+            milliseconds(result.roofline.time_us),
+            milliseconds(arm_us),
+            str(result.plan.launch_count),
+            str(arm.launch_count),
+            _rules(arm.rules.keys() - result.plan.rules.keys()),
+            _rules(result.plan.rules.keys() - arm.rules.keys()),
         ]
-        for result, step in report.steps
-        for arm in result.arms
+        for result in report.runs
+        for arm, arm_us in zip(result.plan.arms, result.arm_times_us, strict=True)
+        if arm.route
     ]
     header = "case | route | time (ms): | route time (ms): | launches: | route launches: | route runs | instead of"
     bullets = Bullets([[*route_spans(route), "."] for route in taken.values()])
@@ -81,7 +83,7 @@ def route_spans(route: Route) -> Inline:
 
 
 def memory(report: Report) -> Section:
-    fit, device = report.memory, report.inputs.device
+    fit, device = report.memory, report.deployment.device
     lead = paragraph(
         f"A plan may use {gigabytes(fit.usable)} GB: the {gigabytes(fit.visible)} GB that are visible x "
         f"{shortest(device.usable_fraction)} ({device.usable_why}). The weights take {gigabytes(fit.weights)} GB with "
@@ -102,8 +104,8 @@ def fallbacks(report: Report) -> Section:
     lead = paragraph(
         "These sites run once for each row, because their rule repeats or a ",
         Code("[[legacy_path]]"),
-        f" loops over sequences. The added time{mark(report.inputs.measured)} is what a batched launch would save; "
-        "the estimates contain it.",
+        f" loops over sequences. The added time{mark(report.deployment.rates.is_measured)} is what a batched "
+        "launch would save; the estimates contain it.",
     )
     rows: list[list[Span | Inline]] = [
         [
@@ -114,8 +116,8 @@ def fallbacks(report: Report) -> Section:
             ", ".join(loop.sites),
             joined(", ", (Ref("rule", name) if name in result.plan.rules else name for name in loop.rules)),
         ]
-        for result, step in report.steps
-        for loop in step.fallbacks
+        for result in report.runs
+        for loop in result.roofline.loops
     ]
     header = "run | layer kind | added (ms): | share: | sites | rules"
     body: Block = table(header, rows, key_columns=2) if rows else paragraph("None.")
@@ -128,7 +130,7 @@ def _advice(report: Report, count: int) -> Paragraph:
     larger = joined(" / ", (Ref("device", name) for name, usable in report.usable_by_device.items() if usable >= need))
     return paragraph(
         f"C={count} at {tokens_text(context)} does not fit: it takes {gigabytes(need)} GB where "
-        f"{gigabytes(fit.usable)} GB are usable. Use TP={fit.devices_needed(count)} on {report.inputs.device.id}",
+        f"{gigabytes(fit.usable)} GB are usable. Use TP={fit.devices_needed(count)} on {report.deployment.device.id}",
         *([", or one ", *larger, "."] if larger else ["; no device of the registry holds it alone."]),
     )
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.time_constants import MEDIAN_ERROR
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.results import FIT_CONTEXTS, MemoryFit, Report, RunResult, WorkableDegree
+from circuit_ls.planner.assessment import WorkableDegree
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.report import CostedPlan, Report
 from circuit_ls.report.document import Paragraph, Section, Table, paragraph, table
 from circuit_ls.report.figures import SERVING_MODES, case_name, milliseconds, shortest
 from circuit_ls.report.sections.coverage import share_without_rule
@@ -14,32 +16,31 @@ ACCURACY = f"estimates, with a median error of {MEDIAN_ERROR:.0%} on measured ru
 
 
 def expected_time(report: Report) -> Section:
-    inputs, constants = report.inputs, report.inputs.constants
+    given, constants = report.deployment.rates, report.deployment.rates.constants
     rates = (
         f"{100 * constants.bandwidth_efficiency:.0f}% of the roofline's bandwidth, "
         f"{100 * constants.compute_efficiency:.0f}% of its peaks and {shortest(constants.launch_us)} µs a launch"
     )
-    own = f" {CONFIG_PATH} sets {', '.join(inputs.overridden)}." if inputs.overridden else ""
+    own = f" {CONFIG_PATH} sets {', '.join(given.overridden)}." if given.overridden else ""
     lead = paragraph(
         f"These are {ACCURACY}. Each fused group is timed on the unit that it uses, at {rates}.{own} A step gives each "
-        f"sequence one token, at a context of {tokens_text(inputs.roofline.context_tokens)}. A placeholder counts as "
+        f"sequence one token, at a context of {tokens_text(given.roofline.context_tokens)}. A placeholder counts as "
         "one batched launch, so a step with no rule for some site shows what it could take once it has one."
     )
     return Section("expected", "Expected time", [lead, speed_table(report.runs)])
 
 
-def speed_table(results: Sequence[RunResult]) -> Table:
+def speed_table(results: Sequence[CostedPlan]) -> Table:
     rows = [
         [
             case_name(result.run),
             share_without_rule(result),
-            milliseconds(step.expected.time_us),
-            f"{result.run.rows * 1e6 / step.expected.time_us:.1f}",
-            f"{1e6 / step.expected.time_us:.1f}" if result.run.mode in SERVING_MODES else "-",
-            milliseconds(step.time_us),
+            milliseconds(result.expected.time_us),
+            f"{result.run.rows * 1e6 / result.expected.time_us:.1f}",
+            f"{1e6 / result.expected.time_us:.1f}" if result.run.mode in SERVING_MODES else "-",
+            milliseconds(result.roofline.time_us),
         ]
         for result in results
-        if (step := result.step)
     ]
     return table("step | no rule: | expected (ms): | tok/s: | per user: | roofline (ms):", rows)
 

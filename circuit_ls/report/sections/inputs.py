@@ -5,32 +5,35 @@ import shlex
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.records import Device
 from circuit_ls.formats.schema.wording import counted
-from circuit_ls.planner.results import Inputs, Report
+from circuit_ls.model.settings import on_class
+from circuit_ls.planner.cost.execution import format_rows, fp4_costing
+from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.report import Report
 from circuit_ls.report.document import Inline, Paragraph, Section, paragraph, prose, table
 from circuit_ls.report.figures import shortest
 
 
-def command(given: Inputs) -> str:
+def command(given: Deployment) -> str:
     """It holds no path, so that a report is the same on every machine."""
-    checkpoint = "PATH" if given.only_by_path else given.label
-    flags = ["--checkpoint", checkpoint, "--hardware", given.device.id, "--precision", given.precision]
+    checkpoint = "PATH" if given.model.only_by_path else given.model.label
+    flags = ["--checkpoint", checkpoint, "--hardware", given.device.id, "--precision", given.model.precision]
     return f"circuit-ls plan {shlex.join(flags)}"
 
 
 def inputs(report: Report) -> Section:
-    given, device = report.inputs, report.inputs.device
+    given, device = report.deployment, report.deployment.device
     native = ", ".join(f"{device.mma_family}.{kind}" for kind in device.native_kinds)
     rows: dict[str, str | Inline] = {
-        "model": given.label,
-        "checkpoint": given.checkpoint,
-        "formats": prose(given.formats),
+        "model": given.model.label,
+        "checkpoint": given.model.checkpoint,
+        "formats": prose(given.model.formats),
         "device": _device(device),
         "tensor cores": f"{device.mma_family} (fast path); native: {native}",
         "roofline": _roofline(given),
-        "FP4 costing": given.fp4_costing,
-        "class chain": " -> ".join(given.chain),
+        "FP4 costing": fp4_costing(device, given.executions),
+        "class chain": " -> ".join(given.project.planning_chain(given.class_name)),
         "rules": _rules(given),
-        "kernel sources": prose(given.sources),
+        "kernel sources": prose(given.kernels.describe()),
         "settings from the class": _class_settings(given),
         "policy": _policy(given),
     }
@@ -39,7 +42,8 @@ def inputs(report: Report) -> Section:
 
 def formats(report: Report) -> Section:
     lead = paragraph("Every format stays as the model has it. Each row says how the device multiplies one pair.")
-    rows = [(row.pair, row.weight, row.activation, str(row.nodes), row.execution) for row in report.formats]
+    found = format_rows(report.deployment.executions)
+    rows = [(row.pair, row.weight, row.activation, str(row.nodes), row.execution) for row in found]
     pairs = table("pair | weight | activation | nodes: | execution", rows, key_columns=3)
     return Section("formats", "Declared formats on this device", [lead, pairs])
 
@@ -59,31 +63,32 @@ def _device(device: Device) -> str:
     return f"{device.name} ({', '.join(facts)})"
 
 
-def _roofline(given: Inputs) -> str:
+def _roofline(given: Deployment) -> str:
     device = given.device
     derived = f"; derived, not published: {', '.join(device.derived)}" if device.derived else ""
     datasheet = f"datasheet ceiling (sources {', '.join(device.sources)}{derived})"
-    basis = f"measured achievable ({device.measured})" if given.measured else datasheet
-    bandwidth, bf16, fp8, nvfp4, context = map(shortest, given.roofline)
+    basis = f"measured achievable ({device.measured})" if given.rates.is_measured else datasheet
+    bandwidth, bf16, fp8, nvfp4, context = map(shortest, given.rates.roofline)
     peaks = f"DRAM {bandwidth} GB/s, BF16 {bf16} / FP8 {fp8} / NVFP4 {nvfp4} TFLOPS"
     return f"{basis}: {peaks}; KV context {context} tokens per sequence (assumption)"
 
 
-def _rules(given: Inputs) -> str:
-    if not given.rule_files:
+def _rules(given: Deployment) -> str:
+    files = given.project.rule_set(given.class_name).files
+    if not files:
         return "none: no FUSIONS.toml serves the class, so every node is a placeholder"
-    routes = f" and {counted(given.route_count, 'runtime route')}" if given.route_count else ""
-    return f"{given.rule_count} rules{routes} from {' + '.join(given.rule_files)}"
+    routes = f" and {counted(len(given.routes), 'runtime route')}" if given.routes else ""
+    return f"{len(given.rules)} rules{routes} from {' + '.join(files)}"
 
 
-def _class_settings(given: Inputs) -> str:
-    pairs = " ".join(f"{key}={value}" for key, value in sorted(given.class_settings.items()))
+def _class_settings(given: Deployment) -> str:
+    pairs = " ".join(f"{key}={value}" for key, value in sorted(on_class(given.model, given.hardware).changed.items()))
     source = f"{hardware_path(given.device.class_name)} [defaults]"
     return f"{pairs} ({source})" if pairs else "none: the class changes no setting of the model"
 
 
-def _policy(given: Inputs) -> Inline:
+def _policy(given: Deployment) -> Inline:
     pairs = {key: f"{key}={value}" for key, value in sorted(given.settings.items())}
-    if not given.origins:
+    if not given.model.origins:
         return [f"{' '.join(pairs.values())} (stated by the recipe)"]
-    return prose("; ".join(f"{pair} ({given.origins[key]})" for key, pair in pairs.items()))
+    return prose("; ".join(f"{pair} ({given.model.origins[key]})" for key, pair in pairs.items()))

@@ -1,7 +1,10 @@
 """What runs where: the fused plan, the gap reports, and the kernels that the device lacks."""
 
-from circuit_ls.planner.results import GapClass, GapRow, Report, StepCost
-from circuit_ls.planner.runs import Run
+from circuit_ls.planner.cost.gap_report import GapRow, share_of
+from circuit_ls.planner.fusion.grouping import is_placeholder, runs_on
+from circuit_ls.planner.fusion.plan import SiteGroups
+from circuit_ls.planner.kernels.classification import GapClass
+from circuit_ls.planner.report import CostedPlan, Report
 from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, prose, table
 from circuit_ls.report.figures import mark, milliseconds, percent
 from circuit_ls.report.sections.inputs import command
@@ -18,9 +21,9 @@ _SHARES = {
 def fused_plan(report: Report) -> Section:
     run, plan = report.runs[0].run, report.runs[0].plan
     lead = paragraph(
-        f"The plan with digest {plan.digest} has {plan.groups} groups, {plan.launches} launches, {plan.fused_edges} "
-        f"fused edges and {plan.placeholders} placeholder groups. ",
-        Code(f"{command(report.inputs)} --format plan"),
+        f"The plan with digest {plan.digest} has {plan.group_count} groups, {plan.launch_count} launches, "
+        f"{plan.fused_edge_count} fused edges and {plan.placeholder_count} placeholder groups. ",
+        Code(f"{command(report.deployment)} --format plan"),
         " prints every group.",
     )
     refusals = [
@@ -28,15 +31,19 @@ def fused_plan(report: Report) -> Section:
         for refusal in plan.refusals
     ]
     rows: list[list[Span]] = [
-        [site.label, site.runs_on, site.rule if site.placeholder else Ref("rule", site.rule), str(site.groups)]
-        for site in plan.sites
+        [site.label, runs_on(site.rule), rule_span(site), str(site.groups)] for site in plan.sites
     ]
     return Section("plan", f"Fused plan: {run}", [lead, *refusals, table("site | kernels | rule | groups:", rows)])
 
 
-def gaps(run: Run, step: StepCost, measured: bool) -> Section:
-    shares = ", ".join(f"{name} {percent(step.share_of(gap_class))}" for name, gap_class in _SHARES.items())
-    lead = paragraph(f"A step takes {milliseconds(step.time_us)} ms{mark(measured)}. Of that time: {shares}.")
+def rule_span(site: SiteGroups) -> Span:
+    return site.rule.id if is_placeholder(site.rule) else Ref("rule", site.rule.id)
+
+
+def gaps(step: CostedPlan, measured: bool) -> Section:
+    run = step.run
+    shares = ", ".join(f"{name} {percent(share_of(step.gaps, gap_class))}" for name, gap_class in _SHARES.items())
+    lead = paragraph(f"A step takes {milliseconds(step.roofline.time_us)} ms{mark(measured)}. Of that time: {shares}.")
     header = "site | op | formats | execution | n: | share: | class | family | detail"
     return Section(f"gaps-{run.rows}", f"Gap report: {run}", [lead, table(header, map(_gap, step.gaps), key_columns=3)])
 
@@ -67,9 +74,9 @@ def _gap(row: GapRow) -> list[Span | Inline]:
 
 def _detail(row: GapRow) -> Inline:
     if row.rule:
-        runs_on = " + ".join(map(str, row.kernels)) or f"({row.emitter} emitter)"
+        kernels = " + ".join(map(str, row.rule.kernels)) or f"({row.rule.emitter} emitter)"
         unit = f" compute={row.unit}" if row.unit else ""
-        return [f"{runs_on} rule=", Ref("rule", row.rule), unit, "" if row.family else "; in no family for this op"]
+        return [f"{kernels} rule=", Ref("rule", row.rule.id), unit, "" if row.family else "; in no family for this op"]
     if row.family:
         return ["no rule; the op is implemented by ", Ref("family", row.family, code=True)]
     if row.one_row_families:

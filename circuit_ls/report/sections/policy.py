@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.records import Exemption, Requirement
 from circuit_ls.formats.vocabulary import MODES
-from circuit_ls.planner.results import AuditFinding, Report
+from circuit_ls.planner.fusion.audit import OffTensorCores
+from circuit_ls.planner.report import Report
 from circuit_ls.planner.runs import Run
 from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, table
 
@@ -14,7 +15,7 @@ _FORMAT_ORDER = ("bf16", "f32", "i32", "fp8/tensor", "fp8/token", "fp8/channel",
 _FINDING_COLUMNS = "run | site | op | weight"
 
 
-def violations(found: Sequence[tuple[Run, AuditFinding]], class_name: str) -> Section | None:
+def violations(found: Sequence[tuple[Run, OffTensorCores]], class_name: str) -> Section | None:
     if not found:
         return None
     lead = paragraph(
@@ -26,7 +27,7 @@ def violations(found: Sequence[tuple[Run, AuditFinding]], class_name: str) -> Se
     return Section("violations", "Tensor-core violations", [lead, listed])
 
 
-def violation_line(run: Run, finding: AuditFinding) -> str:
+def violation_line(run: Run, finding: OffTensorCores) -> str:
     kernels = " + ".join(map(str, finding.kernels)) or "no kernel"
     return f"{run}: {finding.site} runs on {finding.unit} ({kernels}, rule {finding.rule}), and no exemption excuses it"
 
@@ -36,7 +37,7 @@ def policy(report: Report) -> Section:
 
 
 def _policy_blocks(report: Report) -> list[Block]:
-    stated, path = report.inputs.policy, hardware_path(report.inputs.device.class_name)
+    stated, path = report.deployment.hardware.policy, hardware_path(report.deployment.class_name)
     name = Code("[tensor_core_policy]")
     if stated is None:
         return [paragraph("There is no ", name, f" in {path}, so any op may run on any unit.")]
@@ -83,10 +84,10 @@ def _exemption(number: int, exemption: Exemption) -> list[str]:
     return [str(number), exemption.kind, ", ".join(exemption.ops), rows, exemption.reason + evidence]
 
 
-def _named(run: Run, finding: AuditFinding) -> list[Span | Inline]:
+def _named(run: Run, finding: OffTensorCores) -> list[Span | Inline]:
     return [str(run), Code(finding.site), finding.op, finding.weight or "-"]
 
 
-def _placed(run: Run, finding: AuditFinding) -> list[Span | Inline]:
+def _placed(run: Run, finding: OffTensorCores) -> list[Span | Inline]:
     kernels = joined(" + ", (Code(str(kernel)) for kernel in finding.kernels))
     return [*_named(run, finding), finding.unit or "-", kernels or "-"]

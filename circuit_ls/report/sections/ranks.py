@@ -3,33 +3,35 @@
 from collections.abc import Sequence
 
 from circuit_ls.model.splits import Deployment, Split
-from circuit_ls.planner.ranks import ParallelPlans, RankRun
-from circuit_ls.planner.results import SiteGroups
-from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, prose, table
+from circuit_ls.planner.fusion.grouping import runs_on
+from circuit_ls.planner.fusion.plan import SiteGroups
+from circuit_ls.planner.report import RankPlans, Report
+from circuit_ls.report.document import Block, Code, Inline, Section, Span, joined, paragraph, prose, table
+from circuit_ls.report.sections.plans import rule_span
 
 
-def parallel_ranks(plans: ParallelPlans | None) -> Section | None:
-    if plans is None:
+def parallel_ranks(report: Report) -> Section | None:
+    if (shared := report.deployment.split) is None:
         return None
-    ranks = [f"rank {rank}" for rank in range(plans.deployment.ranks)]
+    ranks = [f"rank {rank}" for rank in range(shared.deployment.ranks)]
     launches = (
-        [str(each.run), " / ".join(str(plan.launches) for plan in each.plans), str(len(each.differing_sites))]
-        for each in plans.runs
+        [str(each.run), " / ".join(str(plan.launch_count) for plan in each.plans), str(len(each.differing_sites))]
+        for each in report.rank_runs
     )
     blocks = [
-        _degrees(plans.deployment),
-        *_slices(plans.deployment, ranks),
+        _degrees(shared.deployment),
+        *_slices(shared.deployment, ranks),
         table("run | launches per rank | sites that differ:", launches),
-        _differences(plans.runs, ranks),
-        *_uncovered(plans.runs),
+        _differences(report.rank_runs, ranks),
+        *_uncovered(report.rank_runs),
     ]
     return Section("ranks", "Parallel ranks", blocks)
 
 
-def ranks_json(plans: ParallelPlans | None) -> dict[str, object] | None:
-    if plans is None:
+def ranks_json(report: Report) -> dict[str, object] | None:
+    if (shared := report.deployment.split) is None:
         return None
-    count, splits = plans.deployment.ranks, sorted(plans.deployment.splits.items())
+    count, splits = shared.deployment.ranks, sorted(shared.deployment.splits.items())
     dims = [
         {"name": name, "whole": split.whole, "degree": split.degree, "sizes": list(map(split.size_on, range(count)))}
         for name, split in splits
@@ -38,11 +40,11 @@ def ranks_json(plans: ParallelPlans | None) -> dict[str, object] | None:
         {
             "mode": each.run.mode,
             "rows": each.run.rows,
-            "launches": [plan.launches for plan in each.plans],
+            "launches": [plan.launch_count for plan in each.plans],
             "sites_that_differ": list(each.differing_sites),
             "uncovered_sites": each.uncovered_sites,
         }
-        for each in plans.runs
+        for each in report.rank_runs
     ]
     return {"ranks": count, "dims": dims, "runs": runs}
 
@@ -71,7 +73,7 @@ def _slices(deployment: Deployment, ranks: Sequence[str]) -> list[Block]:
     return [table(" | ".join(["dim", "whole:", *(f"{rank}:" for rank in ranks)]), rows)] if rows else []
 
 
-def _differences(runs: Sequence[RankRun], ranks: Sequence[str]) -> Block:
+def _differences(runs: Sequence[RankPlans], ranks: Sequence[str]) -> Block:
     rows: list[list[Span | Inline]] = [
         [str(each.run), label, *map(_groups, by_rank)]
         for each in runs
@@ -85,12 +87,11 @@ def _differences(runs: Sequence[RankRun], ranks: Sequence[str]) -> Block:
 def _groups(sites: Sequence[SiteGroups]) -> Inline:
     spans: Inline = []
     for site in sites:
-        rule = site.rule if site.placeholder else Ref("rule", site.rule)
-        spans += ["; ", f"{site.groups} x {site.runs_on} rule=", rule]
+        spans += ["; ", f"{site.groups} x {runs_on(site.rule)} rule=", rule_span(site)]
     return spans[1:] or ["-"]
 
 
-def _uncovered(runs: Sequence[RankRun]) -> list[Block]:
+def _uncovered(runs: Sequence[RankPlans]) -> list[Block]:
     """The whole model's plans have no collectives, so no other section would show that one lacks a rule."""
     sites = sorted({site for each in runs for site in each.uncovered_sites})
     lead = "The engine cannot run these ranks, because no rule covers "

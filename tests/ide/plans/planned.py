@@ -2,7 +2,7 @@
 
 from circuit_ls.ide.plans.anchors import placed
 from circuit_ls.ide.plans.planning import plan_stages
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.choice import choose
 from tests.checking import text_of, with_texts
 from tests.history import with_edit
 from tests.needs import REPOSITORY
@@ -16,8 +16,8 @@ INSTANCES = "kernels/circuits/INSTANCES.toml"
 
 
 def planned(texts, root=REPOSITORY):
-    planner = Planner(with_texts(texts, root))
-    return planner, {stage.name: stage for stage in plan_stages(planner, planner.choose)}
+    project = with_texts(texts, root)
+    return project, {stage.name: stage for stage in plan_stages(project, lambda: choose(project))}
 
 
 def edited(path, entry, old, new, root=REPOSITORY):
@@ -26,8 +26,6 @@ def edited(path, entry, old, new, root=REPOSITORY):
 
 def findings(texts, root=REPOSITORY):
     """The code, underlined text and message of each."""
-    planner, stages = planned(texts, root)
-    found = placed(planner.project, [finding for stage in stages.values() for finding in stage.findings])
-    return [
-        (each.code, planner.project.files.read(each.place.path)[slice(*each.place[1:])], each.message) for each in found
-    ]
+    project, stages = planned(texts, root)
+    found = placed(project, [finding for stage in stages.values() for finding in stage.findings])
+    return [(each.code, project.files.read(each.place.path)[slice(*each.place[1:])], each.message) for each in found]

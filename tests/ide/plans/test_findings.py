@@ -7,10 +7,9 @@ import pytest
 
 from circuit_ls.ide.plans.anchors import Anchor
 from circuit_ls.ide.plans.codes import PLAN_CODES, UNLISTED_PAIR, UNUSED_RULE
-from circuit_ls.planner.plan_set import golden_jobs
-from circuit_ls.planner.planner import Planner
+from circuit_ls.planner.compare.plan_set import golden_plans
 from circuit_ls.planner.runs import PLANNED_MODES
-from circuit_ls.report.golden import golden_plans
+from circuit_ls.report.golden import golden_files
 from tests.checking import pristine, replaced, text_of
 from tests.cli.running import run
 from tests.formats.test_late_entries import applied, cases
@@ -27,8 +26,8 @@ def with_code(code, texts):
 
 @pytest.fixture(scope="module")
 def golden():
-    planner = Planner(pristine(REPOSITORY))
-    return {f"{PLANS}/{plan.file_name}": plan.text for plan in golden_plans(planner, golden_jobs(planner).jobs)}
+    plans = golden_plans(pristine(REPOSITORY))
+    return {f"{PLANS}/{plan.file_name}": plan.text for plan in golden_files(plans, plans.jobs)}
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,12 @@ import re
 
 from circuit_ls.ide.plans.anchors import Anchor
 from circuit_ls.ide.plans.stages import hover_note, lens_title
-from circuit_ls.planner.compare.why import explain
-from circuit_ls.planner.plan_set import plan_set
+from circuit_ls.planner.compare.plan_set import project_plans
+from circuit_ls.planner.compare.why import RuleUses
+from circuit_ls.planner.report import costed_plan
 from circuit_ls.planner.runs import REPORT_RUNS
 from tests.ide.plans.planned import DEVICES, FAMILIES, FUSIONS, OVERLAY, edited, findings, planned
+from tests.planner.deployments import chosen, chosen_report
 
 REAL_FUSIONS = "kernels/gb10/common/FUSIONS.toml"
 
@@ -41,12 +43,12 @@ def rule_lens(rule, stages):
 
 
 def test_a_saving_is_the_time_without_the_rule_and_a_lost_rule_is_none():
-    def expected_us(planner):
-        return planner.planning(*planner.choose()).result(REPORT_RUNS[0]).expected_us
+    def expected_us(project):
+        return costed_plan(chosen(project), REPORT_RUNS[0]).expected.time_us
 
-    planner, stages = planned({})
+    project, stages = planned({})
     saved = expected_us(planned(edited(FUSIONS, "add_norm_fused", "priority = 50", "priority = 1"))[0]) - expected_us(
-        planner
+        project
     )
     assert f"it saves an expected {saved:.1f} µs a step" in rule_lens("add_norm_fused", stages)
     assert f"it saves an expected {saved:.1f} µs a step" in hover_note(
@@ -81,8 +83,8 @@ def test_titles_tell_levers_and_replaced_definitions():
 
 
 def test_a_family_has_the_share_that_the_report_gives_it():
-    planner, stages = planned({})
-    _, step = planner.report(*planner.choose()).steps[0]
+    project, stages = planned({})
+    step = chosen_report(project).runs[0]
     family = step.gaps[0].family
     share = sum(row.share for row in step.gaps if row.family == family)
     title = stages["chosen"].titles[Anchor(FAMILIES, "family", family)]
@@ -91,20 +93,22 @@ def test_a_family_has_the_share_that_the_report_gives_it():
 
 
 def test_for_every_real_rule_the_lens_and_why_agree_with_the_plans(corpus):
-    planner, stages = planned({}, corpus)
-    jobs = plan_set(planner).jobs
-    results = [planner.result(job) for job in jobs]
-    used = [set(result.plan.rules).union(*(arm.plan.rules for arm in result.arms)) for result in results]
+    project, stages = planned({}, corpus)
+    plans = project_plans(project)
+    jobs = plans.jobs
+    results = [plans.deployment(job).plan(job.run) for job in jobs]
+    used = [{rule for each in plan.with_arms for rule in each.rules} for plan in results]
+    uses = RuleUses((job, plans.class_of(job), plan) for job, plan in zip(jobs, results, strict=True))
     assert len(stages["all"].titles) > 170
     for anchor, title in stages["all"].titles.items():
-        count, rule = sum(anchor.name in rules for rules in used), planner.rules_named(anchor.name)[0]
-        why = explain(rule, [(job, planner.verdict(job, rule.id)) for job in jobs]).summary
+        count = sum(anchor.name in rules for rules in used)
+        why = uses.of(anchor.name).summary
         expected = f"chosen in {count} of {len(jobs)} plans" if count else "no plan uses it: "
         assert title.startswith(expected), anchor
         assert why.startswith(expected), anchor
-    for rule, groups in results[0].plan.rules.items():
-        chosen = [title for anchor, title in stages["chosen"].titles.items() if anchor[1:] == ("rule", rule)]
-        assert all(title.startswith(f"{groups} group") for title in chosen)
+    for rule, groups in results[0].grouping.counts.items():
+        titles = [title for anchor, title in stages["chosen"].titles.items() if anchor[1:] == ("rule", rule)]
+        assert all(title.startswith(f"{groups} group") for title in titles)
 
 
 def test_a_real_edit_fuses_only_the_plans_that_it_can_reach(corpus, fusing):

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from circuit_ls.cli.root_flag import open_project
-from circuit_ls.planner.planner import Planner
 from circuit_ls.report.pages import report_pages
 from tests import needs
+from tests.planner.deployments import chosen
 from tests.report.html.browser import chromium
 
 DEVICES = "kernels/DEVICES.toml"
@@ -39,8 +39,8 @@ def page(browser):
 
 
 def pages_of(root, checkpoint=None, hardware=None, **load):
-    planner = Planner(open_project(root))
-    return report_pages(planner, *planner.choose(checkpoint, hardware), html=True, **load)
+    project = open_project(root)
+    return report_pages(chosen(project, checkpoint, hardware), html=True, **load)
 
 
 def edit(file, old, new):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import psutil
 
-from circuit_ls.planner.planner import Planner
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
 from tests.history import committed, edit_entry
+from tests.planner.deployments import chosen_report
 from tests.server.planning.client import (
     CHANGED,
     IN_BACKGROUND,
@@ -103,9 +103,8 @@ def planning_soak(root, saves):
 def _what_the_report_reads(root):
     """The base FUSIONS.toml, those of its rules that the default report chooses, and a CUDA source if there is any."""
     project = Project(DiskFiles(root))
-    planner = Planner(project)
-    report = planner.report(*planner.choose())
-    base = project.rule_documents(report.inputs.device.class_name)[0]
+    report = chosen_report(project)
+    base = project.rule_documents(report.deployment.class_name)[0]
     chosen = [rule for rule in base.models("rule") if rule.id in report.runs[0].plan.rules]
     source = next((root / path for path, text in project.seen.texts.items() if text and path.endswith(".cu")), None)
     return root / base.path, sorted(chosen, key=lambda rule: -len(rule.pattern)), source

@@ -49,7 +49,7 @@ def test_every_later_model_has_a_preview_and_lenses(corpus, tmp_path):
             session.command("circuit.select", {"checkpoint": model.id, "precision": model.precision})
             preview = session.command("circuit.report", {"show": False, "html": True})
             assert preview["ok"], preview["markdown"]
-            assert model.checkpoint in preview["html"]
+            assert model.id in preview["html"]
             assert all("tok/s" in title for title in fresh_titles(session, devices).values()), model
         assert not any("cannot be planned" in title for title in fresh_titles(session, fusions).values())
         assert session.log == ""

@@ -52,10 +52,10 @@ def test_an_error_elsewhere_or_an_unknown_key_leaves_a_report_that_lists_it(sess
 
 def test_a_failure_gives_the_places_that_it_names(session, example_copy):
     fusions = example_copy / FUSIONS
-    edit(session.open(fusions), fusions, "argmax", "repeat", 'when = { staging = "off" }\nrepeat')
+    edit(session.open(fusions), fusions, "argmax", "repeat", "dims = { stages = { min = 1 } }\nrepeat")
     report = session.command("circuit.report", {"hardware": "b200"})
     places = {path_of(place["uri"]): place for place in report["places"]}
-    assert list(places) == [fusions, example_copy / INSTANCES]
+    assert list(places) == [fusions]
     assert all(place["text"] in report["failure"] for place in places.values())
     line = places[fusions]["range"]["start"]["line"]
     assert session.texts[fusions.as_uri()].splitlines()[line : line + 2] == ["[[rule]]", 'id = "argmax"']

@@ -1,71 +1,72 @@
-"""Sorts a graph's nodes into shapes: nodes that no rule, family or cost can tell apart.
+"""A shape is a set of nodes that no rule, family or cost can tell apart.
 
-A model repeats its layers, so a thousand nodes have a few dozen shapes, and most work is done once a shape.
+A model repeats its layers, so a thousand nodes have a few dozen shapes, and most work is done once for each shape.
 """
 
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from circuit_ls.model.graph import DRAFT, MAIN, Graph, Node
 
-NodeSet = int  # bit i stands for node i
+NodeSet = int  # Bit i of this number is set if node i is in the set.
 
 
 class Neighbours(NamedTuple):
-    """Op names, with their role or format."""
+    """The ops next to a node are named with their role or format, as in `linear:down`."""
 
-    producer: str | None  # of the first input
-    consumers: tuple[str, ...]  # of the first output
-    beside: tuple[str, ...]  # the other consumers of the first input
+    producer: str | None  # This op writes the node's first input.
+    consumers: tuple[str, ...]  # These ops read the node's first output.
+    beside: tuple[str, ...]  # These ops read the node's first input too.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Shape:
-    node: Node  # the first of its kind
+    node: Node  # This is the first of the members.
     site: str
     activation: str | None
     neighbours: Neighbours
-    state: str | None  # the format of the state that its `state` or `cache` step is about
+    state: str | None  # This is the format of the state that the node's `state` or `cache` step is about.
     members: list[int]
 
 
-class Section(NamedTuple):
+class SectionOrder(NamedTuple):
+    """Each node of `earlier` must run before the node at the same position of `later`."""
+
     nodes: NodeSet
-    edges: list[int]  # those that it writes or reads, in edge order
-    earlier: list[int]  # each of these nodes must run before the one at the same place of `later`
+    edges: list[int]  # The section writes or reads these edges.
+    earlier: list[int]
     later: list[int]
 
 
 class Shapes:
+    """This sorts the nodes of one graph into shapes, and indexes what matching looks up."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.indices = tuple(range(len(graph.nodes)))  # lists of nodes share these int objects, to save memory
+        self.indices = tuple(range(len(graph.nodes)))  # All lists of nodes share these objects, which saves memory.
         self.formats = [edge.format for edge in graph.edges]
         self.readers = [self._readers(node) for node in graph.nodes]
         self.makers_of_outputs = {edge.producer for edge in graph.edges if edge.is_output}
-        self.of: list[Shape] = []  # by node
-        self.by_op: dict[tuple[str, str], list[Shape]] = {}  # by section and base op
+        self.of: list[Shape] = []  # This has the shape of each node.
+        self.by_op: dict[tuple[str, str], list[Shape]] = {}  # The key is a section and a base op.
         self.all: list[Shape] = []
         self._sort_nodes()
         self.nodes_of = {shape: node_set(shape.members) for shape in self.all}
         self.sections = {name: self._section(graph.section(name)) for name in (MAIN, DRAFT)}
 
     @cached_property
-    def extents(self) -> list[str]:
-        """By edge, as a plan's digest spells them."""
-        return [sys.intern(f"rows={edge.rows.text} dim={edge.dim.text}={edge.dim_value}") for edge in self.graph.edges]
+    def extents(self) -> list[int]:
+        """Gives each edge a number, which is the same for edges that have the same rows and width."""
+        numbers: dict[object, int] = {}
+        edges = self.graph.edges
+        return [numbers.setdefault((edge.rows.text, edge.dim.text, edge.dim_value), len(numbers)) for edge in edges]
 
     def _sort_nodes(self) -> None:
         """A node's shape is its own traits and states, the sizes of its edges, and the ops next to it."""
         graph, names = self.graph, [node.name for node in self.graph.nodes]
-        kinds: dict[object, int] = {}
-        sizes = [
-            kinds.setdefault((edge.format, edge.rows.text, edge.dim.text, edge.dim_value), len(kinds))
-            for edge in graph.edges
-        ]
+        sizes = list(zip(self.formats, self.extents, strict=True))
         readers = [tuple([names[reader] for reader in edge.consumers]) for edge in graph.edges]
         known: dict[object, Shape] = {}
         for index, node in zip(self.indices, graph.nodes, strict=True):
@@ -92,12 +93,12 @@ class Shapes:
         return tuple((access, states[index].format, states[index].elements) for index, access in node.states)
 
     def _readers(self, node: Node) -> tuple[int, ...]:
-        """In node order. One may come more than once."""
+        """Returns the nodes that read the node's outputs, in node order and once for each use."""
         if len(node.outputs) == 1:
             return self.graph.edges[node.outputs[0]].consumers
         return tuple(sorted(reader for edge in node.outputs for reader in self.graph.edges[edge].consumers))
 
-    def _section(self, scope: range) -> Section:
+    def _section(self, scope: range) -> SectionOrder:
         nodes = self.graph.nodes[scope.start : scope.stop]
         earlier, later = [], []
         for index, node in zip(self.indices[scope.start : scope.stop], nodes, strict=True):
@@ -106,10 +107,10 @@ class Shapes:
                     earlier.append(index)
                     later.append(follower)
         edges = sorted({edge for node in nodes for edge in node.inputs + node.outputs})
-        return Section((1 << scope.stop) - (1 << scope.start), edges, earlier, later)
+        return SectionOrder((1 << scope.stop) - (1 << scope.start), edges, earlier, later)
 
     def _later_readers(self, index: int, node: Node) -> list[int]:
-        """A node without outputs works by side effect, on what these then read."""
+        """A node without outputs works by side effect, so the later readers of its inputs must wait for it."""
         return [reader for edge in node.inputs for reader in self.graph.edges[edge].consumers if reader > index]
 
 
@@ -124,10 +125,11 @@ def node_set(indices: Iterable[int]) -> NodeSet:
     return nodes
 
 
-@lru_cache(maxsize=1024)
-def spellings(name: str | None) -> tuple[str, ...]:
-    """An op's name, then its base if that differs."""
-    return tuple(dict.fromkeys((name, name.partition(":")[0]))) if name else ()
+def op_names(name: str | None) -> tuple[str, ...]:
+    """Returns the names by which a registry may refer to an op: `linear:down`, and then `linear`."""
+    if name is None:
+        return ()
+    return (name, name.partition(":")[0]) if ":" in name else (name,)
 
 
 def is_quantized(format: str | None) -> bool:
@@ -135,4 +137,4 @@ def is_quantized(format: str | None) -> bool:
 
 
 def has_params(node: Node, params: Mapping[str, str]) -> bool:
-    return all(node.params.get(key) == value for key, value in params.items())
+    return params.items() <= node.params.items()

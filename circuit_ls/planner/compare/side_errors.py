@@ -1,21 +1,20 @@
-"""What a comparison must say besides its plans: each side's errors, and the edits that no plan can see."""
+"""Besides its plans, a comparison names each side's errors, and the edits that no plan can see."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from circuit_ls.errors import UserError
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.formats.schema.wording import fault_lines, quote
-from circuit_ls.model.catalog import list_models
 from circuit_ls.model.loading import faults_of
-from circuit_ls.planner.planner import Planner
+from circuit_ls.model.model import Model
 from circuit_ls.project.blocking import entry_of, plan_faults, registry_faults
 from circuit_ls.project.findings import own_findings
 from circuit_ls.project.places import described
+from circuit_ls.project.snapshot import Project
 
 
-class Errors(NamedTuple):
+class SideErrors(NamedTuple):
     """The plans that read none of them are still compared."""
 
     findings: tuple[Finding, ...] = ()
@@ -23,26 +22,23 @@ class Errors(NamedTuple):
 
 
 class _Newer(NamedTuple):
-    """A key or word that is newer than circuit-ls. It stays equal when its entry only moves."""
+    """This is a key or word that is newer than circuit-ls. It stays equal when its entry only moves."""
 
     path: str
     message: str
     entry: object
 
 
-class Faults:
-    """Of one side's registries and recipes, and of the models that load."""
+class SideFindings:
+    """These are the findings of one side's registries and recipes, and of the models that load."""
 
-    def __init__(self, planner: Planner) -> None:
-        project = planner.project
-        # A fault of INSTANCES.toml can hide a recipe, which would otherwise read as one that was removed.
+    def __init__(self, project: Project, models: Iterable[Model]) -> None:
+        # An error in INSTANCES.toml can hide a recipe, which would otherwise read as one that was removed.
         found = [registry_faults(project), plan_faults(project, own_findings(project, INSTANCES_PATH))]
-        for ref in list_models(project):
-            with suppress(UserError):
-                found.append(faults_of(project, planner.model(ref)))
+        found += [faults_of(project, model) for model in models]
         errors = dict.fromkeys(each for faults in found for each in (*faults.stopping, *faults.unknown_keys))
         ordered = tuple(sorted(errors, key=lambda each: each.place))
-        self.errors = Errors(ordered, tuple(fault_lines(ordered, lambda each: described(project, each))))
+        self.errors = SideErrors(ordered, tuple(fault_lines(ordered, lambda each: described(project, each))))
         self.newer = {
             _Newer(each.place.path, each.message, entry and entry.key): described(project, each)
             for faults in found
@@ -51,8 +47,8 @@ class Faults:
         }
 
 
-def newer_in_edits(before: Faults, after: Faults, revision: str) -> list[str]:
-    """A line for each newer key or word of an entry that was added, changed or removed."""
+def newer_in_edits(before: SideFindings, after: SideFindings, revision: str) -> list[str]:
+    """Returns a line for each newer key or word of an entry that was added, changed or removed."""
     added = {key: line for key, line in after.newer.items() if key not in before.newer}
     named = {key[:2] for key in added}
     removed = [line for key, line in before.newer.items() if key not in after.newer and key[:2] not in named]

@@ -1,45 +1,52 @@
-"""What one fused group moves, multiplies and launches. It depends on no device, so plans share the results."""
+"""This works out what a node or a fused group moves, multiplies and launches. None of it depends on a device."""
 
-from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.work import Batch, Work
-from circuit_ls.model.graph import group_size
+from circuit_ls.model.graph import Graph, group_size
 from circuit_ls.model.node_sizes import NodeSizes
 from circuit_ls.planner.cost.memory import cached_tokens
 from circuit_ls.planner.cost.rates import Exchange, GroupWork
-from circuit_ls.planner.fusion.shapes import Shape, Shapes
-from circuit_ls.project.memo import memoized_method
+from circuit_ls.planner.settings import Settings
+from circuit_ls.planner.shapes import Shape
 
 _NO_PROMPTS = Batch(0, 0, 0)
 
 
 class PlannedNode(NamedTuple):
     shape: Shape
-    launch_rows: int | None  # the rows that one launch takes; None for all
+    launch_rows: int | None  # One launch takes so many rows, or all of them if this is None.
     peak: str
-    edges: tuple[tuple[int, str], ...]  # those that go through memory, each with its stored format
+    edges: tuple[tuple[int, str], ...]  # These go through memory, each in its stored format.
 
 
 class PlannedGroup(NamedTuple):
     nodes: tuple[PlannedNode, ...]
     launches: int
 
-
-@memoized_method(16)
-def work_model(shapes: Shapes, settings: Mapping[str, str], windows: tuple[tuple[int, int], ...]) -> "WorkModel":
-    """Kept with the graph. `windows` bounds the cache by layer."""
-    return WorkModel(shapes, settings, dict(windows))
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return tuple([node.shape.site for node in self.nodes])
 
 
 class WorkModel:
-    def __init__(self, shapes: Shapes, settings: Mapping[str, str], windows: Mapping[int, int]) -> None:
-        self._graph, self._settings, self._windows = shapes.graph, settings, windows
+    """`windows` gives each sliding layer the most tokens that it attends to."""
 
-    @memoized_method(256)
-    def group(self, group: PlannedGroup, batch: Batch, prompts: Batch = _NO_PROMPTS) -> GroupWork:
-        """`prompts` are prefilled in the same launches."""
+    def __init__(self, graph: Graph, settings: Settings, windows: tuple[tuple[int, int], ...]) -> None:
+        self._graph, self._settings, self._windows = graph, settings, dict(windows)
+        # The plans of a graph have most of their nodes and groups in common.
+        self.alone = lru_cache(4096)(self._alone)
+        self.group = lru_cache(4096)(self._group)
+
+    def _alone(self, shape: Shape, batch: Batch) -> tuple[float, float]:
+        """Returns the bytes and FLOPs of a node as the roofline counts them, with all of its edges."""
+        work = self._sizes(shape).work(batch)
+        return work.bytes, work.flops
+
+    def _group(self, group: PlannedGroup, batch: Batch, prompts: Batch = _NO_PROMPTS) -> GroupWork:
+        """The `prompts` are prefilled in the same launches as the batch."""
         rows = batch.rows + prompts.rows
         moved, flops, exchanges, edges = 0.0, [], [], set[tuple[int, str]]()
         for shape, launch_rows, peak, own_edges in group.nodes:
@@ -80,7 +87,7 @@ class WorkModel:
         return Work(*map(sum, zip(decode, prefill, strict=True)))._replace(weights=together.weights)
 
     def _node(self, shape: Shape, batch: Batch) -> Work:
-        """Without its edges. A state moves in its real format, and an update both reads and writes it."""
+        """Leaves out the edges. A state moves in its real format, and an update both reads and writes it."""
         sizes = self._sizes(shape)
         if not shape.node.states:
             return sizes.own_work(batch)
@@ -93,3 +100,6 @@ class WorkModel:
 
     def _sizes(self, shape: Shape) -> NodeSizes:
         return NodeSizes(self._graph, shape.node, self._settings)
+
+
+work_model_of = lru_cache(32)(WorkModel)

@@ -1,0 +1,106 @@
+"""The project's plans are those that the lenses, `why`, `gaps`, `diff` and `check --plans` all look at."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from circuit_ls.errors import UserError
+from circuit_ls.model.catalog import list_models
+from circuit_ls.model.loading import load_model
+from circuit_ls.model.model import Model, ModelRef
+from circuit_ls.model.ranks import recipe_ranks
+from circuit_ls.planner.deployment import ModelOnClass, deploy, offline
+from circuit_ls.planner.prefill import bucket_runs, classes_with_rules, lacks_prefill_kernels
+from circuit_ls.planner.preflight import device_ids
+from circuit_ls.planner.runs import PREFILL_MODES, REPORT_RUNS, Job, Run, listed_runs
+from circuit_ls.project.snapshot import Project
+
+
+class PlanSet:
+    """This holds some jobs, and makes one deployment for all those of a model on a device."""
+
+    def __init__(
+        self, project: Project, models: Iterable[ModelRef | Model], jobs_of: Callable[[Model], Iterable[Job]]
+    ) -> None:
+        self.project = project
+        self.models: dict[ModelRef, Model] = {}
+        self.unloaded: dict[ModelRef, str] = {}  # This has the reason why each other model does not load.
+        self.jobs: list[Job] = []
+        self._deployments: dict[tuple[ModelRef, str | None], ModelOnClass] = {}
+        for each in models:
+            try:
+                model = each if isinstance(each, Model) else load_model(project, each.id, each.precision)
+                self.jobs += dict.fromkeys(jobs_of(model))
+                self.models[model.ref] = model
+            except UserError as error:
+                self.unloaded[each.ref if isinstance(each, Model) else each] = str(error)
+
+    def deployment(self, job: Job) -> ModelOnClass:
+        """Returns a Deployment unless the job has no device."""
+        key, model = (job.model, job.device), self.models[job.model]
+        if key not in self._deployments:
+            self._deployments[key] = (
+                deploy(self.project, model, job.device) if job.device else offline(self.project, model)
+            )
+        return self._deployments[key] if job.rank is None else self._deployments[key].on_rank(job.rank)
+
+    def class_of(self, job: Job) -> str:
+        """Returns the name even if the class has errors. It is empty for a device that is too broken to have one."""
+        if job.device is None:
+            return self.models[job.model].target.class_name or ""
+        return next((device.class_name for device in self.project.devices if device.id == job.device), "")
+
+
+def project_plans(
+    project: Project, models: Iterable[ModelRef | Model] | None = None, devices: Sequence[str] | None = None
+) -> PlanSet:
+    """Has each model's report runs on each device, its prefill buckets, and a recipe's golden runs and ranks."""
+    names = device_ids(project) if devices is None else devices
+    return PlanSet(
+        project, list_models(project) if models is None else models, lambda each: _jobs(project, each, names)
+    )
+
+
+def golden_plans(project: Project) -> PlanSet:
+    """Has the offline plans that the engine keeps as files. A recipe that does not load may be golden too."""
+    recipes = [ref for ref in list_models(project) if ref.precision == "recipe"]
+    return PlanSet(project, recipes, lambda model: (Job(model.ref, None, run) for run in _golden_runs(model)))
+
+
+def _jobs(project: Project, model: Model, devices: Sequence[str]) -> Iterator[Job]:
+    """A recipe's own runs go on the first of `devices` in its class, or offline if the class has no device at all."""
+    ref = model.ref
+    yield from (Job(ref, device, run) for device in devices for run in REPORT_RUNS)
+    own_class = [device.id for device in project.devices if device.class_name == model.target.class_name]
+    homes: list[str | None] = [name for name in devices if name in own_class] if own_class else [None]
+    for home in homes[:1]:
+        yield from (Job(ref, home, run) for run in _golden_runs(model))
+        yield from (Job(ref, home, run, rank) for rank in _distinct_ranks(project, model) for run in REPORT_RUNS)
+    for mode in PREFILL_MODES:
+        for device, class_name in _prefill_devices(project, mode, devices).items():
+            # Plans that the engine would refuse are made only for a recipe that asks for them.
+            if (model.recipe and mode in model.recipe.plans) or not lacks_prefill_kernels(project, class_name):
+                yield from (Job(ref, device, run) for run in bucket_runs(project, class_name, mode))
+
+
+def _distinct_ranks(project: Project, model: Model) -> list[int]:
+    if not (model.recipe and model.recipe.parallel):
+        return []
+    with suppress(UserError):
+        if ranks := recipe_ranks(project, model):
+            return list(dict.fromkeys(map(ranks.graphs.index, ranks.graphs)))
+    return [0]  # The ranks cannot be built, and the jobs of the first one say why.
+
+
+def _prefill_devices(project: Project, mode: str, devices: Sequence[str]) -> dict[str, str]:
+    """Returns a device, with its class, for each class that has rules for the mode. An heir's device will do."""
+    known = {device.id: device.class_name for device in project.devices}
+    classes = {name: known[name] for name in devices if name in known}
+    chosen = []
+    for owner in classes_with_rules(project, mode):
+        heirs = [name for name in classes if owner in project.planning_chain(classes[name])]
+        chosen += ([name for name in heirs if classes[name] == owner] or heirs)[:1]
+    return {name: classes[name] for name in chosen}
+
+
+def _golden_runs(model: Model) -> list[Run]:
+    return listed_runs(model.recipe) if model.recipe and model.recipe.golden else []
