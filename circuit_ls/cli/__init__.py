@@ -1,1 +1,1 @@
-"""The command line."""
+"""This package is the command line: its flags, its output and its exit statuses."""

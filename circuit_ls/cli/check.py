@@ -1,4 +1,4 @@
-"""`circuit-ls check`"""
+"""This module implements `circuit-ls check`, which prints the findings of files and folders."""
 
 import argparse
 import os
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 class _Selection:
-    """The files to report on, by project. A registry outside any project counts from its own folder."""
+    """This class collects the files to check, by project. A registry outside any project has its folder as root."""
 
     def __init__(self) -> None:
         self.projects: dict[Path, Project] = {}

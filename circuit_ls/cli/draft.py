@@ -1,4 +1,4 @@
-"""`circuit-ls draft`: prints or writes a rule for a site that has none, or a recipe for a config."""
+"""This module implements `circuit-ls draft`, which drafts a rule for a site that has none, or a recipe for a config."""
 
 import argparse
 import sys
@@ -70,7 +70,7 @@ def _recipe(project: Project, arguments: argparse.Namespace) -> Draft:
 
 
 def _insertions(project: Project, draft: Draft) -> list[dict[str, Any]]:
-    """Each with its place in the file as it is now."""
+    """Returns each piece of text that the draft inserts, with its position in the file as it is now."""
     found = []
     for path, edits in draft.changes.items():
         lines = LineIndex(project.files.read(path) or "", hide_bom=True)

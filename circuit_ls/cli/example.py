@@ -1,4 +1,4 @@
-"""`circuit-ls example`"""
+"""This module implements `circuit-ls example`, which copies the example project to a new folder."""
 
 import argparse
 import shlex

@@ -1,4 +1,4 @@
-"""`circuit-ls explain`"""
+"""This module implements `circuit-ls explain`, which describes a diagnostic code."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""Prints findings: for people, as JSON, or as GitHub Actions annotations."""
+"""This module prints findings as text for people, as JSON, or as GitHub Actions annotations."""
 
 import sys
 from collections import Counter
@@ -24,7 +24,7 @@ _MOST_PLACES = 24
 
 
 class Where(NamedTuple):
-    """Lines and columns count characters from 1. The end is just past the last character."""
+    """This is a range in a file. Lines and columns count characters from 1, and the end is exclusive."""
 
     file: str
     line: int
@@ -43,11 +43,11 @@ class Shown(NamedTuple):
     message: str
     source_line: str
     related: tuple[tuple[Where, str], ...]
-    fixes: Sequence[object] = ()  # as JSON
+    fixes: Sequence[object] = ()  # The fixes are ready to be written as JSON.
 
 
 def locator(project: Project, root: Path, folder: Path | None = None) -> Callable[[Place], tuple[Where, str]]:
-    """Gives a place's position and its line's text. Files below `folder`, or the working one, are named from it."""
+    """Returns a function from a place to its position and line. Paths are relative to `folder` or the working one."""
 
     @cache
     def file_of(path: str) -> tuple[str, LineIndex]:
@@ -97,7 +97,7 @@ def _escaped(text: str) -> str:
 
 
 def _write_text(findings: Sequence[Shown], scope: str) -> None:
-    """Errors come last, where the eye is. Findings with the same message are shown once, with their places."""
+    """Prints findings for people, with errors last, nearest the prompt. A repeated message is shown once."""
     counts = Counter(each.severity for each in findings)
     totals = ", ".join(counted(counts[severity], noun) for severity, noun in _NOUNS.items() if counts[severity])
     alike: dict[tuple[str, str, str], list[Shown]] = {}
@@ -115,7 +115,7 @@ def _write_text(findings: Sequence[Shown], scope: str) -> None:
 
 
 def _pieces(each: Shown, repeats: Sequence[Shown]) -> Iterator[tuple[str, str]]:
-    """Text and style."""
+    """Yields the text of one finding in pieces, each with its style."""
     style, margin = _STYLES[each.severity], " " * len(str(each.where.line))
     yield f"{printable(str(each.where))}: ", "bold"
     yield f"{each.severity}[{each.code}]", style
@@ -146,7 +146,7 @@ def _other_places(first_file: str, repeats: Sequence[Shown]) -> str:
 
 
 def _excerpt(each: Shown) -> tuple[str, str, str]:
-    """The line before, at and after the finding, each cut to a length that can be read."""
+    """Returns the parts of the line before, at and after the finding, each cut to a readable length."""
     _, line, column, end_line, end_column = each.where
     start, end = column - 1, end_column - 1 if end_line == line else len(each.source_line)
     before, token, after = each.source_line[:start], each.source_line[start:end], each.source_line[end:]
@@ -157,7 +157,7 @@ def _excerpt(each: Shown) -> tuple[str, str, str]:
 
 
 def printable(text: str) -> str:
-    """A file's control characters must not reach the terminal."""
+    """Returns the text with its control characters replaced, so that a file cannot steer the terminal."""
     text = text.replace("\t", "    ")
     return text if text.isprintable() else "".join(each if each.isprintable() else "\ufffd" for each in text)
 

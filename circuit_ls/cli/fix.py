@@ -1,4 +1,4 @@
-"""The half of `circuit-ls check` that deals with fixes."""
+"""This module applies and lists fixes for `circuit-ls check`."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from circuit_ls.project.snapshot import Project
 
 
 def apply_fixes(project: Project, root: Path, paths: Sequence[str], diff: bool) -> Project:
-    """Gives the project as it is with the fixes. With `diff` they are printed, and not written."""
+    """Applies the automatic fixes, and returns the fixed project. With `diff` they are printed, not written."""
     from circuit_ls.cli.writing import write_texts
 
     fixed = fix_all(project, paths)
@@ -28,7 +28,7 @@ def apply_fixes(project: Project, root: Path, paths: Sequence[str], diff: bool) 
 
 
 def fixes_as_json(project: Project, root: Path, findings: Sequence[Finding]) -> list[list[dict[str, object]]]:
-    """The `fixes` of each finding, in their order."""
+    """Returns the JSON `fixes` of each finding, in the order of the findings."""
     by_finding: dict[int, list[dict[str, object]]] = {id(finding): [] for finding in findings}
     locate, offered = locator(project, root), fixes_for(project, findings)
     automatic = set(map(id, automatic_fixes(project, offered)))

@@ -1,4 +1,4 @@
-"""`circuit-ls plan --golden`: writes or compares the plans that the engine keeps as files."""
+"""This module implements `circuit-ls plan --golden`, which writes or compares the plans that the engine stores."""
 
 import argparse
 from pathlib import Path
@@ -64,7 +64,7 @@ def _errors_in_files(golden: PlanSet) -> list[str]:
 
 
 def _skipped(plans: list[GoldenFile]) -> list[str]:
-    """One line for each cause."""
+    """Returns one line for each reason why runs were skipped."""
     names: dict[str, list[str]] = {}
     for plan in plans:
         if plan.text is None:

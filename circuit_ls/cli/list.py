@@ -1,4 +1,4 @@
-"""`circuit-ls list`"""
+"""This module implements `circuit-ls list`, which prints one line for each thing of a kind."""
 
 import argparse
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _unused(project: Project, what: str, rows: Sequence[Row]) -> list[Row]:
-    """A rule of a mode that is not planned is not known to be unused, and so counts as used."""
+    """Returns the rows that no plan uses. A rule of a mode that is not planned counts as used."""
     from circuit_ls.cli.plan_findings import lens_stages
     from circuit_ls.ide.plans.anchors import Anchor
 

@@ -1,4 +1,4 @@
-"""What `list`, `show`, `refs` and `rename` share."""
+"""This module holds what the commands `list`, `show`, `refs` and `rename` share."""
 
 import argparse
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def add_lookup_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def open_for_lookup(root: Path | None, or_example: bool = True) -> tuple[Project, Path]:
-    """Says which files may hide a part of the answer."""
+    """Opens the project, and warns of each file whose errors may hide a part of the answer."""
     folder = project_root(root, or_example)
     project = Project(DiskFiles(folder))
     for path in described_paths(project):

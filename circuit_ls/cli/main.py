@@ -1,4 +1,4 @@
-"""Picks the subcommand and turns every failure into a message and an exit status."""
+"""This module picks the subcommand, and turns every failure into a message and an exit status."""
 
 import argparse
 import atexit
@@ -16,7 +16,7 @@ from circuit_ls.cli.streams import escaping_streams, has_printed, prepare_stream
 from circuit_ls.errors import UserError
 from circuit_ls.report.json_text import json_text
 
-# Each is a module here with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
+# Each command is a module with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
 _COMMANDS = {
     "server": "run the language server",
     "check": "print the registries' errors and warnings",
@@ -38,7 +38,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 class _Log(logging.Handler):
-    """Prints a logged failure as one line, without its traceback."""
+    """This handler prints a logged failure as one line, without its traceback."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
@@ -53,7 +53,7 @@ class _UsageError(Exception):
 
 
 class _Parser(argparse.ArgumentParser):
-    """Raises its error where argparse would exit, so that the error can also be given as JSON."""
+    """This parser raises an error where argparse would exit, so that the error can also be given as JSON."""
 
     def error(self, message: str) -> NoReturn:
         raise _UsageError(self, message)
@@ -95,7 +95,7 @@ def _run(argv: list[str]) -> int:
 def _dispatch(argv: list[str]) -> int:
     if argv[:1] != ["server"]:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)  # or Python would walk them all once more as it exits
+        atexit.register(gc.freeze)  # Python would otherwise walk all objects once more as it exits.
     parser = _Parser(prog="circuit-ls", description="Check and plan Metrale's kernel registries.")
     parser.add_argument("--version", action="version", version=f"circuit-ls {__version__}")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -1,4 +1,4 @@
-"""`circuit-ls plan --matrix`: every model's report on every device, with a summary page."""
+"""This module implements `circuit-ls plan --matrix`, which writes every model's report on every device."""
 
 import argparse
 from collections.abc import Collection, Mapping
@@ -25,7 +25,7 @@ _OUR_MARK = b"Written by `circuit-ls plan"
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """With --check, the status says only whether the registries are sound and the files current."""
+    """Writes the matrix. With --check, the status says only whether the registries are valid and the files current."""
     folder: Path = arguments.matrix
     if folder.exists() and not folder.is_dir():
         raise UserError(f"--matrix {folder} is not a folder")
@@ -67,7 +67,7 @@ def _plan(root: Path, project: Project) -> list[Cell]:
 
 
 def _deliver(texts: Mapping[str, str], folder: Path, check: bool) -> int:
-    """A file that must not or cannot be written leaves the others to be."""
+    """Writes or compares each file, and returns the exit status. One that fails does not stop the others."""
     status = 0
     for name, text in texts.items():
         try:

@@ -1,4 +1,4 @@
-"""Sends a generated text where the flags say: to standard output, into a file, or against a file."""
+"""This module sends a generated text to standard output or to a file, or compares it with a file."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ _LEAD_CHARACTERS = 4096
 
 
 def deliver(text: str, path: Path | None, check: bool) -> int:
-    """1 if `check` finds the file stale, else 0."""
+    """Prints, writes or compares a text. Returns 1 if `check` finds the file stale, and otherwise 0."""
     if path is None:
         sys.stdout.write(text)
         return 0

@@ -1,4 +1,4 @@
-"""What the editor's background planning knows, for a command: plan findings, lenses and hover notes."""
+"""This module gives commands what background planning gives the editor: plan findings, lenses and hover notes."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -21,7 +21,7 @@ from circuit_ls.project.snapshot import Project
 
 
 def lens_stages(project: Project, section: str) -> dict[StageName, Stage]:
-    """All that the lens and the hover of a `rule`, `family` or `device` need, for the default model and device."""
+    """Plans what the lens and hover of a `rule`, `family` or `device` need, for the default model and device."""
     stages = dict[StageName, Stage]()
     planned = plan_stages(project, lambda: choose(project), _with_progress)
     while not stages.keys() >= set(LENS_STAGES[section]):
@@ -31,7 +31,7 @@ def lens_stages(project: Project, section: str) -> dict[StageName, Stage]:
 
 
 def plan_findings(project: Project, remark: Callable[[str], None]) -> list[Finding]:
-    """What keeps a model, a class or the whole project from being planned is given to `remark`."""
+    """Returns the findings of all plans, and passes to `remark` each reason why something could not be planned."""
     plans = project_plans(project)
     for model, reason in plans.unloaded.items():
         remark(f"the plans of {model.id} are not checked: {reason}")
@@ -40,7 +40,8 @@ def plan_findings(project: Project, remark: Callable[[str], None]) -> list[Findi
         where = "" if all(each.is_blocked for each in inspections) else f" on {', '.join(blocked)}"
         remark(f"the plans{where} are not checked: {REGISTRY_ERRORS}")
     for each in inspections:
-        if each.fault and not (each.faulty_rule or each.job.device or each.is_blocked):  # so it has no finding
+        # Such a failure has no entry to put a finding on.
+        if each.fault and not (each.faulty_rule or each.job.device or each.is_blocked):
             remark(f"{each.job} is not checked: {each.fault}")
     if note := prefill_note(project):
         remark(note)

@@ -1,4 +1,4 @@
-"""Shows how far a long command has come, on standard error."""
+"""This module shows the progress of a long command on standard error."""
 
 import itertools
 import sys
@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_LINES = 2.0
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives a function to call after each step."""
+    """Yields a function to call after each step."""
     with progress_of_unknown_total(title) as show:
         steps = itertools.count(1)
         show(0, total)
@@ -22,7 +22,7 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def progress_of_unknown_total(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function to call with the steps done and their total. A terminal gets a bar, and a log a few lines."""
+    """Yields a function to call with the steps done and their total. A terminal gets a bar, and a log a few lines."""
     if not sys.stderr.isatty():
         yield _line_printer(title)
         return

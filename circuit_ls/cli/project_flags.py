@@ -1,4 +1,4 @@
-"""The flags that say what to plan."""
+"""This module defines the flags that say what to plan."""
 
 import argparse
 
@@ -27,12 +27,12 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def wants_buckets(arguments: argparse.Namespace) -> bool:
-    """A prefill mode without rows stands for each of its buckets."""
+    """Returns true if the flags name a prefill mode without rows, which means each of its buckets."""
     return arguments.mode in PREFILL_MODES and arguments.rows is None and arguments.row_table is None
 
 
 def chosen_run(arguments: argparse.Namespace) -> Run | None:
-    """None if no flag names a run."""
+    """Returns the run that the flags name, or None if they name none."""
     mode, rows = arguments.mode, arguments.rows
     if arguments.row_table is not None:
         if rows is not None or mode not in (None, "verify_batch"):

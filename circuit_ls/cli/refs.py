@@ -1,4 +1,4 @@
-"""`circuit-ls refs`"""
+"""This module implements `circuit-ls refs`, which lists where a name is defined and used."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`circuit-ls rename`"""
+"""This module implements `circuit-ls rename`, which renames something in every file that names it."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`--root`, and the project that it names."""
+"""This module defines `--root`, and opens the project that it names."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`circuit-ls server`"""
+"""This module implements `circuit-ls server`, which runs the language server."""
 
 import argparse
 import gc
@@ -6,11 +6,11 @@ import gc
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help="speak over standard input and output, as it always does")
-    parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)  # some clients always pass it
+    parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)  # Some clients always pass this flag.
 
 
 def run(_: argparse.Namespace) -> int:
-    # Starting up makes much that lasts and little to collect. The server turns collection on again.
+    # Start-up creates many lasting objects and little garbage. The server turns collection on again afterwards.
     gc.disable()
     from circuit_ls.server.main import serve
 

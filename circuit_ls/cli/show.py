@@ -1,4 +1,4 @@
-"""`circuit-ls show`"""
+"""This module implements `circuit-ls show`, which prints an entry with its hover and its lens."""
 
 import argparse
 
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _planned(project: Project, entry: Mention) -> tuple[str, str]:
-    """Its lens, and what its hover says of the plans."""
+    """Returns an entry's lens, and what its hover says about the plans."""
     from circuit_ls.cli.plan_findings import lens_stages
     from circuit_ls.ide.plans.anchors import Anchor
     from circuit_ls.ide.plans.stages import hover_note, lens_title

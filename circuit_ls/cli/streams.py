@@ -1,4 +1,4 @@
-"""The standard streams. A caller may have closed them, and users' text must not steer whatever reads them."""
+"""This module guards the standard streams, which a caller may have closed and users' text must not steer."""
 
 import hashlib
 import io
@@ -16,7 +16,7 @@ _LOG_COMMAND = re.compile(r"(?m)^[^\S\n]*::|##\[")
 
 
 class _EscapingStream(io.TextIOBase):
-    """Every command writes through this, so none has to remember that an id may hold anything."""
+    """Every command writes through this stream, so that none has to remember to escape what an id may hold."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
@@ -34,7 +34,9 @@ class _EscapingStream(io.TextIOBase):
         self.stream.flush()
 
     def close(self) -> None:
-        """The stream outlives this object, and is not flushed when this is collected."""
+        """Does nothing, because the wrapped stream outlives this object and must not be flushed when it is
+        collected.
+        """
 
     def isatty(self) -> bool:
         return self.stream.isatty()
@@ -44,7 +46,7 @@ class _EscapingStream(io.TextIOBase):
 
 
 def prepare_streams() -> None:
-    """A closed stream is opened on the null device, so that a command still gives its exit status."""
+    """Sets the streams to UTF-8, and opens a closed one on the null device so that a command still gives its status."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             # In this order each gets its own number back, which child processes count on.
@@ -58,7 +60,7 @@ def prepare_streams() -> None:
 
 @contextmanager
 def escaping_streams() -> Iterator[None]:
-    """Within it, no control character and no command to a CI log passes standard output or standard error."""
+    """Escapes control characters and CI log commands on standard output and standard error while it is active."""
     out, err = (cast(TextIO, _EscapingStream(unescaped(stream))) for stream in (sys.stdout, sys.stderr))
     with redirect_stdout(out), redirect_stderr(err):
         yield
@@ -75,7 +77,7 @@ def has_printed() -> bool:
 
 
 def print_patch(patch: str) -> None:
-    """A patch applies only if every byte is kept, so it is escaped only on a terminal."""
+    """Prints a patch. It is escaped only on a terminal, because it applies only if every byte is kept."""
     if sys.stdout.isatty():
         sys.stdout.write(patch)
         return

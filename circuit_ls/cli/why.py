@@ -1,4 +1,4 @@
-"""`circuit-ls why`: where a rule is chosen, or what stops it."""
+"""This module implements `circuit-ls why`, which says where a rule is chosen, or what stops it."""
 
 import argparse
 import sys

@@ -18,7 +18,7 @@ def write_changes(project: Project, root: Path, changes: Changes, diff: bool = F
 
 
 def write_texts(project: Project, root: Path, texts: Mapping[str, str], diff: bool = False) -> None:
-    """`project` holds the files as they were read. With `diff`, the changes are only printed."""
+    """Writes new texts over the files as `project` read them. With `diff`, it only prints the changes."""
     changes: dict[object, FileChange] = {}
     for path, text in texts.items():
         old, file = project.files.read(path), Path(os.path.realpath(root / path))

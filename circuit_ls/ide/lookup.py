@@ -1,4 +1,4 @@
-"""Finds entries by name, for those who have no cursor to point with."""
+"""This module finds entries by name, for commands, which have no cursor to point with."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -20,18 +20,18 @@ from circuit_ls.syntax.editing import last_end
 from circuit_ls.syntax.nodes import Table
 from circuit_ls.syntax.scalars import line_end
 
-# A bare name is one of these if it can be. Many a node or edge is called like a rule.
+# A name without a kind prefers these kinds, because many nodes and edges share a name with a rule.
 _MAIN_KINDS = ("rule", "route", "family", "device", "recipe", "kernel")
 
 
 class Named(NamedTuple):
     kind: SymbolKind
     name: str
-    mentions: list[Mention]  # the definitions first, and of those the inherited one
+    mentions: list[Mention]  # Definitions come first, starting with those of the class that introduces the name.
 
 
 def look_up(project: Project, asked: str) -> Named:
-    """`asked` is a name, or `KIND:NAME`."""
+    """Returns the thing that is called `NAME` or `KIND:NAME`, or raises an error if there is not exactly one."""
     documents = all_documents(project)
     names: dict[SymbolKind, dict[str, None]] = {kind: {} for kind in _MAIN_KINDS}
     for symbol in (symbol for document in documents for part in document.parts for symbol in part.checked.symbols):

@@ -22,7 +22,7 @@ from circuit_ls.syntax.nodes import Kind
 class Declared(NamedTuple):
     unit: Unit
     place: Place
-    is_override: bool = False  # by `kernel_compute`
+    is_override: bool = False  # This is true if the unit comes from `kernel_compute`.
 
 
 class Owner(NamedTuple):
@@ -111,7 +111,7 @@ def owners_for(project: Project, document: Document) -> Owners:
 
 
 def owners_of_name(project: Project, document: Document, kind: SymbolKind, name: str) -> Owners:
-    """A companion file belongs to no class, so there the name decides."""
+    """Returns the owners for a document. A companion file belongs to no class, so there the name picks the class."""
     if class_name := class_for(project, document.path, kind, name):
         return class_owners(project, class_name)
     return _own_owners(project, document.path)

@@ -1,1 +1,1 @@
-"""Checkpoint configs and circuit files to a model's graph."""
+"""This package builds a model's graph from checkpoint configs and circuit files."""

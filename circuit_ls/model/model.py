@@ -1,4 +1,4 @@
-"""A model that is ready to plan: its graph, its policy, and where both came from."""
+"""This module defines a model that is ready to plan: its graph, its policy, and where both came from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,10 +21,10 @@ class ModelRef(NamedTuple):
 
 
 class Target(NamedTuple):
-    """Whose kernel sources serve the model."""
+    """This record names the build target whose kernel sources serve a model."""
 
-    class_name: str | None  # the recipe's own class; None for declared formats
-    model: str | None  # None when no kernel model fits; plans print `(none)`
+    class_name: str | None  # This is the recipe's own class, or None for declared formats.
+    model: str | None  # This is None if no kernel model fits, and plans then print `(none)`.
     quant: str
 
 
@@ -32,39 +32,40 @@ class Recipe(NamedTuple):
     id: str
     golden: bool
     variant: str | None
-    plans: Mapping[str, tuple[int, ...]]  # mode to row counts
-    verify_batch: tuple[str, ...]  # row tables, as written
+    plans: Mapping[str, tuple[int, ...]]  # This maps each mode to its row counts.
+    verify_batch: tuple[str, ...]  # These are row tables, as written.
     parallel: Parallel | None
 
 
 class Stated(NamedTuple):
-    """What a checkpoint's files say of its true sizes. The engine's own figures take no account of it."""
+    """This record holds what a checkpoint's files say of its true sizes. The engine's own figures ignore it."""
 
     tied_head: bool = False
-    kv_cache_dtype: str | None = None  # from either config file
-    windows: Mapping[int, int] = MappingProxyType({})  # by layer, the tokens that it attends to
+    kv_cache_dtype: str | None = None  # This may come from either config file.
+    windows: Mapping[int, int] = MappingProxyType({})  # This maps a layer to the number of tokens that it attends to.
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """Unless it has a fault it holds no line numbers, so it stays equal while its files keep their meaning."""
+    """A model holds no line numbers unless it has an error, so it stays equal while its files keep their meaning."""
 
     label: str
     checkpoint: str
     graph: Graph
-    blueprint: Blueprint  # what the graph was built from
-    paths: tuple[str, ...]  # the TOML files that describe it
-    formats: str  # where the formats come from, as the report's `formats` row says it
+    blueprint: Blueprint  # The graph was built from this.
+    paths: tuple[str, ...]  # These TOML files describe the model.
+    formats: str  # This says where the formats come from, for the report's `formats` row.
     target: Target
-    settings: Mapping[str, str]  # before the defaults of the device's class: see `settings.on_class`
-    origins: Mapping[str, str]  # setting to where its value comes from; empty for a recipe
+    settings: Mapping[str, str]  # `settings.on_class` applies the defaults of the device's class to these.
+    origins: Mapping[str, str]  # This says where each setting's value comes from, and is empty for a recipe.
     levers: frozenset[str]
-    recipe: Recipe | None  # None for declared formats
-    notes: tuple[str, ...]  # whole sentences, for the report and standard error
-    no_estimate: str | None  # why it can be fused but not costed, with the file and line
-    unusable_formats: Mapping[Formats, str] = field(default_factory=dict)  # each with the file and line that gives it
+    recipe: Recipe | None  # This is None for declared formats.
+    notes: tuple[str, ...]  # These are whole sentences, for the report and standard error.
+    no_estimate: str | None  # This says why the model can be fused but not costed, with the file and line.
+    # Each maps to the file and line that gives it.
+    unusable_formats: Mapping[Formats, str] = field(default_factory=dict)
     stated: Stated = field(default_factory=Stated)
-    only_by_path: bool = False  # its label does not find it again
+    only_by_path: bool = False  # This is true if the model cannot be found again by its label.
 
     def __hash__(self) -> int:
         return hash(self.graph)
@@ -79,5 +80,5 @@ class Model:
 
 
 def graph_for(blueprint: Blueprint, earlier: object) -> Graph:
-    """The graph of the `earlier` model if it has this blueprint, so that its plans stand."""
+    """Builds a graph, or reuses that of the `earlier` model if it has this blueprint, so its plans stay valid."""
     return earlier.graph if isinstance(earlier, Model) and earlier.blueprint == blueprint else build_graph(blueprint)

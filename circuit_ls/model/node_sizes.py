@@ -1,4 +1,4 @@
-"""One node of a graph as its op's cost sees it, and the test that every node of a model can be costed."""
+"""This module presents a graph's node to its op's cost formula, and tests that every node can be costed."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -18,25 +18,25 @@ _ANY_DTYPE = "bf16"
 
 
 def state_setting(format: str) -> str | None:
-    """The setting that gives a state its element type. None if the format is fixed."""
+    """Returns the setting that gives a state its element type, or None if the format is fixed."""
     return {"{ssm_h_storage}": "ssm_h_dtype"}.get(format, format[1:-1]) if format.startswith("{") else None
 
 
 class NodeSizes(NamedTuple):
-    """The `Sizes` of `formats.work`. With no `settings`, only what is lacking elsewhere is refused."""
+    """This class implements `formats.work.Sizes`. With no `settings`, it assumes BF16 for any that is asked for."""
 
     graph: Graph
     node: Node
     settings: Mapping[str, str] | None
 
     def work(self, batch: Batch) -> Work:
-        """Every input and output counts in its declared format, fused or not."""
+        """Returns the node's work, counting every input and output in its declared format, fused or not."""
         graph, edges = self.graph, self.node.inputs + self.node.outputs if self.moves_edges else ()
         moved = sum(graph.edge_bytes(graph.edges[index], batch.rows) for index in edges)
         return self.own_work(batch)._replace(edges=moved)
 
     def own_work(self, batch: Batch) -> Work:
-        """Without its edges."""
+        """Returns the node's work without the bytes of its edges."""
         return self._cost.work(self, batch)
 
     def footprint(self) -> Footprint:
@@ -47,7 +47,7 @@ class NodeSizes(NamedTuple):
         return self._cost.moves_edges(self)
 
     def state_bytes(self, access: str) -> int:
-        """Of all the states that it accesses so, as they are stored."""
+        """Returns the stored bytes of all the states that the node accesses in this way."""
         return sum(state.bytes for state in self.states(access, required=False))
 
     @property
@@ -110,7 +110,7 @@ class NodeSizes(NamedTuple):
         return self._cost.weight_shape(self)
 
     def weight_bytes(self) -> int:
-        """0 without a weight. For an expert op, those of one expert."""
+        """Returns the bytes of the node's weight, or 0 if it has none. For an expert op, that is one expert's."""
         return weight_bytes(self.node.weight, *self.weight_shape()) if self.node.weight else 0
 
     def states(self, access: str, required: bool = True) -> list[StateSize]:
@@ -138,7 +138,7 @@ class NodeSizes(NamedTuple):
         return cost
 
     def _size(self, state: State, earlier: list[State]) -> StateSize:
-        """Under a pair of codecs, the first of a node's states holds the keys and the second the values."""
+        """Returns a state's size. With a pair of codecs, a node's first state holds keys and its second values."""
         key = state_setting(state.format)
         if key == "kv_cache_dtype":
             side = sum(other.format == state.format for other in earlier) % 2
@@ -149,7 +149,7 @@ class NodeSizes(NamedTuple):
 
 
 def cost_misfit(graph: Graph, settings: Mapping[str, str] | None) -> MisfitError | None:
-    """The first thing that keeps a model from having a time or a size."""
+    """Returns the first error that keeps a model from having a time or a size, or None."""
     sample = graph.sample
     try:
         for node in sample.nodes:

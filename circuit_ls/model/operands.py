@@ -1,4 +1,4 @@
-"""Which activation can be multiplied by which weight, and in what precision."""
+"""This module says which activation can be multiplied by which weight, and in what precision."""
 
 from circuit_ls.model.graph import Graph
 from circuit_ls.model.misfits import MisfitError
@@ -7,7 +7,7 @@ from circuit_ls.model.precision import Formats
 
 
 def operand_of(formats: Formats) -> str | None:
-    """None if no instruction takes the pair."""
+    """Returns the precision in which the pair is multiplied, or None if no instruction takes it."""
     match formats.activation.partition("/")[0], formats.weight.partition("/")[0]:
         case "bf16" | "f32", _:
             return formats.activation
@@ -23,7 +23,7 @@ def no_instruction(formats: Formats) -> str:
 
 
 def operand_misfits(graph: Graph) -> dict[Formats, MisfitError]:
-    """Each pair without an operand, at its first module. It stops only the plans that have such a node."""
+    """Returns an error for each pair of formats that cannot be multiplied. It stops only plans with such a node."""
     sample = graph.sample
     modules = {
         Formats(node.weight, str(sample.activation(node))): node.binding[0]

@@ -1,4 +1,4 @@
-"""The three sources of a module's formats. They compare by value, so that a graph stands while they do."""
+"""This module defines the three sources of a module's formats. They compare by value, so equal ones share a graph."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -36,7 +36,7 @@ def first_match(overrides: tuple[Override, ...], module: str) -> int | None:
 
 
 class Tabled(NamedTuple):
-    """A precision table, whose last entry matches everything."""
+    """This source of formats is a precision table, whose last entry matches everything."""
 
     overrides: tuple[Override, ...]
 
@@ -51,7 +51,7 @@ class Tabled(NamedTuple):
 
 
 class Declared(NamedTuple):
-    """Just what the checkpoint says."""
+    """This source of formats is exactly what the checkpoint declares."""
 
     quantization: Quantization | None
 
@@ -74,11 +74,11 @@ class Declared(NamedTuple):
         return Formats(weight, activation)
 
     def named_formats(self, module: str) -> None:
-        """A checkpoint's own quantization block never overrules a node that the circuit leaves unquantized."""
+        """Returns None, as a checkpoint's own block never overrules a node that the circuit leaves unquantized."""
 
 
 class Served(NamedTuple):
-    """What the engine makes of the checkpoint's formats under a recipe."""
+    """This source of formats is what the engine makes of the checkpoint's formats under a recipe."""
 
     overrides: tuple[Override, ...]
     quantization: Quantization

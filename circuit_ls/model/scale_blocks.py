@@ -1,4 +1,4 @@
-"""Finds the quantized weights that a split over several devices cuts in the middle of a block of scales."""
+"""This module finds the quantized weights that a split over devices cuts in the middle of a block of scales."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

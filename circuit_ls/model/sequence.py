@@ -1,4 +1,4 @@
-"""Which blocks a model has, and in which order."""
+"""This module works out which blocks a model has, and in which order."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -15,11 +15,11 @@ _LENIENT_KINDS = frozenset({"compressed_sparse_attention", "heavily_compressed_a
 
 
 class Placement(NamedTuple):
-    """A template at its place in a model."""
+    """A placement is a template at its position in a model."""
 
     template: Template
     prefix: str
-    module: str | None  # what `{L}` stands for
+    module: str | None  # This replaces `{L}` in the template's bindings.
     layer: int | None
     section: str
 
@@ -62,7 +62,7 @@ def _placements(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[st
 
 
 def _layer_blocks(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[str, int]) -> Iterator[list[str]]:
-    """`layout.at` goes before `layout.prefix`, and that before `layout.blocks`."""
+    """Yields each layer's blocks. `layout.at` overrides `layout.prefix`, which overrides `layout.blocks`."""
     at = circuit.at.child("layout")
     layout = at.value
     by_index, prefix, by_kind = layout.get("at", {}), layout.get("prefix"), dict(layout["blocks"])

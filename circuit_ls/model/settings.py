@@ -1,4 +1,4 @@
-"""The policy settings that rules read: derived for a checkpoint without a recipe, then set by the device's class."""
+"""This module derives the policy settings of a checkpoint without a recipe, and applies a class's defaults."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from circuit_ls.project.snapshot import Project
 
 
 class NoDefaultError(RefusedError):
-    """The message has no place: it is about the class's HARDWARE.toml."""
+    """This error says that a class's HARDWARE.toml lacks a default. It has no place, so the caller adds one."""
 
 
 class Derived(NamedTuple):
@@ -24,7 +24,7 @@ class Derived(NamedTuple):
 
 class ClassSettings(NamedTuple):
     settings: Mapping[str, str]
-    changed: Mapping[str, str]  # those to which the class gave another value
+    changed: Mapping[str, str]  # The class gave these settings another value.
 
 
 _FIXED = {
@@ -66,7 +66,7 @@ def _tested_defaults(project: Project) -> dict[str, Derived]:
 
 
 def on_class(model: Model, hardware: HardwareClass) -> ClassSettings:
-    """A recipe keeps its own values on its own class."""
+    """Returns a model's settings with a class's defaults applied. A recipe keeps its values on its own class."""
     stated = {name: _class_default(hardware, name) for name in sorted(CLASS_DEFAULTS) if name in model.settings}
     is_foreign = hardware.name != model.target.class_name
     changed = {name: value for name, value in stated.items() if is_foreign and value != model.settings[name]}

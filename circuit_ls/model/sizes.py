@@ -1,4 +1,4 @@
-"""Bytes of a tensor in each format, scales included. A group that is only partly filled still has its scale."""
+"""This module gives the bytes of a tensor in each format, with its scales. A partly filled group has a scale too."""
 
 _PLAIN_BYTES = {"bf16": 2, "f32": 4, "i32": 4}
 _FOUR_BIT = ("nvfp4", "mxfp4")
@@ -6,7 +6,7 @@ _SCALE_BYTES = 4
 
 
 def tensor_bytes(format: str, rows: int, width: int) -> int:
-    """An activation of `rows` x `width`."""
+    """Returns the bytes of an activation of `rows` x `width`."""
     elements = rows * width
     if format in _PLAIN_BYTES:
         return elements * _PLAIN_BYTES[format]
@@ -21,7 +21,7 @@ def tensor_bytes(format: str, rows: int, width: int) -> int:
 
 
 def weight_bytes(format: str, out: int, k: int) -> int:
-    """A weight of `out` x `k`. An NVFP4 weight has one global scale, where an activation has one per row."""
+    """Returns the bytes of a weight. An NVFP4 weight has one global scale, where an activation has one per row."""
     spared = _SCALE_BYTES * (out - 1) if format.startswith("nvfp4/") else 0
     return tensor_bytes(format, out, k) - spared
 
@@ -35,7 +35,7 @@ def scale_block(format: str) -> tuple[int, int] | None:
 
 
 def size_problem(format: str, rows: int, width: int) -> str | None:
-    """Why the engine gives the tensor no size, if it gives none."""
+    """Returns why the engine gives the tensor no size, or None if it gives one."""
     if format.startswith(_FOUR_BIT) and rows * width % 2:
         return f"a {rows} x {width} tensor cannot be {format}, which packs two values in a byte"
     if (group := _group(format)) and width % group:
@@ -44,7 +44,7 @@ def size_problem(format: str, rows: int, width: int) -> str | None:
 
 
 def _group(format: str) -> int:
-    """0 for a format without groups."""
+    """Returns a format's group size, or 0 if it has no groups."""
     return int(format.partition("/g")[2] or 0)
 
 

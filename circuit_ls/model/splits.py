@@ -1,4 +1,6 @@
-"""How much of each dim every rank holds, for a recipe's `parallel` or for a tensor-parallel degree."""
+"""This module works out how much of each dim every rank holds, for a recipe's `parallel` or a tensor-parallel
+degree.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,12 +15,12 @@ _EVEN_NOTE = "The circuit has no `[parallel]` tables, so the devices divide its 
 
 
 class Split(NamedTuple):
-    """Its group is the first `degree` ranks. The others are idle for it."""
+    """A split shares one dim among the first `degree` ranks. The other ranks are idle for it."""
 
     part: str
     whole: int
-    sizes: tuple[int, ...]  # on each rank of the group
-    marked: bool = False  # only the outputs that ask for it are split, and the dim stays whole
+    sizes: tuple[int, ...]  # This is the size on each of those ranks.
+    marked: bool = False  # If this is true, the dim stays whole and only the outputs that ask for it are split.
 
     @property
     def degree(self) -> int:
@@ -30,17 +32,17 @@ class Split(NamedTuple):
 
 class Deployment(NamedTuple):
     ranks: int
-    splits: Mapping[str, Split]  # by dim
-    notes: tuple[str, ...] = ()  # whole sentences on what is assumed
-    declared: bool = True  # the circuit's `[parallel]` tables give it
+    splits: Mapping[str, Split]  # The splits are keyed by dim.
+    notes: tuple[str, ...] = ()  # These are whole sentences on what is assumed.
+    declared: bool = True  # This is true if the splits come from the circuit's `[parallel]` tables.
 
 
 class DegreeError(UserError):
-    """So many devices cannot share the model."""
+    """This error says that the model cannot be shared by this number of devices."""
 
 
 def slices(dim: ParallelDim, size: int, degree: int) -> tuple[int, ...]:
-    """For a degree that the dim allows."""
+    """Returns each rank's share of a dim. The degree must be one that the dim allows."""
     units = dim.units(size)
     if degree == 1:
         return (size,)
@@ -53,7 +55,7 @@ def slices(dim: ParallelDim, size: int, degree: int) -> tuple[int, ...]:
 
 
 def recipe_deployment(model: Model, parallel: Parallel) -> Deployment:
-    """For a recipe that has passed its checks."""
+    """Returns the splits that a recipe asks for. The recipe must have passed its checks."""
     _require_within_limit(model, parallel.ranks)
     splits = {}
     for name, dim in model.blueprint.circuit.parallel.items():
@@ -63,7 +65,7 @@ def recipe_deployment(model: Model, parallel: Parallel) -> Deployment:
 
 
 def tensor_deployment(model: Model, degree: int) -> Deployment:
-    """Every part over all the devices, as the engine serves. Raises DegreeError."""
+    """Splits every part over all the devices, as the engine serves. Raises DegreeError if that cannot be done."""
     if degree == 1:
         return Deployment(1, {})
     _require_within_limit(model, degree)
@@ -119,7 +121,9 @@ def _declared(model: Model, tables: Mapping[str, ParallelDim], degree: int) -> D
 
 
 def _table_problem(name: str, tables: Mapping[str, ParallelDim], sizes: Mapping[str, int]) -> str | None:
-    """The checks meet these only in a circuit that a recipe with `parallel` names."""
+    """Returns what is wrong with a `[parallel]` table, which the checks see only if a recipe with `parallel`
+    uses it.
+    """
     dim = tables[name]
     if name not in sizes:
         return "is for a dim that the model lacks"
@@ -135,7 +139,7 @@ def is_split_by_name(dim: str) -> bool:
 
 
 def _even(model: Model, degree: int) -> Deployment:
-    """All are one part, so that only the projections back to the stream need a collective."""
+    """Splits heads and FFN widths evenly as one part, so only the projections back to the stream need a collective."""
     sizes = {name: size for name, size in model.graph.dims.items() if size}
     if _QUERY_HEADS not in sizes:
         raise DegreeError(f"its circuit has neither `[parallel]` tables nor the dim `{_QUERY_HEADS}`")
@@ -148,7 +152,7 @@ def _even(model: Model, degree: int) -> Deployment:
 
 
 def _cache_dims(model: Model) -> set[str]:
-    """The dims that size a KV cache."""
+    """Returns the dims that determine the size of a KV cache."""
     templates = map(model.blueprint.circuit.template, {block.template for block in model.graph.sample.blocks})
     caches = (state for template in templates for state in template.states if state.kind == "paged_kv")
     return {name for cache in caches for size in cache.sizes for name in size.names}

@@ -1,1 +1,1 @@
-"""A snapshot of a checkout: files, class chains, overlays, symbols and cross-file checks."""
+"""This package holds a snapshot of a checkout: its files, class chains, overlays, symbols and cross-file checks."""

@@ -1,4 +1,4 @@
-"""Finds a family's points in the sources, as its `[[family.discover]]` recipes say."""
+"""This module finds a family's points in the sources, by following its `[[family.discover]]` recipes."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,17 +10,17 @@ from circuit_ls.project.memo import memoized
 from circuit_ls.project.store import Store
 
 _SEARCHED = ("kernels/", "crates/")
-WrittenCalls = Mapping[int, list[str]]  # the arguments of each call of a macro, by its line
+WrittenCalls = Mapping[int, list[str]]  # This maps the line of each call of a macro to its arguments.
 
 
 class Call(NamedTuple):
-    line: int  # from 1
+    line: int  # Lines count from 1.
     values: Mapping[str, str]
-    problem: str | None = None  # why the recipe cannot read it
+    problem: str | None = None  # This says why the recipe cannot read the call.
 
 
 def glob_matches(glob: str, path: str) -> bool:
-    """`*` spans anything, slashes too. A regular expression could backtrack for ever on many stars."""
+    """Matches a glob whose `*` spans slashes too. It uses no regular expression, which could backtrack forever."""
     first, *pieces = glob.split("*")
     if not pieces:
         return path == glob
@@ -54,7 +54,7 @@ def _below(store: Store, folder: str) -> tuple[str, ...]:
 
 @memoized
 def written_calls(store: Store, path: str, macro: str) -> WrittenCalls | None:
-    """None if the file cannot be read."""
+    """Returns the calls of a macro in a file, or None if the file cannot be read."""
     text = store.answer(path)
     return _written_calls(macro, text) if isinstance(text, str) else None
 
@@ -86,7 +86,7 @@ def _call(recipe: Discover, line: int, arguments: list[str]) -> Call:
 
 
 def _arguments(text: str) -> list[str]:
-    """Of a call whose opening bracket has been taken off."""
+    """Splits the arguments of a call, given the text after its opening bracket."""
     arguments, start, depth = [], 0, 0
     for at, letter in enumerate(text):
         if letter in "(<":

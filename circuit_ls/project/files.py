@@ -1,4 +1,4 @@
-"""The one way files reach the core: from disk, from memory, or open buffers over either.
+"""This module is the only way that files reach the core: from disk, from memory, or from open buffers over either.
 
 Paths are relative to the project's root, with forward slashes. Only `read_named` reads outside the root.
 """
@@ -35,14 +35,14 @@ _Answer = str | UnreadableFileError | None
 
 
 def text_of_answer(answer: _Answer) -> str | None:
-    """A kept failure is raised as a copy, so that it gathers no traceback."""
+    """Returns the text of a cached read, or raises its error as a copy so that the cached one gains no traceback."""
     if isinstance(answer, UnreadableFileError):
         raise UnreadableFileError(answer.path, answer.reason)
     return answer
 
 
 class Listing(NamedTuple):
-    """Sorted names directly in a folder."""
+    """A listing holds the sorted names of the files and folders directly inside a folder."""
 
     files: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
@@ -50,15 +50,15 @@ class Listing(NamedTuple):
 
 class Files(Protocol):
     def read(self, path: str) -> str | None:
-        """The exact text, line endings and BOM included. None if absent; raises UnreadableFileError."""
+        """Returns the exact text, with line endings and BOM, or None if absent. Raises UnreadableFileError."""
 
     def listing(self, folder: str) -> Listing:
-        """Empty if there is no such folder. The root is ""."""
+        """Lists a folder, where "" is the root. A folder that does not exist has an empty listing."""
 
 
 @lru_cache(maxsize=4096)
 def normalize(path: str) -> str | None:
-    """The path without `.` and `..`, or None if it leaves the root."""
+    """Returns the path without `.` and `..`, or None if it leaves the root."""
     clean = posixpath.normpath(path)
     if clean.startswith("/") or clean.partition("/")[0] == ".." or "\0" in clean:
         return None
@@ -71,12 +71,12 @@ def is_file(files: Files, path: str) -> bool:
 
 
 def walk(files: Files, folder: str) -> Iterator[str]:
-    """Every file below a folder."""
+    """Yields the path of every file below a folder."""
     return (posixpath.join(current, name) for current, listing in walk_folders(files, folder) for name in listing.files)
 
 
 def walk_folders(files: Files, folder: str) -> Iterator[tuple[str, Listing]]:
-    """A folder and those below it, leaving out build output and version control."""
+    """Yields a folder and those below it with their listings, leaving out build output and version control."""
     pending = [folder]
     while pending:
         current = pending.pop()
@@ -109,7 +109,7 @@ class DiskFiles:
         if clean is None:
             return None
         try:
-            # Far quicker than resolving the path, and most cited files are absent from a partial checkout.
+            # This fails far faster than resolving the path, and most cited files are absent from a partial checkout.
             os.lstat(f"{self.root}/{clean}")
             real = self._inside_root(clean)
             if real is None:
@@ -147,7 +147,7 @@ class DiskFiles:
         return real if real.is_relative_to(self.root) else None
 
     def _leads_back(self, link: Path, folder: str) -> bool:
-        """Whether the link returns to a folder on the way here, so that a walk would never end."""
+        """Returns true if the link points to a folder on the way here, so that a walk would never end."""
         target = os.path.realpath(link)
         way = (self.root / step for step in (Path(folder), *Path(folder).parents))
         return any(Path(os.path.realpath(step)).is_relative_to(target) for step in way)
@@ -165,12 +165,12 @@ def read_named(path: Path) -> str | None:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """Only a link needs a look at the disk. One in a loop is no folder, where `is_dir` would raise."""
+    """Returns true for a folder or a link to one. A link in a loop gives false, where `is_dir` would raise."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
 
 
 class MemoryFiles:
-    """Texts by path, over another source of files if one is given."""
+    """This class serves texts from memory, on top of another source of files if one is given."""
 
     def __init__(self, texts: Mapping[str, str], base: Files | None = None) -> None:
         self.texts = dict(texts)
@@ -197,7 +197,7 @@ class MemoryFiles:
 
 
 class CachedFiles:
-    """Remembers every answer, so that a snapshot stays consistent and typing costs no disk access."""
+    """This class remembers every read, so that a snapshot stays consistent and typing needs no disk access."""
 
     def __init__(self, base: Files) -> None:
         self.base = base
@@ -205,7 +205,7 @@ class CachedFiles:
         self.listings: dict[str, Listing] = {}
 
     def answer(self, path: str) -> _Answer:
-        """As `read`, with a failure returned instead of raised."""
+        """Reads a file as `read` does, but returns an error instead of raising it."""
         if path not in self.texts:
             try:
                 self.texts[path] = self.base.read(path)
@@ -222,11 +222,11 @@ class CachedFiles:
         return self.listings[folder]
 
     def refresh(self, paths: Container[str] | None = None) -> bool:
-        """Reads these files and folders again, or all, and says whether any answer has changed."""
+        """Rereads these files and folders, or by default all of them, and returns true if any has changed."""
         fresh = CachedFiles(self.base)
         texts = {path: fresh.answer(path) for path in self.texts if paths is None or path in paths}
         listings = {path: fresh.listing(path) for path in self.listings if paths is None or path in paths}
-        # An equal text keeps its object, which the memo shares.
+        # An unchanged text keeps its old object, because the memo holds that one too.
         texts = {path: text for path, text in texts.items() if text != self.texts[path]}
         has_changed = bool(texts) or not listings.items() <= self.listings.items()
         self.texts |= texts

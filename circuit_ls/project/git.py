@@ -1,4 +1,4 @@
-"""A project's files as git has them, those of its submodules included: at a revision, or in the working tree."""
+"""This module reads a project and its submodules as git sees them, at a revision or in the working tree."""
 
 import os
 import posixpath
@@ -24,11 +24,11 @@ _SUBMODULE_MODE = "160000"
 _MOST_LINKS = 40
 _MOST_REASONS = 5
 
-_Children = defaultdict[str, set[str]]  # the names in each folder
+_Children = defaultdict[str, set[str]]  # This maps each folder to the names in it.
 
 
 class UnseenFilesError(UserError):
-    """Git cannot see something that was asked for, so any answer could pass harm off as no change."""
+    """This error means that git cannot see a file that is needed, so a comparison could miss a harmful change."""
 
 
 class _Blob(NamedTuple):
@@ -38,10 +38,10 @@ class _Blob(NamedTuple):
 
 
 class _Blobs:
-    """Files read from the object stores of a repository and its submodules.
+    """This class reads files from the object stores of a repository and its submodules.
 
-    Use it as a context manager, and print nothing inside. On leaving, it raises UnseenFilesError if there is cause.
-    A read cannot raise that itself, since checks and plans go on past a failed read.
+    Use it as a context manager, and print nothing inside. On leaving, it raises UnseenFilesError if git could not see
+    something that was asked for. A read cannot raise that itself, since checks and plans go on past a failed read.
     """
 
     def __init__(self, root: Path, where: str) -> None:
@@ -51,8 +51,8 @@ class _Blobs:
         self._children = _Children(set)
         # A submodule is read only when a path leads into it, so one that the project does not use need not be fetched.
         self._unread_submodules: dict[str, Callable[[], None]] = {}
-        self._is_plain = True  # It has neither links nor submodules.
-        self._unseen: dict[str, None] = {}  # why git could not see each thing that was asked for
+        self._is_plain = True  # A plain tree has neither links nor submodules.
+        self._unseen: dict[str, None] = {}  # Each key says why git could not see something that was asked for.
 
     def __enter__(self) -> Self:
         return self
@@ -94,7 +94,7 @@ class _Blobs:
         _add_path(self._children, path)
 
     def _add_submodule(self, path: str, read: Callable[[], None]) -> None:
-        """Its `.git` is listed as it is on disk, since the ignore lists of the superproject end there."""
+        """Adds a submodule to be read on demand. Its `.git` is listed, since the outer ignore lists stop there."""
         self._unread_submodules[path] = read
         self._is_plain = False
         _add_path(self._children, f"{path}/.git")
@@ -112,7 +112,7 @@ class _Blobs:
         return Repository(folder, ".git") if os.path.lexists(folder / ".git") and not folder.is_symlink() else None
 
     def _without_links(self, path: str) -> str | None:
-        """Returns None if the path leaves the root, or if its links loop."""
+        """Resolves the links in a path. Returns None if the path leaves the root or its links loop."""
         if self._is_plain:
             return normalize(path)
         pending, real, links = path.split("/")[::-1], "", 0
@@ -142,7 +142,7 @@ class _Blobs:
 
 
 class GitFiles(_Blobs):
-    """The files at a revision. Those of a submodule are at the commit that the revision records for it."""
+    """This class reads the files at a revision. A submodule is read at the commit that the revision records for it."""
 
     def __init__(self, root: Path, revision: str) -> None:
         self.commit = commit_named(Repository(root), revision)
@@ -160,7 +160,7 @@ class GitFiles(_Blobs):
                 self._add_submodule(place, partial(self._read_submodule, place, name, git_dirs))
 
     def _read_submodule(self, path: str, commit: str, git_dirs: Callable[[], list[Path]]) -> None:
-        """The submodule may since have been moved, removed or merged into the project, so its commit is looked for."""
+        """Finds a repository with the submodule's commit, since it may have been moved, removed or merged in."""
         checked_out = self._checked_out(path)
         kept = [Repository(folder, ".") for folder in git_dirs() if folder.is_dir()]
         for repository in filter(None, (checked_out, *kept, Repository(self._root))):
@@ -177,17 +177,18 @@ class GitFiles(_Blobs):
 
 
 class WorkingTree(_Blobs):
-    """The disk without what git ignores, and with what a sparse checkout leaves out.
+    """This class reads the disk without what git ignores, and with what a sparse checkout leaves out.
 
-    So a tree that git calls clean reads as HEAD does. `git status` itself could start the repository's filters.
-    Git must see each of the `asked` files, and each registry or circuit file that is on disk and is read.
+    So a tree that git calls clean reads as HEAD does. `git status` is not used, because it could start the repository's
+    filters. Git must see each of the `asked` files, and each registry or circuit file that is on disk and is read.
     """
 
     def __init__(self, root: Path, asked: Iterable[str] = ()) -> None:
         super().__init__(root, "in the index")
         self._disk = DiskFiles(root)
         self._known = _Children(set)
-        self._closed: dict[str, str] = {}  # why git cannot see into a folder, by its path with a final slash
+        # This says why git cannot see into a folder, keyed by its path with a final slash.
+        self._closed: dict[str, str] = {}
         self._real_folder = cache(self._disk_folder)
         self._add_index(self._repositories[0], "")
         for path in asked:

@@ -1,4 +1,4 @@
-"""Follows symbolic links, so that an edit to a link's target counts as an edit to the link."""
+"""This module follows symbolic links, so that an edit to a link's target counts as an edit to the link."""
 
 import os
 from collections.abc import Mapping
@@ -9,14 +9,14 @@ from circuit_ls.project.files import Files, MemoryFiles
 
 
 class Route(NamedTuple):
-    """Its paths are absolute."""
+    """This record says where a path ends up once its links are followed. Its paths are absolute."""
 
     end: str
-    steps: frozenset[str]  # every folder, link and file on the way; a change to any can change what is read
+    steps: frozenset[str]  # These are the folders, links and file on the way. A change to any can change what is read.
 
 
 class Links:
-    """Remembers the route of each path below a root, whether or not there is a file at its end."""
+    """This class remembers how each path below a root resolves, whether or not there is a file at its end."""
 
     def __init__(self, root: Path) -> None:
         self.routes: dict[str, Route] = {}
@@ -30,7 +30,7 @@ class Links:
         return self.routes[path]
 
     def refresh(self) -> bool:
-        """Reads the links again, and says whether any has changed."""
+        """Reads the links again, and returns true if any has changed."""
         if all(target == _target_of(step) for step, target in self._targets.items()):
             return False
         paths, self.routes, self._targets = self.routes, {}, {}
@@ -58,7 +58,7 @@ def _target_of(path: str) -> str | None:
 
 
 class EditedFiles(MemoryFiles):
-    """Open buffers over the disk. A buffer stands for its file under every path that leads there."""
+    """This class lays open buffers over the disk. A buffer replaces its file under every path that leads there."""
 
     def __init__(self, buffers: Mapping[str, str], disk: Files, links: Links) -> None:
         super().__init__(buffers, disk)

@@ -1,4 +1,4 @@
-"""Tells a key or word of a newer engine from a mistake, by looking for it in the engine's source."""
+"""This module tells a newer engine's key or word from a mistake, by looking for it in the engine's source."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _TEST_FILE = re.compile(r"[/_]tests?(/|\.rs$)")
 
 
 def as_newer(store: Store, found: Finding) -> Finding | None:
-    """The note that takes a finding's place, if all that it calls unknown is only newer."""
+    """Returns the note that replaces a finding if the engine's source has all its unknown words, else None."""
     format_ = format_of(found.place.path) if found.unknown else None
     is_open = found.code == KEY_NEAR_MISS.name  # Only a table that takes any key gives this finding.
     sources = [_source_of(store, format_.loaders, each, is_open) for each in found.unknown] if format_ else []
@@ -70,7 +70,7 @@ def _rust_paths(store: Store, folders: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _mentioning(store: Store, folders: tuple[str, ...], name: str) -> Iterator[str]:
-    """The files that are worth reading closely. `rename_all` can change a name's case and dashes."""
+    """Yields the Rust files that may contain a name, allowing for `rename_all` changing its case and dashes."""
     first_word = re.split("[-_]|(?<=[a-z])(?=[A-Z])", name)[0] if "-" in name or not name.islower() else name
     for path in _rust_paths(store, folders):
         if isinstance(text := store.answer(path), str) and (name in text or first_word.lower() in text):

@@ -1,4 +1,4 @@
-"""Decides whether a list of strings in the engine's source is a vocabulary, and whether it has a new word of it."""
+"""This module decides whether a list of strings in the engine's source is a vocabulary, and has a new word of it."""
 
 import re
 from collections.abc import Collection
@@ -51,6 +51,6 @@ def has_word(strings: frozenset[str], unknown: UnknownWord) -> bool:
 
 
 def _lists_it_among(strings: frozenset[str], unknown: UnknownWord, other: Collection[str]) -> bool:
-    """One function may list two sets of words, and a role is no newer op."""
+    """Returns true if the word is listed as part of another set. One function may list both roles and ops."""
     word, noun = unknown
     return word in other and any(each in strings for each in other if each != word and each not in VOCABULARIES[noun])

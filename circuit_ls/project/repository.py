@@ -1,4 +1,4 @@
-"""Runs git to read one repository. Nothing in the repository is changed, and no program that it names is started."""
+"""This module runs git to read one repository. It changes nothing there, and starts no program that it names."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ _OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_D
 
 
 class Repository:
-    """The repository that git finds at or above a folder, or the one that `git_dir` names from that folder.
+    """This is the repository that git finds at or above a folder, or the one that `git_dir` names from that folder.
 
     A submodule needs `git_dir`. Without it, git would answer for the superproject if the submodule is not initialised.
     """
@@ -61,7 +61,7 @@ class Repository:
         return [self.folder / f"{home}/modules/{name}" for home in homes for name in names if ".." not in name]
 
     def content(self, blob: str, path: str) -> bytes | None:
-        """Returns None if the repository lacks the blob. One git process serves all reads, until `close`."""
+        """Returns a blob, or None if the repository lacks it. One git process serves all reads until `close`."""
         self._reader = self._reader or self._start("cat-file", "--batch", errors=subprocess.DEVNULL)
         requests, answers = self._reader.stdin, self._reader.stdout
         assert requests and answers

@@ -1,4 +1,4 @@
-"""Finds the commit that a revision names, or says what has to be fetched first."""
+"""This module finds the commit that a revision names, or says what has to be fetched first."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ _IN_ACTIONS = ", or in GitHub Actions give actions/checkout `fetch-depth: 0`"
 
 
 def commit_named(repository: Repository, revision: str) -> str:
-    """`REV...` names the commit at which HEAD branched from REV."""
+    """Returns the commit that a revision names. `REV...` names the one at which HEAD branched from REV."""
     repository.output("rev-parse", "--git-dir")  # This fails with git's own reason if there is no repository.
     return _merge_base(repository, revision) if "..." in revision else _commit_of(repository, revision)
 

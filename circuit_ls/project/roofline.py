@@ -1,4 +1,4 @@
-"""The rates that a device's estimates are made with, and where they come from."""
+"""This module chooses between measured and datasheet rates for a device's estimates."""
 
 from typing import NamedTuple
 
@@ -11,17 +11,17 @@ from circuit_ls.project.snapshot import Project
 
 class Basis(NamedTuple):
     roofline: Roofline
-    measured: str | None  # where the measurements are; None for datasheet figures
+    measured: str | None  # This says where the measurements are, and is None for datasheet figures.
 
 
 def measuring_manifest(project: Project, class_name: str) -> Document | None:
-    """The class's own manifest, if its figures were measured on this class."""
+    """Returns the class's own manifest if its figures were measured on this class, and otherwise None."""
     manifest = project.document(families_path(class_name))
     return manifest if manifest and measured_on(manifest) == class_name else None
 
 
 def basis_of(project: Project, device: Device) -> Basis | None:
-    """None if the device's class has no `[roofline]`, which gives the context length in either case."""
+    """Returns a device's rates, or None if its class has no `[roofline]`, which always gives the context length."""
     manifests = project.family_documents(device.class_name)
     base = next(iter(manifests[-1].models("roofline")), None) if manifests else None
     if base is None:
@@ -32,7 +32,7 @@ def basis_of(project: Project, device: Device) -> Basis | None:
 
 
 def datasheet_rates(device: Device) -> tuple[float, float, float, float]:
-    """Bandwidth, and the BF16, FP8 and NVFP4 peaks. A format with no path of its own runs as the next wider one."""
+    """Returns the bandwidth and the BF16, FP8 and NVFP4 peaks. A format without a peak gets the next wider one's."""
     bf16 = device.peak_tflops["bf16"]
     fp8 = device.peak_tflops["fp8"] or bf16
     return device.memory_bandwidth_gbps, bf16, fp8, device.peak_tflops["fp4_nvfp4"] or fp8

@@ -1,4 +1,4 @@
-"""Finds a project's root: the folder that holds `kernels/`."""
+"""This module finds a project's root, which is the folder that holds `kernels/`."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ INITIALISE_SUBMODULES = "run `git submodule update --init --recursive`"
 
 
 def find_root(start: Path) -> Path | None:
-    """The nearest folder at or above `start` that has `kernels/DEVICES.toml`."""
+    """Returns the nearest folder at or above `start` that has `kernels/DEVICES.toml`."""
     return next((folder for folder in (start, *start.parents) if os.path.lexists(folder / DEVICES_PATH)), None)
 
 
@@ -26,13 +26,13 @@ def refuse_empty_submodule(start: Path) -> None:
 
 
 def named_path(file: Path) -> Path:
-    """The file's real path; but a link of another name stays, since the engine knows the file by that name."""
+    """Returns a file's real path. A link with a different name is kept, since the engine knows the file by it."""
     real = Path(os.path.realpath(file))
     return real if real.name == file.name else Path(os.path.realpath(file.parent)) / file.name
 
 
 def roots_below(folder: Path, depth: int) -> list[Path]:
-    """The projects at most `depth` folders down. Hidden folders, build output and links are not entered."""
+    """Returns the projects at most `depth` folders down, skipping hidden folders, build output and links."""
     if os.path.lexists(folder / DEVICES_PATH):
         return [folder]
     try:
@@ -45,7 +45,7 @@ def roots_below(folder: Path, depth: int) -> list[Path]:
 
 
 def example_root() -> Path:
-    """The built-in example: inside the package when installed, beside it in a clone."""
+    """Returns the built-in example's root, which is inside the package when installed and beside it in a clone."""
     package = Path(circuit_ls.__file__).parent
     shipped = package / "example"
     return shipped if (shipped / DEVICES_PATH).exists() else package.parent

@@ -1,4 +1,4 @@
-"""A checkout at one moment, as the typed values that the planner and the editor features read."""
+"""This module presents a checkout at one moment, as the typed values that the planner and editor features read."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ from circuit_ls.project.store import Store
 
 
 class Project(Store):
-    """It never changes: an edit makes a new one from the `previous`. An entry too broken to have a value is left out.
+    """A project is one immutable version of a checkout. An edit makes a new one from the `previous`.
 
-    `severities` are the editor's, and win over those of circuit-ls.toml.
+    An entry that is too broken to have a value is left out. `severities` are the editor's, and override those of
+    circuit-ls.toml.
     """
 
     def __init__(
@@ -55,13 +56,13 @@ class Project(Store):
     @property
     @memoized
     def classes(self) -> tuple[str, ...]:
-        """The folders under kernels/ that hold any registry."""
+        """Returns the names of the folders under kernels/ that hold any registry."""
         return tuple(name for name in self.files.listing("kernels").folders if any(map(self.exists, class_paths(name))))
 
     @property
     @memoized
     def registry_paths(self) -> tuple[str, ...]:
-        """The registries that the engine would read."""
+        """Returns the paths of the registries that the engine would read."""
         paths = (DEVICES_PATH, *(path for name in self.classes for path in class_paths(name)))
         return tuple(filter(self.exists, paths))
 
@@ -90,12 +91,12 @@ class Project(Store):
 
     @memoized
     def rule_documents(self, class_name: str) -> tuple[Document, ...]:
-        """The FUSIONS.toml files that make up the class's rules, base first."""
+        """Returns the FUSIONS.toml files that make up the class's rules, starting with the base's."""
         return self._documents_of(lineage.rule_chain(self, class_name).classes, fusions_path)
 
     @memoized
     def family_documents(self, class_name: str) -> tuple[Document, ...]:
-        """The KERNEL_FAMILIES.toml files that make up the class's families, farthest first."""
+        """Returns the KERNEL_FAMILIES.toml files that make up the class's families, starting with the base's."""
         return self._documents_of(self.planning_chain(class_name), families_path)
 
     @memoized
@@ -104,7 +105,7 @@ class Project(Store):
 
     @memoized
     def manifest(self, class_name: str) -> Manifest | None:
-        """All the class's manifests as one. None if it has none."""
+        """Returns the class's manifests merged into one, or None if it has none."""
         return manifest_of(self.family_documents(class_name), class_name)
 
     def _documents_of(self, classes: Iterable[str], path_of: Callable[[str], str]) -> tuple[Document, ...]:

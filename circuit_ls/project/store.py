@@ -1,4 +1,4 @@
-"""One version of a checkout's files and documents. Every read goes through the memo."""
+"""This module holds one version of a checkout's files and documents. Every read goes through the memo."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from circuit_ls.project.memo import Snapshot, Typing, memo_input, memoized
 class Store(Snapshot):
     def __init__(self, files: Files, previous: Store | None = None, typing: Typing | None = None) -> None:
         super().__init__(previous, typing)
-        self.seen = CachedFiles(files)  # all that this version has read; reading from it is not recorded
+        # This holds all that this version has read. The memo does not record reads from it.
+        self.seen = CachedFiles(files)
 
     @property
     def files(self) -> RecordedFiles:
@@ -23,7 +24,7 @@ class Store(Snapshot):
 
     @memo_input
     def answer(self, path: str) -> str | UnreadableFileError | None:
-        """A file's text, None if it is absent, or why it cannot be read."""
+        """Returns a file's text, None if it is absent, or the error that says why it cannot be read."""
         return self.seen.answer(path)
 
     @memo_input
@@ -32,7 +33,7 @@ class Store(Snapshot):
 
     @memoized
     def exists(self, path: str) -> bool:
-        """A file that cannot be read exists."""
+        """Returns true if the file exists, even if it cannot be read."""
         return self.answer(path) is not None
 
     @memoized
@@ -41,17 +42,17 @@ class Store(Snapshot):
         return parsed if isinstance(parsed, UnreadableFileError) else None
 
     def document(self, path: str) -> Document | None:
-        """None if the file is absent, unreadable, or of no format that is described."""
+        """Returns the parsed file, or None if it is absent, unreadable or of no known format."""
         parsed = self._parsed(normalize(path) or "")
         return parsed if isinstance(parsed, Document) else None
 
     def documents(self, paths: Iterable[str]) -> list[Document]:
-        """Of the paths that have one, each once."""
+        """Returns the documents at these paths, each once, leaving out the paths that have none."""
         return list(filter(None, map(self.document, dict.fromkeys(paths))))
 
     @memoized
     def paths_of(self, format_: Format) -> tuple[str, ...]:
-        """The files of this format, where the engine looks for them."""
+        """Returns the paths of the files of this format that are where the engine looks for them."""
         found = [""]
         *folders, name = format_.location.split("/")
         for step in folders:
@@ -76,7 +77,7 @@ class Store(Snapshot):
 
 
 class RecordedFiles:
-    """A snapshot's files, for code that takes any `Files`."""
+    """This class adapts a snapshot for code that takes any `Files`, so that the memo records its reads."""
 
     def __init__(self, store: Store) -> None:
         self.answer, self._listing = store.answer, store.listing

@@ -20,7 +20,7 @@ class FamilySummary(NamedTuple):
     """A summary holds what one family says, without places. None stands for a value that has an error."""
 
     id: str | None
-    units: Mapping[str, Unit | None]  # by kernel
+    units: Mapping[str, Unit | None]  # The units are keyed by kernel.
     emitters: tuple[str, ...]
     workspaces: tuple[str, ...]
 
@@ -82,5 +82,5 @@ def unit_table(family: View, kernel: str) -> View | None:
 
 
 def group_unit(units: Iterable[Unit]) -> Unit | None:
-    """Tensor cores outrank CUDA cores, which outrank memory."""
+    """Returns the highest of the units. Tensor cores outrank CUDA cores, which outrank memory."""
     return min(units, key=lambda unit: list(COMPUTE_UNITS).index(unit.compute), default=None)

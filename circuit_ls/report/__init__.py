@@ -1,1 +1,1 @@
-"""The planner's results as Markdown, HTML, JSON and plan text."""
+"""This package formats the planner's results as Markdown, HTML, JSON and plan text."""

@@ -1,4 +1,4 @@
-"""A document with no markup of its own, which Markdown and HTML are both written from.
+"""This module defines a document with no markup of its own, from which both Markdown and HTML are written.
 
 Whatever a span holds is text, so a renderer escapes all of it.
 """
@@ -12,11 +12,11 @@ class Code(NamedTuple):
 
 
 class Ref(NamedTuple):
-    """The id of a registry entry. A route counts as a rule. A `gap` is a site that has no rule."""
+    """This span is the id of a registry entry. A route counts as a rule, and a `gap` is a site that has no rule."""
 
     kind: Literal["rule", "family", "device", "gap"]
     name: str
-    code: bool = False  # set as code
+    code: bool = False  # If this is true, the name is set as code.
 
 
 Span = str | Code | Ref
@@ -39,14 +39,14 @@ class Column(NamedTuple):
 class Table(NamedTuple):
     columns: list[Column]
     rows: list[list[Inline]]
-    key_columns: int  # how many leading columns tell one row from another
+    key_columns: int  # This many leading columns tell one row from another.
 
 
 Block = Paragraph | Bullets | Table
 
 
 class Section(NamedTuple):
-    key: str  # unique in the document, and the same from one edit to the next
+    key: str  # The key is unique in the document, and stays the same from one edit to the next.
     title: str
     blocks: list[Block]
 
@@ -58,7 +58,7 @@ class Document(NamedTuple):
 
 
 def prose(message: str) -> Inline:
-    """A message of ours, in which pairs of backticks mark code."""
+    """Splits one of our messages into spans, where pairs of backticks mark code."""
     parts = message.split("`")
     if len(parts) % 2 == 0:
         return [message]
@@ -74,7 +74,7 @@ def paragraph(*spans: Span) -> Paragraph:
 
 
 def table(header: str, rows: Iterable[Iterable[Span | Inline]], key_columns: int = 1) -> Table:
-    """`header` holds the titles between `|`; one that ends in `:` is right-aligned."""
+    """Builds a table. `header` holds the titles between `|`, and a title that ends in `:` is right-aligned."""
     titles = [title.strip() for title in header.split("|")]
     columns = [Column(title.removesuffix(":"), title.endswith(":")) for title in titles]
     return Table(columns, [[cell if isinstance(cell, list) else [cell] for cell in row] for row in rows], key_columns)

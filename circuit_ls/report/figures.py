@@ -1,15 +1,15 @@
-"""Numbers as reports print them."""
+"""This module formats numbers as reports print them."""
 
 from decimal import Decimal
 
 from circuit_ls.planner.runs import Run
 
-# In these, each row is the next token of one user.
+# In these modes, each row is the next token of one user.
 SERVING_MODES = ("decode", "multi_seq")
 
 
 def mark(measured: bool) -> str:
-    """Follows every figure that rests on datasheet peaks."""
+    """Returns the remark that follows every figure which is based on datasheet peaks."""
     return "" if measured else " (roofline projection, unmeasured)"
 
 
@@ -18,7 +18,7 @@ def percent(share: float) -> str:
 
 
 def uncovered(share: float, has_placeholders: bool = False) -> str:
-    """A gap never prints as nothing."""
+    """Formats an uncovered share, so that a small gap never prints as 0.0%."""
     text = percent(share)
     if text == "0.0%" and (share > 0 or has_placeholders):
         return "<0.1%"
@@ -38,5 +38,5 @@ def gigabytes(size: float) -> str:
 
 
 def shortest(number: float) -> str:
-    """A registry's number, with no exponent and no `.0`."""
+    """Formats a registry's number with no exponent and no `.0`."""
     return format(Decimal(repr(number)), "f").removesuffix(".0")

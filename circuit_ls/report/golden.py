@@ -1,4 +1,4 @@
-"""The plans that the engine keeps as files for its golden recipes."""
+"""This module produces the plans that the engine keeps as files for its golden recipes."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -16,11 +16,11 @@ _DRAWING = ".display-"
 class GoldenFile(NamedTuple):
     job: Job
     file_name: str
-    text: str | None  # None for a run that is skipped, whose file is never stale
-    reason: str = ""  # why it is skipped
+    text: str | None  # This is None for a run that is skipped, whose file is never stale.
+    reason: str = ""  # This says why the run is skipped.
 
     def is_stale(self, stored: str | None) -> bool:
-        """Git may have checked the file out with CRLF."""
+        """Returns true if the stored text differs from the plan, ignoring the CRLF that git may have put in."""
         return self.text is not None and self.text != (stored and stored.replace("\r\n", "\n"))
 
 

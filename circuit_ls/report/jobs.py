@@ -1,4 +1,4 @@
-"""How JSON names one plan among many."""
+"""This module gives the JSON fields that identify one plan among many."""
 
 from circuit_ls.planner.runs import Job
 

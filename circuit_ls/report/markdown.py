@@ -1,4 +1,4 @@
-"""Writes a document as Markdown. It escapes only what could become markup, so ordinary text is left as it is."""
+"""This module writes a document as Markdown. It escapes only what could become markup, and leaves the rest as it is."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from circuit_ls.report.document import Block, Bullets, Code, Document, Inline, P
 
 _CONTROL = re.compile(r"\r\n|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ALWAYS_MARKUP = re.compile(r"`|\\(?![\w ])|\\(?=_)|<(?=\S)(?![\d.]+%(?: |$))|&(?=#?\w+;)|(?<=\])[(\[]")
-# These mean something only in pairs.
+# These characters are markup only in pairs.
 _DELIMITERS = [re.compile(pattern) for pattern in (r"(?<! )\*+|\*+(?! )", r"(?<!\w)_+|_+(?!\w)", r"~+", r"\$+")]
 _BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>+*=~\[-]))")
 

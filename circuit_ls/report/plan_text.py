@@ -1,4 +1,4 @@
-"""A plan as text, group by group, in the format of the engine's stored plans."""
+"""This module writes a plan as text, group by group, in the format of the engine's stored plans."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Writes a document's blocks as plain text for a terminal."""
+"""This module writes a document's blocks as plain text for a terminal."""
 
 import io
 import shutil
@@ -15,7 +15,7 @@ _WIDEST_TABLE = 10_000
 
 
 def render_text(*groups: list[Block]) -> str:
-    """An empty line stands between the groups."""
+    """Renders groups of blocks as text, with an empty line between the groups."""
     width = min(max(shutil.get_terminal_size((_WIDEST_PROSE, 0)).columns, 40), _WIDEST_PROSE)
     texts = ("".join(_block(block, width) for block in blocks) for blocks in groups if blocks)
     return "".join(f"{line.rstrip()}\n" for line in "\n".join(texts).splitlines())
@@ -44,7 +44,7 @@ def _grid(table: Table) -> Grid:
 
 
 def _text(spans: Inline) -> Text:
-    """A control character in a registry's text must not reach the terminal."""
+    """Returns the spans as text without control characters, so that a registry cannot steer the terminal."""
     return Text("".join(letter if letter.isprintable() else " " for span in spans for letter in text_of(span)))
 
 

@@ -1,4 +1,4 @@
-"""Says where a rule is chosen, and what stops it elsewhere."""
+"""This module words where a rule is chosen, and what stops it elsewhere."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ _HOVER_ITEMS = 4
 
 
 def why_document(use: RuleUse, unplanned: Sequence[str] = ()) -> Document:
-    """`unplanned` are the reasons for which plans are missing from the count."""
+    """Returns the document of a rule's use. `unplanned` holds the reasons why plans are missing from the count."""
     lists = {"Chosen": _chosen(use), "Stopped": [_stop(stop) for stop in use.stops]}
     lists["Not counted"] = [prose(reason) for reason in unplanned]
     sections = [Section(title.lower(), title, [Bullets(items)]) for title, items in lists.items() if items]
@@ -37,7 +37,7 @@ def why_json(use: RuleUse, unplanned: Sequence[str]) -> str:
 
 
 def why_blocks(use: RuleUse) -> list[Block]:
-    """A short form, for a hover."""
+    """Returns a short form of a rule's use, for a hover."""
     items = _chosen(use)[:_HOVER_ITEMS]
     items += [_stop(stop) for stop in use.stops[: _HOVER_ITEMS - len(items) // 2]]
     return [_summary(use), Bullets(items)] if items else [_summary(use)]
@@ -49,7 +49,7 @@ def _summary(use: RuleUse) -> Paragraph:
 
 
 def _chosen(use: RuleUse) -> list[Inline]:
-    """One item for the devices on which a model uses the rule alike."""
+    """Returns one item for each model and set of devices on which the rule is used in the same way."""
     uses: dict[tuple[str, str | None], dict[tuple[int, str], list[Run]]] = {}
     for job, verdict in use.chosen:
         model = job.model.id if job.rank is None else f"{job.model.id} (rank {job.rank})"

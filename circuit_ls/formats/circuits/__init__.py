@@ -1,1 +1,1 @@
-"""The TOML files under kernels/circuits/: their keys, their own checks and their typed models."""
+"""This package describes the TOML files under kernels/circuits/: their keys, their own checks and their records."""

@@ -1,4 +1,4 @@
-"""The codes of faults under kernels/circuits/. Each `good` is a piece of the example project, or of a test's."""
+"""This module defines the codes for kernels/circuits/. Each `good` is a piece of the example project or a test's."""
 
 from functools import partial
 

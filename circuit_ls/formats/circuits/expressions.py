@@ -1,4 +1,4 @@
-"""Size expressions such as `n*top_k` or `hidden+inter/128`: sums of products, with division rounding up."""
+"""This module parses sizes such as `n*top_k` or `hidden+inter/128`: sums of products, where division rounds up."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -10,15 +10,15 @@ from circuit_ls.formats.spellings import count, is_size_expression
 ROWS = "n"
 MAX_INTEGER = 2**64 - 1
 
-Factor = tuple[str | int, ...]  # a name or a number, then its divisors
+Factor = tuple[str | int, ...]  # A factor is a name or a number, followed by its divisors.
 
 
 class ExpressionError(ValueError):
-    """The message names the fault, without a place."""
+    """This error says what is wrong with an expression. It has no place, so the caller adds one."""
 
 
 class Expression(NamedTuple):
-    text: str  # without white space, as plans print it
+    text: str  # The text has no white space, which is how plans print it.
     terms: tuple[tuple[Factor, ...], ...]
     names: tuple[str, ...]
 

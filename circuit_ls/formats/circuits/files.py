@@ -1,4 +1,4 @@
-"""The kinds of file under kernels/circuits/ that describe models."""
+"""This module lists the kinds of file under kernels/circuits/ that describe models."""
 
 from circuit_ls.formats.circuits.circuits import CIRCUIT
 from circuit_ls.formats.circuits.config_maps import CONFIG_MAP

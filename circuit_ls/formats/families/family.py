@@ -1,4 +1,4 @@
-"""A `[[family]]`: kernels that implement the same ops."""
+"""This module describes a `[[family]]`, which is a set of kernels that implement the same ops."""
 
 from functools import partial
 from typing import Any
@@ -143,7 +143,7 @@ def _lists_kernels_or_emitters(family: View) -> None:
         problem = (
             "both `kernels` and `emitters`; keep one" if kernels else "no `kernels` and no `emitters`; give it one"
         )
-        # By its span, so that the id stays usable.
+        # The error is given a span rather than the node, so that the id stays usable.
         family.checker.fault(KERNELS_OR_EMITTERS, span_of(name), f"the family {quote(name.value)} has {problem}")
 
 

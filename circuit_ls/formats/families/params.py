@@ -1,4 +1,4 @@
-"""A family's parameters: the axes along which its code varies."""
+"""This module describes a family's parameters, which are the axes along which its code varies."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -116,14 +116,14 @@ def _has_one_origin(param: View) -> None:
 
 
 class PointParams(NamedTuple):
-    """The parameters that tell points apart. `allowed` also has those whose kind is faulty."""
+    """These are the parameters that tell points apart. `allowed` also includes those whose kind has an error."""
 
     needed: dict[str, View]
     allowed: set[str]
 
 
 def point_params(family: View) -> PointParams | None:
-    """None if a fault leaves the names in doubt."""
+    """Returns the family's point parameters, or None if an error leaves their names in doubt."""
     params, declared = family.tables("param"), family.node("param")
     if not (len(params) == len(declared.value) if declared else family.lacks("param")):
         return None

@@ -1,1 +1,1 @@
-"""The machinery that every format shares: types, shapes, entries, documents, findings and symbols."""
+"""This package holds what every format shares: types, shapes, entries, documents, findings and symbols."""

@@ -1,4 +1,4 @@
-"""What some work gave for each entry of a file, kept up to date at the cost of the entries that are edited."""
+"""This module caches a function's result for each entry of a file, and recomputes it only for edited entries."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ Work = Callable[[CheckedEntry, Any], Iterable[Any]]
 
 
 class Results:
-    """One tuple for each entry. Most edits leave them equal, and so keep this object and what it has worked out.
+    """This class holds one tuple of results for each entry.
 
-    So equal results must be interchangeable, as in the memo: `1 == True`, and equal dicts may differ in order.
+    An edit that leaves them equal keeps this object and what it has cached. So equal results must be interchangeable,
+    as in the memo: beware that `1 == True`, and that equal dicts may differ in order.
     """
 
     def __init__(self, by_entry: list[tuple[Any, ...]]) -> None:
@@ -23,7 +24,7 @@ class Results:
 
     @cached_property
     def filled(self) -> list[int]:
-        """The entries that have any."""
+        """Returns the indexes of the entries that have any results."""
         return list(compress(count(), self.by_entry))
 
     @cached_property
@@ -43,7 +44,7 @@ class Column:
         self.results = Results([tuple(work(entry, context)) for entry in entries])
 
     def update(self, entries: list[CheckedEntry], edited: Collection[int] | None) -> None:
-        """`edited` are the only places where the entries differ from the earlier ones, if that is known."""
+        """Updates the results for new entries. `edited`, if it is known, holds the only indexes that differ."""
         by_entry = self.results.by_entry
         if edited is None:
             kept = dict(zip(self.entries, by_entry, strict=True))

@@ -1,4 +1,4 @@
-"""Finds where a `[[header]]` is missing. Its keys then fall into the table above, and each looks like a fault."""
+"""This module finds a missing `[[header]]`, whose keys would otherwise each be an error in the table above."""
 
 import re
 from collections import Counter
@@ -19,13 +19,13 @@ _Path = tuple[str, ...]
 
 
 class LostHeader(NamedTuple):
-    evidence: int  # how many keys speak for it
+    evidence: int  # This is the number of keys that point to this header.
     name: str
     first_key: Span
 
 
 def lost_header(blocks: list[str], top: Shape) -> LostHeader | None:
-    """`blocks` are an entry's pieces of text, each a header and its pairs."""
+    """Returns the likeliest missing header, if any. Each of the entry's `blocks` is a header and its pairs."""
     found, offset = list[LostHeader](), 0
     for block in blocks:
         found += _in_block(block, offset, top)
@@ -37,7 +37,7 @@ def _in_block(block: str, offset: int, top: Shape) -> Iterator[LostHeader]:
     header = _HEADER.match(block)
     path = tuple(name.strip(" \t\"'") for name in header[1].split(".")) if header else ()
     own = _keys_at(top, path)
-    # The rough count spares most keystrokes the close reading.
+    # This rough count saves most keystrokes the slower scan below.
     if own is None or len(_misplaced(_KEY.findall(block), own)) < 2:
         return
     keys = list(_keys_in(block, offset))
@@ -61,7 +61,7 @@ def _misplaced(names: list[str], own: Collection[str]) -> set[str]:
 
 
 def _keys_in(block: str, offset: int) -> Iterator[tuple[str, Span]]:
-    """Those that stand directly under its header."""
+    """Yields the keys that are directly under the block's header, with their spans."""
     depth = 0
     for token in _TOKEN.finditer(block):
         depth += (token[0] in "[{") - (token[0] in "]}")
@@ -70,7 +70,7 @@ def _keys_in(block: str, offset: int) -> Iterator[tuple[str, Span]]:
 
 
 def _keys_at(type_: Type, path: _Path) -> Collection[str] | None:
-    """Those that the table under a header is described with. None if the header itself is unknown."""
+    """Returns the keys that the table under a header may have, or None if the header itself is unknown."""
     type_ = _item_type(type_)
     if not isinstance(type_, Shape):
         return _keys_at(type_.value_type(path[0]), path[1:]) if path and isinstance(type_, MapOf) else ()
@@ -80,7 +80,7 @@ def _keys_at(type_: Type, path: _Path) -> Collection[str] | None:
 
 
 def _filled(pattern: _Path, path: _Path) -> _Path:
-    """With each `*` replaced by the name that the path has there."""
+    """Returns the pattern with each `*` replaced by the name that the path has there."""
     return tuple(path[at] if name == "*" and at < len(path) else name for at, name in enumerate(pattern))
 
 
@@ -90,7 +90,7 @@ def _item_type(type_: Type) -> Type:
 
 @cache
 def _lists(top: Shape) -> list[tuple[_Path, Shape]]:
-    """The tables that can stand under a `[[header]]`."""
+    """Returns the path and shape of each table that can be written under a `[[header]]`."""
     return [
         ((*filter(None, path.split(".")), key.name), key.type.item)
         for path, shape in shapes_in(top)

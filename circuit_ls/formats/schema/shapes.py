@@ -1,4 +1,4 @@
-"""Tables with named keys: each key's type and meaning, written once."""
+"""This module describes tables with named keys, so that each key's type and meaning are written only once."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ class Key(NamedTuple):
     type: Type
     doc: str
     required: bool = True
-    by_majority: bool = False  # required once more than half of the file's tables of its shape have it
-    example: object = None  # what snippets start from; an optional key that has one is put in them
+    by_majority: bool = False  # Such a key is required once more than half of the file's tables of its shape have it.
+    example: object = None  # Snippets start from this value, and include an optional key if it has one.
 
 
 def optional(name: str, type_: Type, doc: str, example: object = None) -> Key:
@@ -30,12 +30,12 @@ def optional(name: str, type_: Type, doc: str, example: object = None) -> Key:
 
 
 def carried(names: str, doc: str) -> list[Key]:
-    """Keys that the planner neither reads nor checks."""
+    """Returns optional keys whose values are not checked, from names separated by spaces."""
     return [optional(name, ANYTHING, doc) for name in names.split()]
 
 
 class Shape(Type):
-    """`noun` names the table in messages. An open table takes keys that are not listed."""
+    """A shape is the type of a table. `noun` names it in messages, and an open one takes keys that are not listed."""
 
     kinds = ("table",)
     label = "a table"
@@ -49,7 +49,7 @@ class Shape(Type):
         self.checks: list[Check] = []
 
     def also(self, check: Check) -> Check:
-        """Decorates a check that relates several keys. They run in order, after each value's own."""
+        """Registers a check that relates several keys. Such checks run in order, after those of each value."""
         self.checks.append(check)
         return check
 
@@ -65,7 +65,7 @@ class Shape(Type):
                 view.on_header(MISSING_KEY, self.missing_message(name), AddKeys((name,)))
                 checker.misspelt.add((node, name))
             elif not view.has(name):
-                checker.error_count += 1  # Another fault hides it, and the table is no more usable for that.
+                checker.error_count += 1  # Another error hides the key, but the table still cannot be used.
         self.check_relations(view)
         if is_item:
             checker.item = None
@@ -109,13 +109,13 @@ class Shape(Type):
         if present and _can_be_added_to(value) and _can_be_added_to(table.value[present]):
             checker.suggest(self.unknown, token, problem, present, "", self._unknown(name))
             if checker.item:
-                checker.fail(table.value[present])  # it lacks the items under the misspelt name
+                checker.fail(table.value[present])  # That value lacks the items that are under the misspelt name.
             return
         advice = f"{quote(present)} is already set" if present else f"its keys are {listed(self.keys, 'and', most=24)}"
         report(f"{problem}; {advice}", DropKey(name), unknown=self._unknown(name), stops_checks=False)
 
     def _read_as(self, view: View, name: str, meant: str) -> None:
-        """Lets a misspelt required key stand for the right one, so that the table can still be planned with."""
+        """Reads a misspelt required key as the right one, so that the table can still be planned with."""
         table, expected = view.table, self.keys[meant].type
         if table.value[name].kind in expected.kinds:
             table.value[meant], table.keys[meant] = table.value[name], table.keys[name]
@@ -134,7 +134,7 @@ class Shape(Type):
 
 
 def shapes_in(type_: Type, path: str = "") -> Iterator[tuple[str, Shape]]:
-    """Every table at or below a type, with its dotted path. `*` stands for a free key."""
+    """Yields every table at or below a type, with its dotted path. `*` in a path means a free key."""
     if isinstance(type_, Shape):
         yield path, type_
         for key in type_.keys.values():
@@ -149,5 +149,5 @@ def shapes_in(type_: Type, path: str = "") -> Iterator[tuple[str, Shape]]:
 
 
 def _can_be_added_to(node: Node) -> bool:
-    """Whether several headers or dotted keys may name it."""
+    """Returns true if several headers or dotted keys may add to the value."""
     return node.of_headers if isinstance(node, Array) else isinstance(node, Table) and node.style != "inline"

@@ -1,4 +1,4 @@
-"""How far each kind of name reaches. Definition, references, completion and rename all follow from it."""
+"""This module gives each kind of name its scope, which definition, references, completion and rename all follow."""
 
 from typing import Literal, NamedTuple
 
@@ -16,8 +16,8 @@ class KindInfo(NamedTuple):
     noun: str
     scope: Scope = "project"
     can_rename: bool = True
-    location: str | None = None  # for the name of a file: its format's `location`, whose `*` is the name
-    is_ordered: bool = False  # a name is defined above its uses
+    location: str | None = None  # If the name is a file's, this is its format's `location`, with `*` for the name.
+    is_ordered: bool = False  # A name of an ordered kind is defined above its uses.
 
 
 _KINDS = {
@@ -48,11 +48,11 @@ def symbol_kind(
     location: str | None = None,
     is_ordered: bool = False,
 ) -> str:
-    """Declares a kind, beside the format that defines its names."""
+    """Declares a kind of name. Call it beside the format that defines such names."""
     _KINDS[name] = KindInfo(noun or name, scope, can_rename and location is None, location, is_ordered)
     return name
 
 
 def kind_info(kind: str) -> KindInfo:
-    """A kind that nothing declares reaches the whole project, and can be renamed."""
+    """Returns a kind's properties. An undeclared kind has the whole project as its scope, and can be renamed."""
     return _KINDS.get(kind) or KindInfo(kind)

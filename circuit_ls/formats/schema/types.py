@@ -1,4 +1,4 @@
-"""Types of values, as data. Checks, hovers, completion, references and the manual all read them."""
+"""This module describes the types of values as data, which checks, hovers, completion and the manual all read."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ _KIND_LABELS = {
 
 
 class Type:
-    """Takes any value."""
+    """This is the base of all value types. By itself it accepts any value."""
 
     kinds: tuple[Kind, ...] = ("string", "integer", "float", "boolean", "datetime", "array", "table")
     label = "any value"
-    words: Mapping[str, str] = MappingProxyType({})  # values to offer, with their meanings
+    words: Mapping[str, str] = MappingProxyType({})  # Completion offers these values, with their meanings.
     symbol: SymbolKind | None = None
-    embeds: SymbolKind | None = None  # the kind of the names that stand inside a string
+    embeds: SymbolKind | None = None  # A string of this type contains names of this kind.
 
     def check(self, node: Node, key: str, checker: Checker) -> None:
         errors_before = checker.error_count
@@ -51,7 +51,7 @@ class Type:
         checker.fault(WRONG_TYPE, node, f"{quote(key)} takes {self.label}, not {describe(node)}")
 
     def narrowed(self, kind: Kind) -> Type:
-        """The type that a value of this TOML type is read as."""
+        """Returns the type that a value of this TOML kind is read as."""
         return self
 
 
@@ -66,7 +66,7 @@ class Flag(Type):
 
 
 class Number(Type):
-    """With `test`, a value that fails it gives `code`; `must` says in words what passes."""
+    """This type accepts a number. A value that fails `test` gives `code`, and `must` says in words what passes."""
 
     kinds: tuple[Kind, ...] = ("float", "integer")
     label = "a number"
@@ -101,7 +101,7 @@ class U32(UInt):
 
 
 class Text(Type):
-    """A string. It gives `blank` if it is only white space, and may define or name a symbol."""
+    """This type accepts a string, which may define or name a symbol. One of only white space gives the code `blank`."""
 
     kinds = ("string",)
     label = "a string"
@@ -123,7 +123,7 @@ class Text(Type):
 
 
 class Word(Text):
-    """One of `words`; or, with `accepts`, whatever passes that test, which `forms` puts in words.
+    """This type accepts one of `words`, or whatever passes `accepts`, which `forms` describes.
 
     `unknown_in` gives the words of a refused text that a newer engine might have.
     """
@@ -196,7 +196,7 @@ class ListOf(Type):
 
 
 class MapOf(Type):
-    """A table with free keys. `values` may be a function of the key."""
+    """This type accepts a table with free keys. `values` may be a function of the key."""
 
     kinds = ("table",)
     label = "a table"
@@ -233,7 +233,7 @@ class MapOf(Type):
 
 
 class Either(Type):
-    """The first option that takes the value's TOML type."""
+    """This type reads a value as the first of its options that accepts the value's TOML kind."""
 
     def __init__(self, *options: Type) -> None:
         self.options = options
@@ -248,7 +248,7 @@ class Either(Type):
 
 
 class Lenient(Either):
-    """The engine ignores a value of another TOML type here."""
+    """This type ignores a value of another TOML kind, as the engine does for such keys."""
 
     def reject(self, node: Node, key: str, checker: Checker) -> None:
         pass

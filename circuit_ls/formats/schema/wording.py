@@ -1,4 +1,4 @@
-"""How messages quote values, count things and suggest the word that was meant."""
+"""This module words messages: it quotes values, counts things and suggests the word that was meant."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def listed(words: Iterable[object], joiner: str = "or", most: int = _LONGEST_LIS
 
 
 class Suggestion(str):
-    """A word that may have been meant, with the `others` that are as near.
+    """A suggestion is a word that may have been meant, with the `others` that are as near.
 
     Only `closest_word` gives a certain one, which `check --fix` writes without asking.
     """
@@ -60,7 +60,7 @@ def candidates(meant: str | None) -> tuple[str, ...]:
 
 
 def closest(word: str, known: Collection[str]) -> Suggestion | None:
-    """What a word that is certainly wrong was probably meant to be. One that begins with it goes first."""
+    """Returns the known word that a wrong word was probably meant to be, preferring one that begins with it."""
     near = _near(word, known, 1 if len(word) < 5 else 2 if len(word) < 12 else 3)
     longer = sorted((name for name in known if name.startswith(word)), key=len) if len(word) > 2 else []
     if near:
@@ -103,7 +103,7 @@ def _is_typo(typed: str, word: str) -> bool:
 
 
 def near_miss(word: str, known: Collection[str]) -> Suggestion | None:
-    """Stricter, for a word that may be right as it is: `int4` is no typo for `int8`."""
+    """Suggests more strictly than `closest`, for a word that may be right as it is: `int4` is no typo for `int8`."""
     shape, near = _DIGITS.sub("0", word), _near(word, known, 1 if len(word) < 8 else 2)
     return _best(word, {name: edits for name, edits in near.items() if _DIGITS.sub("0", name) != shape})
 
@@ -122,7 +122,7 @@ def _best(word: str, near: dict[str, int], longer: Sequence[str] = ()) -> Sugges
 
 
 def _near(word: str, known: Collection[str], most_edits: int) -> dict[str, int]:
-    """With the edits that each is away. The nearest first; of equals, the first that is known."""
+    """Returns the near words with their edit distances, nearest first, and otherwise in the order of `known`."""
     if not word or not 0 < len(known) <= _MOST_SUGGESTED_FROM:
         return {}
     from rapidfuzz.distance import OSA
@@ -135,7 +135,7 @@ def _near(word: str, known: Collection[str], most_edits: int) -> dict[str, int]:
 
 
 def did_you_mean(suggestion: str | None, otherwise: str = "") -> str:
-    """The end of a message."""
+    """Returns the end of a message: the suggestion if there is one, and the advice `otherwise` if not."""
     if suggestion:
         return f"; did you mean {listed(candidates(suggestion), most=_MOST_NAMED_CANDIDATES)}?"
     return f"; {otherwise}" if otherwise else ""
@@ -146,7 +146,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def fault_lines(faults: Sequence[_Fault], line_of: Callable[[_Fault], str]) -> list[str]:
-    """The lines of a refusal: one for each of the first faults, then a count of the rest."""
+    """Returns the lines of an error message: one for each of the first findings, and then a count of the rest."""
     lines = list(map(line_of, faults[:_MOST_FAULT_LINES]))
     if len(faults) > _MOST_FAULT_LINES:
         lines.append(f"and {len(faults) - _MOST_FAULT_LINES} more; `circuit-ls check` lists them")

@@ -1,1 +1,1 @@
-"""What the plans show in an editor. The server imports only the modules that do not plan; a worker runs the rest."""
+"""This package turns plans into lenses and findings. The server imports only the modules that do not plan."""

@@ -1,4 +1,4 @@
-"""The lenses that speak of the chosen model."""
+"""This module makes the lenses that describe the chosen model."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,7 +40,7 @@ def devices_stage(project: Project, model: Model) -> Stage:
 
 
 def chosen_stage(deployment: Deployment) -> Stage:
-    """Of the rules and families."""
+    """Returns the lenses of the rules and families for the chosen model on the chosen device."""
     report, project, device = report_of(deployment), deployment.project, deployment.device.id
     class_name, where = deployment.class_name, f"{_short(deployment.model)} on {device}"
     titles = {
@@ -100,7 +100,7 @@ def _fit(report: Report) -> str:
 
 
 def _prefill_runs(deployment: Deployment, rule: Rule) -> list[Run]:
-    """The report has no prefill plan, so a rule for prefill alone is judged on the buckets of its own rows."""
+    """Returns the prefill buckets in a prefill-only rule's rows, since the report has no plan to judge it by."""
     modes = rule.modes if set(rule.modes) <= set(PREFILL_MODES) else ()
     runs = (run for mode in modes for run in bucket_runs(deployment.project, deployment.class_name, mode))
     return [run for run in runs if rule.rows.holds(run.rows)]
@@ -121,7 +121,7 @@ def _furthest(by_run: dict[Run, Verdict], where: str) -> str:
 
 
 def _family_shares(report: Report, family: str, where: str) -> Iterator[str]:
-    """For each run in which a rule launches the family; then for each in which it is only the nearest one."""
+    """Yields a family's share of each run, first where a rule launches it, then where it is only the nearest."""
     for is_launched in (True, False):
         for result in report.runs:
             rows = [row for row in result.gaps if row.family == family and bool(row.rule) == is_launched]

@@ -1,4 +1,4 @@
-"""This makes one plan, and keeps what the lenses and findings need of it."""
+"""This module makes one plan, and keeps what the lenses and findings need of it."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Plans a whole project for the editor, the chosen model and device first."""
+"""This module plans a whole project for the editor, starting with the chosen model and device."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -23,7 +23,7 @@ Choose = Callable[[], tuple[Model, str]]
 def plan_stages(
     project: Project, choose: Choose, with_progress: Callable[[Sequence[Job]], Iterable[Job]] = iter
 ) -> Iterator[Stage]:
-    """Every stage, in order. One that fails says why, and the later ones are still made."""
+    """Yields every stage in order. A stage that fails says why, and the later ones are still made."""
     yield from _chosen_stages(project, choose)
     plans = project_plans(project)
     inspections = [inspect(plans, job) for job in with_progress(plans.jobs)]

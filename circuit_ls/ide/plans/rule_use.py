@@ -1,4 +1,4 @@
-"""In how many of the project's plans each rule is chosen, and what stops it in the others."""
+"""This module says in how many of the project's plans each rule is chosen, and what stops it in the others."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -56,7 +56,7 @@ def rule_use_stage(project: Project, inspections: Sequence[Inspection], unplanne
 
 
 def _why_absent(rule: Anchor, class_name: str, definitions: Mapping[str, Anchor]) -> Verdict | None:
-    """None if the class uses this very definition, which an overlay may replace or remove."""
+    """Returns why a class lacks this definition, which an overlay may replace or remove, or None if it has it."""
     definition = definitions.get(rule.name)
     if definition is None:
         return not_in_class(class_name)
@@ -66,7 +66,7 @@ def _why_absent(rule: Anchor, class_name: str, definitions: Mapping[str, Anchor]
 
 
 def _blocked_files(project: Project, inspections: Sequence[Inspection]) -> set[str]:
-    """The rule files that only blocked plans read."""
+    """Returns the rule files that only blocked plans read."""
 
     def files(is_blocked: bool) -> set[str]:
         classes = {each.class_name for each in inspections if each.is_blocked == is_blocked}
@@ -77,7 +77,7 @@ def _blocked_files(project: Project, inspections: Sequence[Inspection]) -> set[s
 
 
 def _worded(rule: Rule, use: RuleUse, caveat: str, prefill_caveat: str | None) -> tuple[str, str]:
-    """Returns the title and the note. The count is that of the id, as in `why`, and the rest is of this definition."""
+    """Returns a rule's title and note. As in `why`, the count covers its id, while the rest covers this definition."""
     title, (summary, *details), own = brief(use.summary), why_blocks(use), len(use.chosen)
     if use.by_other_definitions:
         count = f"{own + use.by_other_definitions} of {counted(use.plans, 'plan')}"

@@ -1,4 +1,4 @@
-"""What a rule saves: the expected time of a step without the rule, against the time with it."""
+"""This module works out what a rule saves, by comparing a step's expected time with and without it."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _SMALLEST_US = 0.05
 
 
 def saving(deployment: Deployment, result: CostedPlan, rule: str) -> str:
-    """A clause. A placeholder has a time too, so the times are compared only if the same nodes have a rule."""
+    """Returns a clause on what a rule saves. Times are compared only if the same nodes have a rule either way."""
     others = deployment.without(rules=[rule])
     try:
         plan = others.plan(result.run)
@@ -38,5 +38,5 @@ def saving(deployment: Deployment, result: CostedPlan, rule: str) -> str:
 
 
 def _uncovered(rows: Iterable[SiteGroups]) -> Counter[str]:
-    """The number of placeholders at each site."""
+    """Returns the number of placeholders at each site."""
     return sum((Counter(dict.fromkeys(row.sites, row.groups)) for row in rows if is_placeholder(row.rule)), Counter())

@@ -1,4 +1,4 @@
-"""Words that several lenses share."""
+"""This module holds the phrases that several lenses share."""
 
 from textwrap import shorten
 
@@ -11,7 +11,7 @@ _LONGEST_REASON = 160
 
 
 def brief(reason: str) -> str:
-    """A lens is one line of plain text."""
+    """Shortens a reason to one line of plain text, which is all that a lens can show."""
     return shorten(reason.replace("`", ""), _LONGEST_REASON, placeholder="…")
 
 

@@ -1,7 +1,7 @@
-"""What a rename must know beyond a name's mentions: where plans depend on the spelling of the name itself.
+"""This package finds where plans depend on the spelling of a name, which a rename must know beyond its mentions.
 
-The server never imports the planner, so all of this is told from the files. Where they leave it open whether a plan
-would change, the rename is refused.
+The server never imports the planner, so all of this is worked out from the files. Where they leave it open whether a
+plan would change, the rename is refused.
 """
 
 from circuit_ls.errors import UserError

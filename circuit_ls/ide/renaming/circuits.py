@@ -1,4 +1,4 @@
-"""The names of a circuit that mean something by their spelling, or by their place in the order of names."""
+"""This module refuses to rename a circuit's names where their spelling or their sort order has a meaning."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -39,7 +39,7 @@ def refuse_another_model(project: Project, mentions: Sequence[Mention], new: str
 
 
 class _Renaming:
-    """Each method yields the reasons why the rename could change a model, or the rules that match it."""
+    """Each method of this class yields reasons why a rename could change a model, or the rules that match it."""
 
     def __init__(self, project: Project, mentions: Sequence[Mention], new: str) -> None:
         self.project, self.mentions, self.new = project, mentions, new
@@ -120,7 +120,7 @@ class _Renaming:
                     )
 
     def _derived_nodes(self) -> Iterator[str]:
-        """The builder names a quantizer after the edge or the node that it serves, and a collective after its edge."""
+        """Yields clashes with the quantizers and collectives that the builder names after an edge or a node."""
         for part, other in mentions_in(self.documents, NODE_ID):
             stem = other.name.partition("@")[0] if "@" in other.name else other.name.removesuffix("_quant")
             if not other.defines and stem != other.name and stem in (self.old, self.new):
@@ -130,7 +130,7 @@ class _Renaming:
                 )
 
     def _other_matches(self) -> Iterator[str]:
-        """Rules and families serve every circuit, so what they name has to stay the same in all of them."""
+        """Yields the matches that would change, since rules and families serve every circuit."""
         uses, own = _by_side(self.mentions)
         if not own:
             yield f"no circuit of this project defines {quote(self.old)}, so only its uses would be renamed"

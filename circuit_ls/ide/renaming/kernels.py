@@ -1,4 +1,4 @@
-"""A kernel's name also decides whether a build has it: by its CUDA source, and by MODEL.toml's `[expected_absent]`."""
+"""This module keeps a renamed kernel in the same builds, as CUDA sources and `[expected_absent]` decide by name."""
 
 from collections.abc import Iterable, Iterator
 
@@ -21,9 +21,9 @@ _ABSENT = "expected_absent"
 
 
 def refuse_another_build(project: Project, classes: Iterable[str], old: Kernel, new: Kernel) -> None:
-    """Where the sources define the old name, they must define the new one alike.
+    """Refuses a rename unless the sources that define the old name define the new one in the same way.
 
-    Once no source has the old name, the rename follows one that was made there, and nothing is refused.
+    If no source has the old name, the rename follows one that was made in the sources, and nothing is refused.
     """
     targets = (
         [each for name in classes for each in class_modules(project, name) if each] if has_sources(project) else []

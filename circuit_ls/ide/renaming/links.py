@@ -1,4 +1,4 @@
-"""A file that has several paths may belong to several classes, and each of them has to follow a rename in it."""
+"""This module renames through links: a file with several paths may belong to several classes, which must all follow."""
 
 from collections.abc import Callable, Iterator
 

@@ -1,4 +1,4 @@
-"""Rules of equal priority are tried in the order of their ids, so a new id can hand a rule's nodes to another."""
+"""This module guards the order of rules. Equal priorities go by id, so a new id can hand a rule's nodes to another."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -13,7 +13,7 @@ from circuit_ls.project.snapshot import Project
 
 
 def refuse_another_order(project: Project, mentions: Sequence[Mention], old: str, new: str) -> None:
-    """A rule may pass any rule with which it has no node in common, since their order then decides nothing."""
+    """Refuses an id that sorts past a rule of equal priority, unless the two can never match the same node."""
     paths = {each.part.path for each in mentions if each.symbol.defines}
     for class_name in project.classes:
         rules = overlaid(project.rule_documents(class_name), "rule")

@@ -1,4 +1,4 @@
-"""The checks that read more than one file. Every module here is imported, so a check only has to be defined."""
+"""This package has the checks that read several files. All its modules are imported, so a check needs no listing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,7 +18,8 @@ class Check(NamedTuple):
     is_slow: bool = False
 
 
-CHECKS: dict[Format | str, list[Check]] = defaultdict(list)  # by format, or by path for a file that is not TOML
+# The key is a format, or the path of a file that is not TOML.
+CHECKS: dict[Format | str, list[Check]] = defaultdict(list)
 
 
 def check(
@@ -43,7 +44,7 @@ def check(
 
 
 def text_check(path: str) -> Callable[[TextCheck], TextCheck]:
-    """As `check`, for one of the catalog's `TEXT_PATHS`."""
+    """Registers a check, as `check` does, for one of the catalog's `TEXT_PATHS`."""
 
     def register(function: TextCheck) -> TextCheck:
         CHECKS[path].append(Check(lambda project, _: function(project)))

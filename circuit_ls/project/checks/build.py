@@ -1,4 +1,4 @@
-"""What the engine's kernel build refuses across files: in the parent of a class, and in the layers of its targets."""
+"""This module checks what the engine's build refuses across files, in a class's parent and its targets' layers."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -68,7 +68,7 @@ def _parent_findings(project: Project, name: str) -> Iterator[Finding]:
 
 
 def _suffix(project: Project, class_name: str) -> str | None:
-    """Returns None if an error or an unknown vendor leaves it in doubt."""
+    """Returns the suffix of a class's sources, or None if an error or an unknown vendor leaves it in doubt."""
     hardware = project.hardware(class_name)
     return source_suffix(hardware.vendor) if hardware and hardware.vendor in (None, *VENDORS) else None
 
@@ -80,7 +80,7 @@ def layers_can_be_built(project: Project, document: Document) -> tuple[Finding, 
 
 @memoized
 def _layer_findings(project: Project) -> Mapping[str, tuple[Finding, ...]]:
-    """Returns them by file, each once though many targets have its layer. Without sources, every file seems missing."""
+    """Returns the findings of all layers by file, without repeats. A checkout without sources has none."""
     by_path: dict[str, dict[object, Finding]] = {}
     for name in project.classes if has_sources(project) else ():
         for target in targets_of(project, name) if _has_known_layers(project, name) else ():
@@ -90,13 +90,13 @@ def _layer_findings(project: Project) -> Mapping[str, tuple[Finding, ...]]:
 
 
 def _has_known_layers(project: Project, name: str) -> bool:
-    """A wrong parent or vendor has its own finding, and would make every entry of `[shadow]` look wrong too."""
+    """Returns false for a wrong parent or vendor, which has its own finding and would make `[shadow]` look wrong."""
     is_whole = lineage.chain(project, name).is_whole
     return is_whole and _suffix(project, name) is not None and not any(_parent_findings(project, name))
 
 
 def _in_a_file(project: Project, found: Finding, target: Target) -> Finding:
-    """A layer may have no KERNEL.toml yet. Its finding then goes to the file of its model or its class."""
+    """Moves a finding to its model's or class's file if its layer has no KERNEL.toml yet."""
     if project.exists(found.place.path):
         return found
     _, class_name, subfolder, *_ = found.place.path.split("/")

@@ -1,4 +1,4 @@
-"""Classes exist, do not inherit from themselves, and have what their devices need."""
+"""This module checks that classes exist, do not inherit from themselves, and have what their devices need."""
 
 from collections.abc import Iterator
 from functools import partial

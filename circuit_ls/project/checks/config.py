@@ -23,7 +23,7 @@ UNKNOWN_DEVICE = Code(
 
 @check(CONFIG)
 def codes_exist(_: Project, document: Document) -> Iterator[Finding]:
-    """The caller has imported the codes of the higher layers."""
+    """Reports unknown codes. The caller must already have imported the codes of the higher layers."""
     for part, item in document.items("severity"):
         for name, token in item.view.table.keys.items():
             if name not in CODES:

@@ -1,4 +1,4 @@
-"""Each device agrees with its class."""
+"""This module checks that each device agrees with its class."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -42,7 +42,7 @@ def agree_with_their_classes(project: Project, document: Document) -> Iterator[F
         if not project.exists(hardware_path(name.value)):
             yield not_found(project, name.value, part.place(name), "class")
         elif hardware := project.document(hardware_path(name.value)):
-            # With the wrong class the build would be wrong as well, and that is one fault.
+            # A wrong class would make the build look wrong too, so only the first mismatch is reported.
             yield from [*_arch(part, device.view, hardware)] or _build(document, part, device.view, hardware)
 
 

@@ -1,4 +1,4 @@
-"""An overlay agrees with the rules that it inherits."""
+"""This module checks that an overlay agrees with the rules that it inherits."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -78,7 +78,7 @@ def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Fin
 
 
 def _shared_ids(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
-    """A clash within one file is that file's own finding."""
+    """Yields the ids that a rule and a route share across files. A clash within one file is reported by that file."""
     documents = [*inherited, document]
     for kind, other_kind, section in _CLASHES:
         names = document.name_set(kind) - document.name_set(other_kind)

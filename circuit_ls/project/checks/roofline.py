@@ -1,4 +1,4 @@
-"""A measured `[roofline]` is within the datasheet, and is what the engine's documents quote."""
+"""This module checks that a measured `[roofline]` is within the datasheet, and matches the engine's documents."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -72,7 +72,7 @@ def rates_are_within_the_datasheet(project: Project, document: Document) -> Iter
 
 @memoized
 def _measured_devices(project: Project, class_name: str) -> tuple[Device, ...]:
-    """Those of the class that say they were measured, else all of it. None of them if one has an error."""
+    """Returns the class's measured devices, or all if none is measured, or none if one has an error."""
     document = project.document(DEVICES_PATH)
     items = [
         item for item in (document.unplaced_items("device") if document else ()) if item.view.get("class") == class_name

@@ -1,1 +1,1 @@
-"""The hardware report as one self-contained page, with no script and nothing remote."""
+"""This package writes the hardware report as one self-contained page, with no script and nothing remote."""

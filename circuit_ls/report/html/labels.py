@@ -1,4 +1,4 @@
-"""Finds room for labels beside the points of a chart."""
+"""This module finds room for labels beside the points of a chart."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from circuit_ls.report.html.plot import BOTTOM, CHARACTER_WIDTH, LEFT, RIGHT, TO
 _LINE_HEIGHT = 14
 _LINE_STEP = 4
 _DISTANCES = (6, 18, 32, 48, 66, 86, 108)
-# Degrees clockwise from the right. Under a roofline there is most room below and to the right.
+# These are degrees clockwise from the right. Under a roofline there is most room below and to the right.
 _DIRECTIONS = (20, 55, 0, 90, 200, 125, 235, 180, 270)
 
 
@@ -37,7 +37,7 @@ class Box(NamedTuple):
 
 
 class Labels:
-    """Places labels one by one, clear of each other and of what is drawn. One with no room is left out."""
+    """This class places labels one by one, clear of each other and of the drawing. One with no room is left out."""
 
     def __init__(self) -> None:
         self._drawn: list[Box] = []
@@ -51,7 +51,7 @@ class Labels:
             self._drawn += _along(start, end)
 
     def at_first_free(self, label: str, corners: Iterable[Point], style: str) -> Markup:
-        """Tries each of `corners` as the label's bottom right corner."""
+        """Places a label with its bottom right corner at the first of `corners` that has room."""
         boxes = (Box(x - len(label) * CHARACTER_WIDTH, y - _LINE_HEIGHT, x, y) for x, y in corners)
         box = next(filter(self._is_free, boxes), None)
         if box is None:
@@ -60,7 +60,7 @@ class Labels:
         return text(label, box.right, box.bottom - 3, f"end {style}")
 
     def beside(self, label: str, centre: Point, radius: float) -> Markup:
-        """Joins the label to its dot with a thin line."""
+        """Places a label near a dot, and joins the two with a thin line."""
         for start, end, box, alignment in _places_around(centre, radius, len(label) * CHARACTER_WIDTH):
             leader = _along(start, end)
             if self._is_free(box) and not any(step.meets(other) for step in leader for other in self._labels):
@@ -75,7 +75,7 @@ class Labels:
 
 
 def _places_around(centre: Point, radius: float, width: float) -> Iterator[tuple[Point, Point, Box, str]]:
-    """The ends of a leader line, the label's box and its alignment, nearest first."""
+    """Yields the possible leader lines, each with its label's box and alignment, starting with the nearest."""
     for distance in _DISTANCES:
         for degrees in _DIRECTIONS:
             across, down = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
@@ -90,7 +90,7 @@ def _places_around(centre: Point, radius: float, width: float) -> Iterator[tuple
 
 
 def _along(start: Point, end: Point) -> list[Box]:
-    """Small boxes that stand for a line."""
+    """Returns small boxes that cover a line, for collision tests."""
     steps = max(1, int(math.dist(start, end) / _LINE_STEP))
     (x, y), across, down = start, end[0] - start[0], end[1] - start[1]
     return [Box.around((x + across * step / steps, y + down * step / steps), 1) for step in range(steps + 1)]

@@ -1,4 +1,4 @@
-"""The colours that charts and tables share. A colour is the name of a class in `report.css`."""
+"""This module defines the colours that charts and tables share. A colour is the name of a class in `report.css`."""
 
 from collections.abc import Iterable
 
@@ -19,5 +19,5 @@ def swatch(colour: str) -> Markup:
 
 
 def legend(entries: Iterable[tuple[str, str]]) -> Markup:
-    """Each entry is a colour and its meaning."""
+    """Returns a legend, in which each entry is a colour and its meaning."""
     return tag("ul", *(tag("li", swatch(colour), meaning) for colour, meaning in entries), class_="legend")

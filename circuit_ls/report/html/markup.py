@@ -1,4 +1,4 @@
-"""Builds HTML and SVG. A plain string is always text: only `tag` makes markup."""
+"""This module builds HTML and SVG. A plain string is always escaped as text, and only `tag` makes markup."""
 
 from html import escape
 
@@ -6,11 +6,11 @@ from circuit_ls.control_characters import on_one_line
 
 
 class Markup(str):
-    """Finished markup, which is not escaped again."""
+    """This string is finished markup, which is not escaped again."""
 
 
 def tag(element: str, /, *children: str, **attributes: str | float | None) -> Markup:
-    """`class_` gives `class`, and `data_kind` gives `data-kind`. An attribute of None is left out."""
+    """Builds an element. `class_` gives `class`, `data_kind` gives `data-kind`, and a None attribute is left out."""
     written = ""
     for name, value in attributes.items():
         if value is not None:
@@ -24,12 +24,12 @@ def together(*children: str) -> Markup:
 
 
 def tracked(key: str, *children: str) -> Markup:
-    """A figure that a live preview compares with the one of the same key in an earlier report."""
+    """Marks a figure so that a live preview can compare it with the one of the same key in an earlier report."""
     return tag("span", *children, data_figure=key)
 
 
 def _text(text: str) -> str:
-    """A browser shows a line break as a space, as a citation that runs over several lines should be shown."""
+    """Escapes text. A line break becomes a space, which is how a browser would show it."""
     return escape(on_one_line(text.replace("\r\n", " ").replace("\n", " ")), quote=False)
 
 

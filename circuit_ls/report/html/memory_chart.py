@@ -1,4 +1,4 @@
-"""Memory against concurrency for each context length, under the device's limit."""
+"""This module charts memory against concurrency for each context length, under the device's limit."""
 
 import math
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _COLOURS = dict(zip(FIT_CONTEXTS, ("teal", "brown"), strict=True))
 _HEADROOM = 1.35
 _CURVE_STEPS = 70
 _DOT_RADIUS = 3.5
-# From a level line to its label's foot.
+# These are the offsets from a level line to the foot of its label.
 _ABOVE, _BELOW = (-2, -10), (16, 22)
 
 

@@ -1,4 +1,4 @@
-"""The top of the page: headline figures and the three charts."""
+"""This module writes the top of the page, with the headline figures and three charts."""
 
 from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
@@ -30,7 +30,7 @@ def headline(report: Report) -> Markup:
 
 
 def charts(report: Report) -> Markup:
-    """Radio buttons choose the step that is shown, so the page needs no script."""
+    """Returns the charts of all steps. Radio buttons choose the one that is shown, so the page needs no script."""
     tabs, panes = [], []
     for index, step in enumerate(report.runs):
         case = _case(step.run)

@@ -1,4 +1,4 @@
-"""Assembles the page."""
+"""This module assembles the HTML page."""
 
 from base64 import b64encode
 from functools import cache
@@ -17,7 +17,7 @@ from circuit_ls.report.sections.devices import devices_section
 
 
 def render_html(report: Report, document: Document, comparison: DeviceComparison, load: Load) -> str:
-    """`document` is the report's, and `load` is the one that the table of devices shows."""
+    """Returns the whole page. `document` is the report's, and `load` is the one that the table of devices shows."""
     *refusals, coverage, origin = document.lead
     has_gaps = any(result.plan.placeholder_count for result in report.runs)
     main = tag(

@@ -1,4 +1,4 @@
-"""What the charts share: a canvas, scales and axes. Sizes are in the canvas's own units."""
+"""This module holds what the charts share: a canvas, scales, axes and legends. Sizes are in the canvas's own units."""
 
 import math
 from collections.abc import Iterable
@@ -13,11 +13,11 @@ MOST_TICKS = 7
 CHARACTER_WIDTH = 6.7
 
 Point = tuple[float, float]
-Tick = tuple[float, str]  # position and label
+Tick = tuple[float, str]  # A tick is a position and a label.
 
 
 class Scale(NamedTuple):
-    """Maps `low`..`high` onto `start`..`end`. A logarithmic axis passes logarithms."""
+    """A scale maps `low`..`high` onto `start`..`end`. A logarithmic axis passes it logarithms."""
 
     low: float
     high: float
@@ -52,7 +52,7 @@ def decade_ticks(scale: Scale) -> list[Tick]:
 
 
 def logarithmic_ticks(scale: Scale) -> list[Tick]:
-    """For a scale that may span less than a power of ten."""
+    """Returns the ticks of a logarithmic scale, which may span less than a power of ten."""
     powers = range(math.floor(scale.low), math.ceil(scale.high) + 1)
     for factors in ((1, 1.5, 2, 3, 4, 5, 7), (1, 2, 5), (1, 3)):
         values = [factor * 10.0**power for power in powers for factor in factors]
@@ -63,7 +63,7 @@ def logarithmic_ticks(scale: Scale) -> list[Tick]:
 
 
 def round_ticks(scale: Scale) -> list[Tick]:
-    """For a linear scale from zero."""
+    """Returns ticks at round numbers, for a linear scale that starts at zero."""
     unit = 10.0 ** math.floor(math.log10(scale.high / MOST_TICKS))
     stride = next(unit * factor for factor in (1, 2, 5, 10, 20) if scale.high / (unit * factor) < MOST_TICKS)
     return [(scale(index * stride), f"{index * stride:g}") for index in range(int(scale.high / stride) + 1)]

@@ -1,4 +1,4 @@
-"""The device's roofline with the sites of one step on it. Values are base-ten logarithms until they are scaled."""
+"""This module charts a device's roofline with one step's sites. Values are base-ten logarithms until scaled."""
 
 import math
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ _NAME_CHARACTERS = 24
 
 
 class _Dot(NamedTuple):
-    """Sites that would cover each other, the slowest first. Projections in one format all have about one intensity."""
+    """A dot holds the sites that would cover each other, slowest first, as projections in one format usually do."""
 
     centre: plot.Point
     rows: list[GapRow]
@@ -70,12 +70,12 @@ def _rate(row: GapRow) -> float:
 
 
 def _bandwidth(roofline: Roofline) -> float:
-    """In TB/s, which makes the sloped roof `rate = intensity + bandwidth`."""
+    """Returns the logarithm of the bandwidth in TB/s, which makes the sloped roof `rate = intensity + bandwidth`."""
     return math.log10(roofline.dram_gbps) - 3
 
 
 def _peaks(deployment: Deployment) -> dict[float, list[str]]:
-    """TFLOPS, lowest first, with the formats that share each. A format that the device lacks has no roof."""
+    """Maps each peak in TFLOPS, lowest first, to the formats that have it. A format that the device lacks has none."""
     roofline, datasheet = deployment.rates.roofline, deployment.device.peak_tflops
     formats = {"BF16": roofline.bf16_tflops}
     if deployment.rates.is_measured or datasheet["fp8"]:
@@ -118,7 +118,7 @@ def _roofs(deployment: Deployment, x: plot.Scale, y: plot.Scale, labels: Labels)
 
 
 def _dots(rows: Iterable[GapRow], x: plot.Scale, y: plot.Scale) -> list[_Dot]:
-    """The largest first."""
+    """Groups the sites into dots, with the largest first."""
     dots: list[_Dot] = []
     for row in rows:
         centre = (x(_intensity(row)), y(_rate(row)))

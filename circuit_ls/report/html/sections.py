@@ -1,4 +1,4 @@
-"""Writes the report's document as HTML."""
+"""This module writes the report's document as HTML."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ from circuit_ls.report.document import (
 from circuit_ls.report.html.legend import GAP_COLOURS, swatch
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
 
-# A number that stands alone, and so is not part of a name like `bf16`, `fp8/g16` or `qwen3.6-27b`.
+# This matches a number by itself, but not one in a name like `bf16`, `fp8/g16` or `qwen3.6-27b`.
 _NUMBER = re.compile(r"(?<![^\s(=])(\d+(?:\.\d+)?%?)(?=[.,;:)]*(?:\s|$))")
 _BETWEEN_NAMES = re.compile(r"(?<=::)|(?<=[,/])(?=\w)")
 _FIRST_GAP_COLUMNS = ("site", "share", "class", "family")
@@ -55,7 +55,7 @@ def _span(span: Span, write: Callable[[str], str] = str) -> str:
 
 
 class _Writer:
-    """Keys each figure by what surrounds it and not by its position, which an edit may shift."""
+    """This writer keys each figure by the text around it rather than by its position, which an edit may shift."""
 
     def __init__(self, section: str) -> None:
         self._section = section
@@ -100,7 +100,7 @@ class _Writer:
         return tag("div", tag("table", head, *rows), class_="scroll", id=key, tabindex=0)
 
 
-# An edit changes few rows of a live preview.
+# An edit changes few rows of a live preview, so the rows are cached.
 @lru_cache(maxsize=512)
 def _row(columns: tuple[Column, ...], key_columns: int, key: str, row: tuple[tuple[Span, ...], ...]) -> Markup:
     keys = [f"{key}-{index}" if index >= key_columns else None for index in range(len(row))]
@@ -113,7 +113,10 @@ def _row(columns: tuple[Column, ...], key_columns: int, key: str, row: tuple[tup
 
 
 def _column_order(columns: Sequence[Column]) -> list[int]:
-    """A gap table is far wider than a panel, so what matters most comes first, and its detail goes under each row."""
+    """Returns the order of the columns. A gap table is wider than a panel, so its main columns come first.
+
+    Its `detail` column is left out of the order, and goes under each row.
+    """
     titles = [column.title for column in columns]
     if titles[-1] != "detail":
         return list(range(len(titles)))

@@ -1,4 +1,6 @@
-"""Throughput against the speed that one user sees: a line for each device, with a dot for each concurrency."""
+"""This module charts throughput against one user's speed, with a line for each device and a dot for each
+concurrency.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +13,7 @@ from circuit_ls.report.html.legend import legend
 from circuit_ls.report.html.markup import Markup, tag
 
 _COLOURS = ("blue", "amber", "green", "purple", "teal", "red", "brown", "grey", "pink", "olive")
-_MARGIN = 0.08  # in powers of ten
+_MARGIN = 0.08  # The margin is in powers of ten.
 _DOT_RADIUS, _CHOSEN_RADIUS = 2.5, 4.5
 _NOTE = (
     "Concurrency grows to the left, and the large dot is the chosen one. A hollow dot does not fit in memory; "
@@ -20,7 +22,7 @@ _NOTE = (
 
 
 def speed_chart(rows: Sequence[Assessment], device: str, concurrency: int) -> Markup:
-    """`rows` are by device, then by concurrency."""
+    """Returns the chart. `rows` must be ordered by device, and then by concurrency."""
     x = _scale((row.tokens_per_second_per_user for row in rows), plot.LEFT, plot.RIGHT)
     y = _scale((row.tokens_per_second for row in rows), plot.BOTTOM, plot.TOP)
     curves = {name: list(points) for name, points in groupby(rows, lambda row: row.device.id)}

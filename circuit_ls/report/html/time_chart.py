@@ -1,4 +1,4 @@
-"""Where one step's time goes: a bar for each of the slowest sites, coloured by gap class."""
+"""This module charts where one step's time goes, with a bar for each of the slowest sites, coloured by gap class."""
 
 from collections import Counter
 from collections.abc import Sequence

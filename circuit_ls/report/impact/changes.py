@@ -1,4 +1,4 @@
-"""One change: the sites that moved between rules, and the figures of the plans in which they did."""
+"""This module writes the section of one change: the sites that moved between rules, and the figures of their plans."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -71,7 +71,10 @@ def change_section(number: int, group: list[PlanChange]) -> Section:
 
 
 def _measures(group: list[PlanChange]) -> tuple[list[_Measure], str]:
-    """A placeholder launches nothing and has an ideal time, so those figures would show a lost rule as a saving."""
+    """Returns the figures to compare for a change, and a remark on them.
+
+    A placeholder launches nothing and has an ideal time, so times and launches would show a lost rule as a saving.
+    """
 
     def changed(*measures: _Measure) -> list[_Measure]:
         return [measure for measure in measures if any(map(measure.difference, group))]
@@ -111,7 +114,7 @@ def _runners(runners: Sequence[Runner]) -> Inline:
 
 
 def _plans(group: list[PlanChange], measures: list[_Measure]) -> Iterator[Block]:
-    """Devices that give the same cells share a row. Each model's largest row comes before any model's second."""
+    """Yields the table of plans. Devices with equal cells share a row, and every model's first row has priority."""
     measures = [measure for measure in measures if any(map(measure.difference, group))]
     shows_tensor_cores = not any(change.lost_sites for change in group) and any(
         _tensor_cores(change.before) != _tensor_cores(change.after) for change in group

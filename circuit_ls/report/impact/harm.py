@@ -1,4 +1,4 @@
-"""The sections on harm, which come before all else."""
+"""This module writes the sections on harm, which come before all others."""
 
 from collections.abc import Iterator, Sequence
 
@@ -32,7 +32,7 @@ def harm_sections(impact: Impact) -> Iterator[Section]:
 
 
 def one_sided_items(plans: Sequence[OneSided]) -> list[Inline]:
-    """Models that gain or lose plans on the same devices, for the same reason, share an item."""
+    """Returns an item for each set of models that gain or lose plans on the same devices, for the same reason."""
     by_model: dict[tuple[bool, str | None, str], list[OneSided]] = {}
     for each in sorted(plans, key=lambda each: (each.is_gained, each.reason is None)):
         by_model.setdefault((each.is_gained, each.reason, each.model), []).append(each)

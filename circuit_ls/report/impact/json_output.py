@@ -1,4 +1,4 @@
-"""An impact in full, as JSON."""
+"""This module writes an impact in full as JSON."""
 
 from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact, OneSided

@@ -1,4 +1,4 @@
-"""Puts the page together: the verdict, then harm, then the changes from the largest."""
+"""This module assembles the page: the verdict, then any harm, and then the changes, starting with the largest."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _MOST_CHANGES, _MOST_FITS = 12, 20
 
 
 def impact_document(impact: Impact, base: str) -> Document:
-    """Its title is the verdict."""
+    """Returns the page as a document whose title is the verdict."""
     groups = impact.grouped()
     sections = list(harm_sections(impact))
     if impact.left_out:
@@ -40,7 +40,7 @@ def impact_document(impact: Impact, base: str) -> Document:
 
 
 def impact_markdown(impact: Impact, base: str) -> str:
-    """With lower headings than a report's, since this goes inside another text."""
+    """Returns the page as Markdown, with lower headings than a report's because it goes inside another text."""
     title, lead, sections = impact_document(impact, base)
     if not sections:
         return inline(title) + "\n"

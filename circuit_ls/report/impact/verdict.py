@@ -1,4 +1,4 @@
-"""The one line that a comparison opens with."""
+"""This module writes the one line that a comparison opens with."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ from circuit_ls.report.impact.wording import arrow
 
 
 def verdict_word(impact: Impact) -> str:
-    """`harmful`, `slower`, `better`, `changed` or `unchanged`: the worst that holds."""
+    """Returns the worst of `harmful`, `slower`, `better`, `changed` and `unchanged` that applies."""
     harms = impact.harms
     if impact.errors.findings:
         return "harmful"

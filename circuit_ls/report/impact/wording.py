@@ -1,4 +1,4 @@
-"""Short forms that the sections of the page share."""
+"""This module holds the short phrases that the sections of the page share."""
 
 from collections.abc import Iterable, Sequence
 

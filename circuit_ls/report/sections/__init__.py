@@ -1,1 +1,1 @@
-"""The sections of a hardware report."""
+"""This package writes the sections of a hardware report."""

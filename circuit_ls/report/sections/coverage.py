@@ -1,4 +1,4 @@
-"""How much of each step has no rule. The engine runs only a plan that has none of that, so it stands first."""
+"""This module reports how much of each step has no rule. That comes first, as the engine cannot run such a plan."""
 
 from collections.abc import Sequence
 

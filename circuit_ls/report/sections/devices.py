@@ -1,4 +1,4 @@
-"""The model's expected speed and fit on every device, under one load."""
+"""This module reports the model's expected speed and fit on every device, under one load."""
 
 from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.assessment import Load

@@ -1,4 +1,4 @@
-"""Times and memory: the roofline estimates, the routes' arms, the memory fit and the per-row loops."""
+"""This module reports the engine's figures: roofline estimates, runtime routes, memory fit and per-row loops."""
 
 from collections.abc import Iterable
 

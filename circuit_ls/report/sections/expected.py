@@ -1,4 +1,4 @@
-"""Our figures beside the engine's: the expected time of each step, and how many sequences fit."""
+"""This module reports our own figures: the expected time of each step, and how many sequences fit."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What a report was made from."""
+"""This module reports what a report was made from."""
 
 import shlex
 
@@ -14,7 +14,7 @@ from circuit_ls.report.figures import shortest
 
 
 def command(given: Deployment) -> str:
-    """It holds no path, so that a report is the same on every machine."""
+    """Returns the command that writes the report. It holds no path, so a report is the same on every machine."""
     checkpoint = "PATH" if given.model.only_by_path else given.model.label
     flags = ["--checkpoint", checkpoint, "--hardware", given.device.id, "--precision", given.model.precision]
     return f"circuit-ls plan {shlex.join(flags)}"

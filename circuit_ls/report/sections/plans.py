@@ -1,4 +1,4 @@
-"""What runs where: the fused plan, the gap reports, and the kernels that the device lacks."""
+"""This module reports what runs where: the fused plan, the gap reports, and the kernels that the device lacks."""
 
 from circuit_ls.planner.cost.gap_report import GapRow, share_of
 from circuit_ls.planner.fusion.grouping import is_placeholder, runs_on

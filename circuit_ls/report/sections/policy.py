@@ -1,4 +1,4 @@
-"""The tensor-core policy, and the plans' standing under it."""
+"""This module reports the tensor-core policy, and whether the plans meet it."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""How a recipe's devices share the model, and where their plans differ."""
+"""This module reports how a recipe's devices share the model, and where their plans differ."""
 
 from collections.abc import Sequence
 
@@ -64,7 +64,7 @@ def _group(split: Split) -> str:
 
 
 def _slices(deployment: Deployment, ranks: Sequence[str]) -> list[Block]:
-    """A marked dim stays whole in a rank's graph, so it has no row."""
+    """Returns the table of each rank's share of each dim. A marked dim stays whole, so it has no row."""
     rows = [
         [name, str(split.whole), *(str(split.size_on(rank)) for rank in range(deployment.ranks))]
         for name, split in sorted(deployment.splits.items())
@@ -92,7 +92,7 @@ def _groups(sites: Sequence[SiteGroups]) -> Inline:
 
 
 def _uncovered(runs: Sequence[RankPlans]) -> list[Block]:
-    """The whole model's plans have no collectives, so no other section would show that one lacks a rule."""
+    """Names the sites of the ranks that lack a rule. No other section would show a collective that lacks one."""
     sites = sorted({site for each in runs for site in each.uncovered_sites})
     lead = "The engine cannot run these ranks, because no rule covers "
     return [paragraph(lead, *joined(", ", map(Code, sites)), ".")] if sites else []

@@ -1,4 +1,4 @@
-"""The protocol's side of planning: commands and lenses. `background` does the work."""
+"""This package offers planning through the protocol, as commands and lenses. `background` does the work."""
 
 from circuit_ls.server.core import Server
 from circuit_ls.server.planning import commands, lenses

@@ -1,4 +1,4 @@
-"""The commands that plan. docs/protocol.md has their options and results."""
+"""This module defines the commands that plan. docs/protocol.md has their options and results."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Hands a drafted rule or recipe to the client as an edit. The server itself writes no file of the project."""
+"""This module hands a drafted rule or recipe to the client as an edit. The server never writes a project's file."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 async def present_draft(
     server: Server, checkout: Checkout, buffers: Mapping[str, str], draft: Drafted, apply: bool
 ) -> dict[str, object]:
-    """`buffers` are those that it was drafted from."""
+    """Returns a draft as a command's result, and applies it if asked to. It was drafted from `buffers`."""
     if checkout.reread(draft.changes):
         server.changed(checkout)
     if edited := [path for path in draft.changes if buffers.get(path) != checkout.buffers.get(path)]:
@@ -45,7 +45,7 @@ def _workspace_edit(file: OpenFile, draft: Drafted) -> types.WorkspaceEdit:
 
 
 def _first_todo(file: OpenFile, draft: Drafted) -> types.Location:
-    """In the text as it is after the edit. With no `TODO`, where the new entry begins."""
+    """Returns where the draft's first `TODO` will be after the edit, or where the entry begins if it has none."""
     start, _, entry = min(draft.changes[draft.path])
     lead = entry[: entry.find("TODO")] if "TODO" in entry else entry[: len(entry) - len(entry.lstrip())]
     before = file.lines().text[:start] + lead

@@ -1,4 +1,4 @@
-"""The one optional object that every command takes."""
+"""This module parses the one optional object that every command takes."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ class Options(NamedTuple):
 
 
 def options_from(arguments: Sequence[object] | None) -> Options:
-    """Unknown fields and further arguments are passed over, as a newer client may send them."""
+    """Reads a command's options. It ignores unknown fields and further arguments, which a newer client may send."""
     stated = arguments[0] if arguments else None
     # An empty Lua table arrives as a list.
     if stated is None or stated == []:

@@ -1,4 +1,4 @@
-"""Shows a request's progress in the editor, and lets the user cancel it there."""
+"""This module shows a request's progress in the editor, and lets the user cancel it there."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 1.0
 async def progress(
     server: Server, title: str, token: types.ProgressToken | None
 ) -> AsyncIterator[Callable[[Progress], None]]:
-    """`token` is the client's own, if it sent one."""
+    """Yields a function that reports progress. `token` is the client's own, if it sent one."""
     bar, request = server.work_done_progress, asyncio.current_task()
     shown = await _new_token(server) if token is None else token
     if shown is None or request is None:
