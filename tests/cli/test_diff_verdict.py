@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from circuit_ls.report.impact.page import impact_markdown
 from tests.cli.running import run
 from tests.history import committed, edit_entry, git
 from tests.needs import REPOSITORY
+from tests.planner import toy
 from tests.project.test_newer import SOURCE, struct
 
 FUSIONS = "kernels/hopper/common/FUSIONS.toml"
@@ -22,6 +24,8 @@ REAL_FUSIONS = "kernels/gb10/common/FUSIONS.toml"
 RULES = (REPOSITORY / FUSIONS).read_text()
 EXAMPLE = Project(DiskFiles(REPOSITORY))  # its memo is shared by the examples of the property
 RULE_IDS = re.findall(r'\[\[rule\]\]\nid = "(\w+)"', RULES)
+# No other rule takes the op at these rules' sites.
+SOLE_RULES = {"argmax": "head.argmax", "final_norm": "head.final_norm", "embed_copy": "embed.embed"}
 
 
 @pytest.fixture
@@ -122,18 +126,41 @@ def test_a_shallow_clone_is_told_what_to_fetch(root, tmp_path):
 
 
 @settings(max_examples=12)
-@given(st.lists(st.sampled_from(RULE_IDS), min_size=1, max_size=3))
-def test_deleting_a_rule_that_leaves_a_placeholder_never_reads_as_a_gain(rule_ids):
+@given(st.sampled_from(list(SOLE_RULES)), st.lists(st.sampled_from(RULE_IDS), max_size=2))
+def test_deleting_a_rule_that_leaves_a_placeholder_never_reads_as_a_gain(sole, others):
     base = DiskFiles(REPOSITORY)
-    project = Project(MemoryFiles({FUSIONS: without(RULES, *rule_ids)}, base), EXAMPLE)
+    project = Project(MemoryFiles({FUSIONS: without(RULES, sole, *others)}, base), EXAMPLE)
     impact = compare_with_base(project, base, "HEAD", lambda *_: None)
-    harmed = [change for change in impact.changes if change.after.uncovered_share > change.before.uncovered_share]
-    if harmed:
-        verdict, *sections = impact_markdown(impact, "HEAD").split("\n### ")
-        assert verdict.startswith("**Harmful") and "lost coverage" in verdict
-        assert all(change.lost_sites and change.slower_us == 0 for change in harmed)
-        for section in (each for each in sections if "→ no rule" in each):
-            assert not re.search(r"(time|launches|bytes) -|\(-", section)
+    verdict, *sections = impact_markdown(impact, "HEAD").split("\n### ")
+    assert verdict.startswith("**Harmful") and "lost coverage" in verdict
+    assert any(change.lost_sites.get(SOLE_RULES[sole]) == (sole,) for change in impact.changes)
+    assert {change.slower_us for change in impact.changes if SOLE_RULES[sole] in change.lost_sites} == {0}
+    # The uncovered share is the only figure of such a plan. It can fall, if the other sites have become slower.
+    lost = [each for each in sections if "→ no rule" in each]
+    assert lost and not re.search(r"(time|launches|bytes) [-+|]", "".join(lost))
+
+
+def test_fewer_sequences_that_fit_are_harm(root):
+    edit_entry(root / "kernels/DEVICES.toml", "b200", "usable_fraction = 0.9", "usable_fraction = 0.8")
+    assert re.match(r"\*\*Harmful against `HEAD`: fewer sequences fit in \d+ cases", run("diff", "--root", root).out)
+
+
+def mixed_layers(*weights, layers):
+    """The projection has other weights in each of the first two layers, and a rule for each of `weights`."""
+    formats = {"layers.0.*": "bf16", "layers.1.*": "fp8/channel", "*": "nvfp4/g16"}
+    linear = [{"match": match, "weight": weight, "activation": "bf16"} for match, weight in formats.items()]
+    table = tomlkit.dumps({"schema": 1, "checkpoint": toy.CHECKPOINT, "tier": "toy", "linear": linear})
+    rules = [toy.rule(f"up_{n}", toy.element("linear:gate_up", weight=weight)) for n, weight in enumerate(weights)]
+    return MemoryFiles(toy.texts(rules, layers=layers, files={"kernels/circuits/precision/toy.toml": table}))
+
+
+@pytest.mark.parametrize(
+    ("weights", "layers", "lost"), [(["bf16"], 3, {"b.up"}), (["bf16", "fp8/channel"], 4, set())], ids=["rule", "layer"]
+)
+def test_a_site_is_lost_if_fewer_layers_have_a_rule_but_not_if_there_are_more_layers(weights, layers, lost):
+    base = mixed_layers("bf16", "fp8/channel", layers=3)
+    impact = compare_with_base(Project(mixed_layers(*weights, layers=layers)), base, "HEAD", lambda *_: None)
+    assert {frozenset(change.lost_sites) for change in impact.changes} == {frozenset(lost)}
 
 
 @pytest.mark.parametrize("edit", ["misspelt kernel", "deleted rule"])

@@ -96,3 +96,9 @@ def test_a_diff_is_only_printed(project, tmp_path, capsys):
     mark = "\n\\ No newline at end of file\n"
     assert capsys.readouterr().out == f"--- a/b.toml\n+++ b/b.toml\n@@ -1 +1 @@\n-b = 1{mark}+b = 2{mark}"
     assert on_disk(tmp_path) == OLD
+
+
+def test_a_file_with_a_hard_link_can_get_shorter(project, tmp_path):
+    (tmp_path / "hard").hardlink_to(tmp_path / "b.toml")
+    write_texts(project, tmp_path, {"b.toml": "b=1"})
+    assert on_disk(tmp_path) == {**OLD, "b.toml": "b=1", "hard": "b=1"}

@@ -3,7 +3,11 @@
 import pytest
 
 from circuit_ls.formats.time_constants import FITTED
+from circuit_ls.planner.cost.rates import Exchange, GroupWork, rates_of
 from circuit_ls.planner.runs import Run
+from circuit_ls.project.snapshot import Project
+from tests.model.example import EXAMPLE, RECIPE
+from tests.planner.deployments import chosen
 from tests.planner.toy import DECODE, DEVICE, HIDDEN, Toy, element, family, rule
 
 ROW = 2 * HIDDEN  # bytes
@@ -99,3 +103,20 @@ def test_the_uncovered_share_is_that_of_the_placeholders_in_the_roofline():
     assert result.roofline.uncovered_share == pytest.approx(1 - next(row.share for row in result.gaps if row.rule))
     assert 0 < result.roofline.uncovered_share < 0.1
     assert toy().result().roofline.uncovered_share == 1
+
+
+@pytest.mark.parametrize(("op", "sent"), [("all_gather", 3000), ("all_reduce", 6000)])
+def test_a_ring_sends_the_other_ranks_parts_once_to_gather_and_twice_to_reduce(op, sent):
+    constants = {"circuit-ls.toml": "[expected_time.gpu]\nlink_efficiency = 1\ncollective_us = 5\n"}
+    project = toy(devices=[FAST | {"pcie_gbps": 2}], files=constants).project  # This is 1000 bytes a microsecond.
+    work = GroupWork(0, (), 0, (Exchange(op, ranks=4, payload=4000, calls=1),))
+    assert rates_of(project, project.devices[0]).time_us(work) == pytest.approx(5 + sent / 1000)
+
+
+@pytest.mark.parametrize("context", [100, 4096])
+def test_a_prefill_attends_to_half_of_its_rows_whatever_the_context(context):
+    deployment = chosen(Project(EXAMPLE), RECIPE, "h100-sxm")
+    expected = deployment.cost(deployment.plan(Run("prefill", 64)), context).expected
+    works = {sites: work for (sites, _), (_, work) in zip(expected.by_sites, expected.works, strict=True)}
+    # A row and a position take two products, each of two FLOPs for every value of the 32 heads of 128.
+    assert works["attn.attend",].flops == (("bf16", 64 * 32 * 2 * 2 * 32 * 128),)

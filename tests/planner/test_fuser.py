@@ -245,3 +245,19 @@ def test_a_chain_may_form_only_once_an_earlier_one_of_its_rule_has():
     ]
     pattern = [element("rope", keep=True), element("residual_add", keep=True), "blend"]
     assert set(Toy([rule("r", *pattern)], nodes=nodes).groups()) == {"r b [a,both,first]", "r b [b,own,second]"}
+
+
+def test_of_the_groups_that_are_ready_the_earliest_is_launched_first():
+    """The fused group starts first but must wait for `c`, so the groups have to be sorted."""
+    middle = [node(name, "rope", "x") for name in "abc"]
+    nodes = [node("act", "silu_mul", "x"), *middle, node("add", "residual_add", "act", "c")]
+    text = Toy([rule("r", "silu_mul", "residual_add")], nodes=nodes, outputs=["a", "b"], layers=1).text()
+    launched = [line.split()[2] for line in text.splitlines() if line.startswith("g0")]
+    assert launched == ["[embed]", "[a]", "[b]", "[c]", "[act,add]", "[last]"]
+
+
+def test_a_conflict_that_a_refused_rule_caused_refuses_no_other_rule():
+    writer = rule("writer", element("linear:gate_up", input="f32", writes="f32"))
+    toy = Toy([*COVER, writer, rule("reader", element("silu_mul", input="bf16"))])
+    assert [refusal.rule for refusal in toy.refusals()] == ["writer"]
+    assert toy.groups()["reader b [act]"] == 2

@@ -1,4 +1,4 @@
-"""Plan texts and the engine's figures, against files in `__snapshots__`.
+"""Plan texts, the engine's figures and our expected times, against files in `__snapshots__`.
 
 A change here changes what users see. If it is meant, run `pytest tests/snapshots --snapshot-update` and read the diff.
 """
@@ -27,6 +27,14 @@ REPORTS = [
     "example/moe-mixed b200",
     "example/dense-8b gb300 --precision declared",
 ]
+RUNS = [
+    "example/dense-8b-speculative h100-sxm --mode prefill --rows 512",
+    "example/dense-8b-speculative b200 --mode verify_batch --row-table 4x3",
+]
+ESTIMATES = [
+    "example/dense-70b-fp8 h100-sxm --tp 1,2,4",
+    "example/moe-mixed b200 --tp 1,2 --prompt 1024 --output 256",
+]
 PLANS = [
     "test/plain fp8 --mode decode",
     "test/plain fp8 --mode multi_seq --rows 128",
@@ -46,10 +54,10 @@ class TextFile(SingleFileSnapshotExtension):
     file_extension = "txt"
 
 
-def planned(case, format):
+def planned(case, format, command="plan"):
     model, device, *flags = case.split()
     root = ROOTS[model.partition("/")[0]]
-    ran = run("plan", "--root", root, "--checkpoint", model, "--hardware", device, "--format", format, *flags)
+    ran = run(command, "--root", root, "--checkpoint", model, "--hardware", device, "--format", format, *flags)
     assert ran.status == 0, ran.err
     return ran.out
 
@@ -80,6 +88,8 @@ def run_figures(result):
     counts = "digest groups placeholders launches copies fused_edges materialized_edges materialized_bytes"
     yield line("plan", result["plan"], counts)
     yield line("step", result["step"], "time_ms tokens_per_second")
+    yield line("expected", result["expected"], "time_ms")
+    yield from (line("group", row, "sites rule launches time_ms") for row in result["expected"]["groups"])
     for gap in result["step"]["gaps"]:
         yield line("site", gap, "site nodes time_ms bytes flops peak class family rule")
     yield from (line("fallback", row, "layer_kind added_ms sites rules") for row in result["step"]["fallbacks"])
@@ -97,6 +107,19 @@ def without_middle_layers(text):
 def test_figures(case, snapshot):
     text = "\n".join(figures(json.loads(planned(case, "json")))) + "\n"
     assert text == snapshot(extension_class=TextFile)
+
+
+@pytest.mark.parametrize("case", RUNS, ids=case_name)
+def test_run(case, snapshot):
+    (result,) = json.loads(planned(case, "json"))["runs"]
+    assert "\n".join(run_figures(result)) + "\n" == snapshot(extension_class=TextFile)
+
+
+@pytest.mark.parametrize("case", ESTIMATES, ids=case_name)
+def test_estimate(case, snapshot):
+    fields = "tp concurrency roofline_ms expected_ms tokens_per_second weight_bytes most_sequences"
+    rows = json.loads(planned(case, "json", "estimate"))["rows"]
+    assert "".join(f"{line(row['device'], row, fields)}\n" for row in rows) == snapshot(extension_class=TextFile)
 
 
 @pytest.mark.parametrize("case", PLANS, ids=case_name)
