@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from circuit_ls.background.tasks import Page
 from circuit_ls.errors import UserError
-from circuit_ls.project.places import FaultError
+from circuit_ls.project.places import FindingsError
 from circuit_ls.report.document import Block, Bullets, Code, Document, Inline, Paragraph, Ref, Span, prose, text_of
 from circuit_ls.report.markdown import render_markdown
 
@@ -18,8 +18,8 @@ def failure_page(title: str, error: UserError, with_blocks: bool) -> Page:
     """The message's first line is a paragraph, and its other lines are a list."""
     first, *others = map(prose, str(error).split("\n"))
     document = Document([title], [Paragraph(first), Bullets(others)] if others else [Paragraph(first)], [])
-    problems = error.findings if isinstance(error, FaultError) else ()
-    return page_of(document, with_blocks)._replace(failure=str(error), problems=problems)
+    problems = error.findings if isinstance(error, FindingsError) else ()
+    return page_of(document, with_blocks)._replace(failure=str(error), problems=problems, positions=error.positions)
 
 
 def _spans(document: Document) -> Iterator[Span]:

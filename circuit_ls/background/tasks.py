@@ -1,4 +1,4 @@
-"""What a worker can be asked, and what it answers. The server imports this, so it must not import the planner."""
+"""This defines the tasks of a worker and its answers. The server imports it, so it must not import the planner."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 from circuit_ls.background.fingerprints import Digests
 from circuit_ls.background.options import PageOptions, Target
+from circuit_ls.errors import Position
 from circuit_ls.formats.config import Levels
 from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.ide.plans.stages import Stage
@@ -31,11 +32,12 @@ class Targets(NamedTuple):
 
 
 class Page(NamedTuple):
-    """A text for the user, and its copies in the cache folder."""
+    """A page is a text for the user, with its copies in the cache folder."""
 
     markdown: str
     failure: str | None = None  # why there is no result, as plain text
     problems: tuple[Finding, ...] = ()
+    positions: tuple[Position, ...] = ()  # These are the positions that `failure` names.
     blocks: list[object] | None = None  # the same text, as JSON values
     names: tuple[tuple[str, str], ...] = ()  # the kind and id of each entry that it names
     html: str | None = None
@@ -55,7 +57,7 @@ class Drafted(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """News: how far a task has come."""
+    """This event says how far a task has come."""
 
     done: int
     total: int
@@ -63,7 +65,7 @@ class Progress(NamedTuple):
 
 
 class Planned(NamedTuple):
-    """News: a stage, with what it was planned from."""
+    """This event carries a stage, with what it was planned from."""
 
     stage: Stage
     definitions: Digests
@@ -83,7 +85,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Task(Generic[Result]):
-    """Its last news are the `Fingerprints` of what it read."""
+    """A task is work for a worker. Its last event is the `Fingerprints` of what it read."""
 
     gives_way: ClassVar[bool] = False  # to other tasks, which interrupt it
     subject: Subject
@@ -132,7 +134,7 @@ class DraftRecipe(Task[Drafted]):
 
 @dataclass(frozen=True)
 class PlanProject(Task[None]):
-    """Each stage comes as `Planned` news, marked with this `generation`."""
+    """This plans the project. Each stage comes back as a `Planned` event, marked with this `generation`."""
 
     gives_way = True
     generation: int
@@ -151,6 +153,6 @@ class Recheck(Task[bool]):
 
 @dataclass(frozen=True)
 class ReportModel(Task["list[Cell]"]):
-    """One model's row of the matrix."""
+    """This task makes one model's row of the matrix."""
 
     model: ModelRef

@@ -9,7 +9,6 @@ from circuit_ls.formats.circuits.names import (
     CIRCUIT_NAME,
     DIM_NAME,
     INSTANCES_PATH,
-    MODEL_CHECKS,
     PLAN_NAME,
     RECIPE,
     SCHEMA,
@@ -114,7 +113,6 @@ RECIPES = Format(
     INSTANCES_PATH,
     Shape("INSTANCES.toml", [SCHEMA, Key("instance", ListOf(_INSTANCE), "A recipe: one way to serve a checkpoint.")]),
     {"instance": dict},
-    checked_by=MODEL_CHECKS,
 )
 
 

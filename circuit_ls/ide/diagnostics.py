@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from circuit_ls.formats.catalog import REGISTRIES
+from circuit_ls.formats.catalog import REGISTRIES, format_of
+from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
 from circuit_ls.formats.config import leveled
 from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.schema.codes import TOO_MANY_FINDINGS
@@ -20,11 +21,18 @@ def is_registry(path: str) -> bool:
     return path.rpartition("/")[2] in REGISTRIES
 
 
+def all_findings(project: Project, path: str, errors_only: bool = False, quick: bool = False) -> list[Finding]:
+    """Returns `file_findings`, including those of the checks that build models, which `project` cannot import."""
+    if format_of(path) in CIRCUIT_FORMATS:
+        import circuit_ls.model.checks  # noqa: F401 (It registers its checks, and is too slow to import for a registry.)
+    return file_findings(project, path, errors_only, quick)
+
+
 def findings_in(project: Project, path: str, planned: Iterable[Finding] = (), quick: bool = False) -> list[Finding]:
     """Returns a file's findings, with the `planned` ones, in text order and at the severities that the user set."""
     if path == CONFIG_PATH:
         all_codes()
-    shown = leveled((*file_findings(project, path, quick=quick), *planned), project.levels)
+    shown = leveled((*all_findings(project, path, quick=quick), *planned), project.levels)
     if len(shown) > MAX_FINDINGS_PER_FILE:
         message = f"this file has more findings than the limit; the first {MAX_FINDINGS_PER_FILE} are shown"
         shown.sort(key=lambda each: (_SEVERITY_ORDER.index(each.severity), each.place))

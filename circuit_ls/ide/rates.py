@@ -36,7 +36,7 @@ def figure(table: View, key: str) -> float | None:
         return None
     # The parser keeps the `3` of `3,350` or `3 350` and reports the rest, so such a number cannot be trusted.
     rest = range(node.end, line_end(table.checker.text, node.end))
-    is_cut_short = any(fault.code is TOML_SYNTAX and fault.span.start in rest for fault in table.checker.faults)
+    is_cut_short = any(fault.code == TOML_SYNTAX.name and fault.place.start in rest for fault in table.checker.faults)
     return None if is_cut_short else float(node.value)
 
 

@@ -15,6 +15,7 @@ from circuit_ls.ide import markup
 from circuit_ls.ide.classes import class_for, classes_sharing
 from circuit_ls.ide.cursor_context import CursorContext, Mention
 from circuit_ls.ide.described import kinds_in
+from circuit_ls.ide.diagnostics import all_findings
 from circuit_ls.ide.edits import Changes, changed_texts, merged, with_changes
 from circuit_ls.ide.file_links import FileLinks
 from circuit_ls.ide.index import audit_mentions, described_paths, mentions_in, mentions_of, scope_of
@@ -24,7 +25,7 @@ from circuit_ls.ide.renaming.circuits import CIRCUIT_KINDS, refuse_another_model
 from circuit_ls.ide.renaming.kernels import expected_absent_changes, refuse_another_build
 from circuit_ls.ide.renaming.rule_order import refuse_another_order
 from circuit_ls.project.files import UnreadableFileError
-from circuit_ls.project.findings import checked_paths, file_findings
+from circuit_ls.project.findings import checked_paths
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, apply
 from circuit_ls.syntax.nodes import Span
@@ -168,7 +169,7 @@ def _refuse_new_errors(project: Project, changes: Changes) -> None:
     renamed = with_changes(project, changes)
     for path in checked_paths(project):
         before, after = (
-            [each for each in file_findings(version, path, errors_only=True) if each.severity == "error"]
+            [each for each in all_findings(version, path, errors_only=True) if each.severity == "error"]
             for version in (project, renamed)
         )
         added = Counter(each.code for each in after) - Counter(each.code for each in before)
@@ -210,11 +211,11 @@ def _refuse_hidden_mentions(
         faults = [
             fault
             for fault in part.checked.faults
-            if fault.code.name in _HIDING_CODES or (is_read_by_a_check and fault.code.severity == "error")
+            if fault.code in _HIDING_CODES or (is_read_by_a_check and fault.severity == "error")
         ]
         is_unread = part is context.part and all(each.symbol != symbol for each in mentions)
         if faults and (is_unread or pattern.search(_besides(part, symbol))):
-            place = markup.where(context.project, part.place(faults[0].span)).text
+            place = markup.where(context.project, part.place(faults[0].place)).text
             raise RenameError(f"fix the error at {place} first: it may hide a mention of {quote(symbol.name)}")
 
 

@@ -8,10 +8,10 @@ from circuit_ls.errors import RefusedError
 from circuit_ls.formats.circuits import codes
 from circuit_ls.formats.circuits.circuits import Circuit
 from circuit_ls.formats.circuits.expressions import MAX_INTEGER, ROWS, Expression, ExpressionError
-from circuit_ls.formats.circuits.located import Located, refusal
 from circuit_ls.formats.circuits.nodes import NodeTemplate, Output, fits_on_edge
 from circuit_ls.formats.circuits.states import StateTemplate, access_fault
 from circuit_ls.formats.ops import OPS
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.spellings import PLAIN_FORMATS
 from circuit_ls.model.graph import BORROW, Block, Edge, Graph, Layers, Node, State
@@ -24,7 +24,10 @@ _STATIC_SCALE = "fp8/tensor"
 
 
 class Blueprint(NamedTuple):
-    """All that a graph depends on. Building raises FaultError if the circuit is to blame, else MisfitError."""
+    """A blueprint holds all that a graph depends on.
+
+    Building it raises UnplacedError if the circuit is the cause, and MisfitError if the model is.
+    """
 
     circuit: Circuit
     layer_kinds: tuple[str, ...]
@@ -47,7 +50,7 @@ def graph_from(blueprint: Blueprint, new_builder: Callable[[], "GraphBuilder"]) 
 
 @dataclass(slots=True, eq=False)
 class OpenEdge:
-    """An edge that can still gain readers."""
+    """This is an edge that can still gain readers."""
 
     id: str
     format: str
@@ -102,7 +105,7 @@ class GraphBuilder:
         return self._finished()
 
     def stream_traits(self) -> object:
-        """All that a block can tell about the stream."""
+        """Returns all that a block can tell about the stream."""
         return self.stream and (self.stream.format, self.stream.width)
 
     def add_block(self, placement: Placement) -> None:
@@ -112,7 +115,7 @@ class GraphBuilder:
         if template.stream_in is not None:
             if self.stream is None:
                 message = f"{quote(placement.prefix)} reads the stream, but no block before it has a `stream_out`"
-                raise refusal(template.at.child("stream_in").problem(codes.LAYOUT, message))
+                raise refusal(template.at.child("stream_in").finding(codes.LAYOUT, message))
             self.names[template.stream_in], stream_in = self.stream, self.stream.index
         for state in template.states:
             self.add_state(state)
@@ -132,7 +135,7 @@ class GraphBuilder:
         self._blocks.append(Block(template.name, placement.layer, placement.section, nodes, stream_in, stream_out))
 
     def leaving(self, name: str) -> OpenEdge:
-        """The edge that a block hands on under this name."""
+        """Returns the edge that a block hands on under this name."""
         return self.names[name]
 
     def add_state(self, state: StateTemplate) -> None:
@@ -188,7 +191,7 @@ class GraphBuilder:
         weight: str | None = None,
         params: Mapping[str, str] | None = None,
         states: tuple[tuple[int, str], ...] = (),
-        at: Located | None = None,
+        at: KeyPath | None = None,
     ) -> None:
         """Adds a node and its outputs to the graph."""
         index = len(self._nodes)
@@ -224,13 +227,13 @@ class GraphBuilder:
         accesses = [pair for node in self._nodes[first_node:] for pair in node.states if pair[1] != BORROW]
         for index, state in enumerate(self.placement.template.states, first_state):
             if fault := access_fault(state.kind, [access for used, access in accesses if used == index]):
-                raise refusal(state.at.child("id").problem(codes.STATE, fault))
+                raise refusal(state.at.child("id").finding(codes.STATE, fault))
 
     def check_edges_are_read(self) -> None:
         for edge in self._edges:
             if not (edge.consumers or edge.is_output):
                 message = f"nothing reads {quote(edge.id)}; read it, or list it in the block's `outputs`"
-                raise refusal(edge.output.at.child("edge").problem(codes.WIRING, message))
+                raise refusal(edge.output.at.child("edge").finding(codes.WIRING, message))
 
     def _finished(self) -> Layers:
         self.check_edges_are_read()
@@ -238,7 +241,7 @@ class GraphBuilder:
         return Layers(tuple(self._nodes), edges, tuple(self._blocks), tuple(self._states))
 
     def _formats(self, placement: Placement) -> list[object]:
-        """Of the block's weights. Outside a layer they follow from its template, and `{L}` is a fault."""
+        """Returns the formats of the block's weights. Outside a layer they follow from its template alone."""
         template, _, module, _, _ = placement
         if module is None:
             return [None]
@@ -267,7 +270,7 @@ class GraphBuilder:
         if (edge.format, edge.width) != (output.format, width):
             change = f"{edge.format}, {edge.width} wide, into {output.format}, {width} wide"
             message = f"{quote(node.id)} cannot be left out, because it turns {change}"
-            raise refusal(node.at.child("when").problem(codes.WIRING, message))
+            raise refusal(node.at.child("when").finding(codes.WIRING, message))
 
     def _params_of(self, node: NodeTemplate) -> Mapping[str, str]:
         if id(node) not in self._params:
@@ -281,14 +284,14 @@ class GraphBuilder:
             accesses.append((named, BORROW))
         return tuple(accesses)
 
-    def _size(self, expression: Expression, at: Located) -> int:
-        """At one row."""
+    def _size(self, expression: Expression, at: KeyPath) -> int:
+        """Returns the value of a size expression at one row."""
         if expression.text not in self._sizes:
             self._sizes[expression.text] = size_of(expression, self.dims, at)
         return self._sizes[expression.text]
 
     def _in_format(self, edge: OpenEdge, wanted: str, reader: NodeTemplate, module: str) -> OpenEdge:
-        """The edge that gives a weight op its input in the wanted format."""
+        """Returns the edge that gives a weight op its input in the wanted format."""
         if edge.format == wanted:
             return edge
         if (
@@ -306,7 +309,7 @@ class GraphBuilder:
             return self._quantized[edge, wanted]
         message = f"{quote(module)} reads {wanted}, which cannot be made from the {edge.format} of {quote(edge.id)}"
         if wanted == UNQUANTIZED.activation:
-            raise refusal(reader.at.items("in")[0].problem(codes.EDGE_FORMAT, message))
+            raise refusal(reader.at.items("in")[0].finding(codes.EDGE_FORMAT, message))
         raise MisfitError("precision", message, first_expert(module), at=reader.at)
 
     def _quantize(self, edge: OpenEdge, format: str, stem: str, binding: tuple[str, ...]) -> OpenEdge:
@@ -319,11 +322,11 @@ class GraphBuilder:
         for position, edge in enumerate(inputs):
             if edge.format not in PLAIN_FORMATS:
                 message = f"`{node.op}` has no weight, so it reads only `bf16`, `f32` or `i32`, not `{edge.format}`"
-                raise refusal(node.at.items("in")[position].problem(codes.EDGE_FORMAT, message))
+                raise refusal(node.at.items("in")[position].finding(codes.EDGE_FORMAT, message))
 
 
-def size_of(expression: Expression, dims: Mapping[str, int], at: Located) -> int:
-    """At one row."""
+def size_of(expression: Expression, dims: Mapping[str, int], at: KeyPath) -> int:
+    """Returns the value of a size expression at one row."""
     try:
         return expression.evaluate({**dims, ROWS: 1})
     except ExpressionError as error:

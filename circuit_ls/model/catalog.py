@@ -1,9 +1,9 @@
-"""A project's models: its recipes, then the checkpoints whose configs it holds."""
+"""Lists a project's models: its recipes, and then the checkpoints whose configs it holds."""
 
 from typing import NamedTuple
 
-from circuit_ls.formats.circuits.located import Located
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
+from circuit_ls.formats.schema.key_paths import KeyPath
 from circuit_ls.model.checkpoint.locate import checkpoint_folders
 from circuit_ls.model.circuits import circuits_root
 from circuit_ls.model.model import ModelRef
@@ -34,29 +34,29 @@ def list_models(project: Project) -> tuple[ModelRef, ...]:
 
 
 def checkpoints_without_recipe(project: Project) -> list[str]:
-    """Of those whose config.json the checkout has."""
+    """Returns the checkpoints whose config.json the checkout has, and that no recipe serves."""
     served = {names.checkpoint for names in recipe_names(project)}
     return [name for name in checkpoint_folders(project) if name not in served]
 
 
-def may_hide_recipe(project: Project) -> bool:
-    """Whether a fault in INSTANCES.toml may keep a recipe out of `list_models`."""
+def knows_all_recipes(project: Project) -> bool:
+    """Returns false while an error in INSTANCES.toml may keep a recipe out of `list_models`."""
     document = project.document(INSTANCES_PATH)
-    return bool(document and not (document.is_well_formed and all(names.recipe for names in recipe_names(project))))
+    return document is None or document.knows_all("instance")
 
 
-def recipe_entries(project: Project) -> list[Located]:
-    """The items of INSTANCES.toml, broken ones included."""
+def recipe_entries(project: Project) -> list[KeyPath]:
+    """Returns the items of INSTANCES.toml, including the broken ones."""
     file = contents(project, INSTANCES_PATH)
     return file.at.items("instance") if file and isinstance(file.at.value.get("instance"), list) else []
 
 
 @memoized
 def recipe_names(project: Project) -> tuple[RecipeNames, ...]:
-    """For each of `recipe_entries`."""
+    """Returns the names in each of `recipe_entries`."""
     return tuple(RecipeNames(*(_name(at, key) for key in RecipeNames._fields)) for at in recipe_entries(project))
 
 
-def _name(recipe: Located, key: str) -> str | None:
+def _name(recipe: KeyPath, key: str) -> str | None:
     value = recipe.value.get(key) if isinstance(recipe.value, dict) else None
     return value if isinstance(value, str) and value.strip() else None

@@ -6,17 +6,27 @@ from itertools import chain
 from circuit_ls.formats.circuits import codes
 from circuit_ls.formats.circuits.circuits import CIRCUIT, Circuit
 from circuit_ls.formats.circuits.expressions import ROWS
-from circuit_ls.formats.circuits.located import Broken, Located, Problem, refusal
 from circuit_ls.formats.circuits.names import CIRCUITS
 from circuit_ls.formats.circuits.parallel import parallel_dim
 from circuit_ls.formats.circuits.templates import LIBRARY, Template, template
 from circuit_ls.formats.schema.document import Format
+from circuit_ls.formats.schema.findings import Finding, Place
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import quote
-from circuit_ls.project.contents import BUILT_IN, Contents, contents, file_names, file_path, root_of, sound_contents
+from circuit_ls.project.contents import (
+    BUILT_IN,
+    Contents,
+    contents,
+    file_names,
+    file_path,
+    own_errors,
+    root_of,
+    valid_contents,
+)
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
-_DimUses = Iterator[tuple[Located, list[str]]]
+_DimUses = Iterator[tuple[KeyPath, list[str]]]
 
 
 BUILT_IN_NOTE = f"This checkout has no circuit in {CIRCUITS}/, so the plan uses the built-in circuits of circuit-ls."
@@ -27,16 +37,16 @@ def circuits_root(project: Project) -> str:
     return "" if file_names(project, CIRCUIT, "") else BUILT_IN
 
 
-def named_file(project: Project, format_: Format, name: Located, root: str = "") -> Contents:
-    """The file that a value names. It is refused if it is absent, or has an error that spoils all of it."""
+def named_file(project: Project, format_: Format, name: KeyPath, root: str = "") -> Contents:
+    """Returns the file that a value names. Raises if it is absent, or has an error that spoils all of it."""
     known, path = file_names(project, format_, root), file_path(format_, name.value, root)
     file = contents(project, path) if name.value in known else None
     if file is None:
         raise refusal(name.unknown(codes.FILE_NOT_FOUND, f"there is no {quote(path)}", known))
     if is_foreign(file, format_):
-        raise refusal(name.problem(codes.FILE_NOT_FOUND, f"{quote(path)} has none of the keys of a circuit"))
-    if errors := file.errors():
-        raise refusal(*errors)
+        raise refusal(name.finding(codes.FILE_NOT_FOUND, f"{quote(path)} has none of the keys of a circuit"))
+    if file.is_broken():
+        raise refusal(*own_errors(project, path))
     return file
 
 
@@ -44,24 +54,24 @@ def is_foreign(file: Contents, format_: Format) -> bool:
     return bool(format_.marks) and not any(map(file.at.has, format_.marks))
 
 
-def named_circuit(project: Project, arch: Located) -> Circuit:
-    """The circuit that a recipe or a config map names."""
+def named_circuit(project: Project, arch: KeyPath) -> Circuit:
+    """Returns the circuit that a recipe or a config map names."""
     root = root_of(arch.path) or circuits_root(project)
     return circuit(project, named_file(project, CIRCUIT, arch, root).at.path)
 
 
 @memoized
 def circuit(project: Project, path: str) -> Circuit:
-    file = sound_contents(project, path)
-    at = Located(path, (), {key: value for key, value in file.at.value.items() if key != "block"})
+    file = valid_contents(project, path)
+    at = KeyPath(path, (), {key: value for key, value in file.at.value.items() if key != "block"})
     includes = {name.value: name for name in at.items("include")}
     files = [*(named_file(project, LIBRARY, name, root_of(path)) for name in includes.values()), file]
-    problems: list[Problem | Broken] = [*_repeated_includes(at)]
+    findings: list[Finding[KeyPath | Place]] = [*_repeated_includes(at)]
     holders: dict[str, Contents] = {}
     for holder, name in ((each, name) for each in files for name in sorted(each.at.value.get("block", ()))):
         if (first := holders.setdefault(name, holder)) is not holder:
             message = f"the block {quote(name)} is already defined"
-            problems.append(_name_at(holder, name).problem(codes.DUPLICATE, message, other=_name_at(first, name)))
+            findings.append(_name_at(holder, name).finding(codes.DUPLICATE, message, other=_name_at(first, name)))
 
     layout = at.child("layout")
     switched = _switched_uses(at)
@@ -69,31 +79,31 @@ def circuit(project: Project, path: str) -> Circuit:
     used = {name: holders[name] for name, _ in uses if name in holders}
     # A key that is left out may be the one that uses a block.
     own = {name: _name_at(file, name) for name in file.at.entries("block") if not file.has_unknown_keys}
-    problems += [
+    findings += [
         use.unknown(codes.UNKNOWN_BLOCK, f"there is no block {quote(name)}", holders, name)
         for name, use in uses
         if name not in holders
     ] or [
-        name_at.problem(codes.UNUSED_BLOCK, f"the circuit never uses its block {quote(name)}")
+        name_at.finding(codes.UNUSED_BLOCK, f"the circuit never uses its block {quote(name)}")
         for name, name_at in own.items()
         if name not in used
     ]
-    problems += _unlisted_dims(at, _layout_dim_uses(at))
+    findings += _unlisted_dims(at, _layout_dim_uses(at))
 
     templates: dict[str, Template] = {}
-    block_problems: list[Problem | Broken] = []
+    block_findings: list[Finding[KeyPath | Place]] = []
     for name, holder in used.items():
-        if errors := holder.errors("block", name):
-            block_problems += errors
+        if holder.is_broken("block", name):
+            block_findings += own_errors(project, holder.at.path, "block", name)
         elif unlisted := _unlisted_dims(at, _dim_uses(built := _template(project, holder.at.path, name))):
-            block_problems += unlisted
+            block_findings += unlisted
         else:
             templates[name] = built
-    if problems:
-        raise refusal(*problems, *block_problems)
+    if findings:
+        raise refusal(*findings, *block_findings)
     parallel = {name: parallel_dim(each) for name, each in at.entries("parallel").items()}
     paths, switched_blocks = tuple(each.at.path for each in files), frozenset(name for name, _ in switched)
-    return Circuit(at, paths, templates, tuple(block_problems), own, switched_blocks, parallel)
+    return Circuit(at, paths, templates, tuple(block_findings), own, switched_blocks, parallel)
 
 
 @memoized
@@ -102,37 +112,37 @@ def _template(project: Project, path: str, name: str) -> Template:
 
 
 @memoized
-def _block(project: Project, path: str, name: str) -> Located:
-    """A step of its own, so that an edit of one block leaves the other templates standing."""
-    return sound_contents(project, path).at.child("block").child(name)
+def _block(project: Project, path: str, name: str) -> KeyPath:
+    """This is memoized by itself, so that the other templates are still valid after an edit of one block."""
+    return valid_contents(project, path).at.child("block").child(name)
 
 
-def _name_at(file: Contents, name: str) -> Located:
+def _name_at(file: Contents, name: str) -> KeyPath:
     return file.at.child("block").key(name)
 
 
-def _uses(*lists: Located) -> list[tuple[str, Located]]:
+def _uses(*lists: KeyPath) -> list[tuple[str, KeyPath]]:
     return [(use.value, use) for each in lists for use in each.items()]
 
 
-def _switched_uses(at: Located) -> list[tuple[str, Located]]:
-    """The blocks that count as used whether or not a model has them."""
+def _switched_uses(at: KeyPath) -> list[tuple[str, KeyPath]]:
+    """Returns the blocks that count as used whether or not a model has them."""
     layout = at.child("layout")
-    by_kind: list[Mapping[str, Located]] = [layout.child("when").entries(switch) for switch in layout.entries("when")]
+    by_kind: list[Mapping[str, KeyPath]] = [layout.child("when").entries(switch) for switch in layout.entries("when")]
     by_kind += [layout.child("prefix").entries("blocks")] if layout.has("prefix") else []
     lists = [blocks for table in (*by_kind, layout.entries("at")) for blocks in table.values()]
     drafts = _uses(at.child("draft"), *at.entries("draft_variant").values())
     return [*_uses(*lists), *((entry.partition("@")[0], use) for entry, use in drafts)]
 
 
-def _repeated_includes(at: Located) -> Iterator[Problem]:
-    seen: dict[str, Located] = {}
+def _repeated_includes(at: KeyPath) -> Iterator[Finding[KeyPath]]:
+    seen: dict[str, KeyPath] = {}
     for name in at.items("include"):
         if seen.setdefault(name.value, name) is not name:
-            yield name.problem(codes.DUPLICATE, f"{quote(name.value)} is already included")
+            yield name.finding(codes.DUPLICATE, f"{quote(name.value)} is already included")
 
 
-def _unlisted_dims(circuit: Located, uses: _DimUses) -> list[Problem]:
+def _unlisted_dims(circuit: KeyPath, uses: _DimUses) -> list[Finding[KeyPath]]:
     dims = dict.fromkeys(circuit.value["dims"])
     return [
         at.unknown(codes.UNKNOWN_DIM, f"{quote(name)} is not in `dims` of {circuit.path}", dims, name)
@@ -142,7 +152,7 @@ def _unlisted_dims(circuit: Located, uses: _DimUses) -> list[Problem]:
     ]
 
 
-def _switches(holders: Iterable[Located], switch_key: str | None, table_key: str) -> _DimUses:
+def _switches(holders: Iterable[KeyPath], switch_key: str | None, table_key: str) -> _DimUses:
     """One key holds a switch, and the other a table whose keys are switches."""
     for holder in holders:
         switches = [holder.child(switch_key)] if switch_key and holder.has(switch_key) else []
@@ -150,7 +160,7 @@ def _switches(holders: Iterable[Located], switch_key: str | None, table_key: str
         yield from ((switch, [switch.value.removeprefix("!")]) for switch in switches)
 
 
-def _layout_dim_uses(at: Located) -> _DimUses:
+def _layout_dim_uses(at: KeyPath) -> _DimUses:
     layout = at.child("layout")
     yield from chain(_switches([at], "draft_when", "draft_variant"), _switches([layout], None, "when"))
     if layout.has("prefix"):

@@ -1,9 +1,10 @@
-"""A model from a checkpoint's own config.json, in the formats that the checkpoint declares."""
+"""Builds a model from a checkpoint's own config.json, in the formats that the checkpoint declares."""
 
-from circuit_ls.errors import RefusedError
+from circuit_ls.errors import Message, RefusedError
 from circuit_ls.formats.circuits import codes
-from circuit_ls.formats.circuits.located import Problem, refusal
 from circuit_ls.formats.circuits.names import CIRCUITS
+from circuit_ls.formats.schema.findings import Finding
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.model.builder import Blueprint
 from circuit_ls.model.checkpoint.blocks import declared_formats, find_block, quantization_notes
 from circuit_ls.model.checkpoint.dialects import body_of, kv_cache_type
@@ -22,7 +23,7 @@ from circuit_ls.model.precision import Declared
 from circuit_ls.model.settings import Derived, derive
 from circuit_ls.project.contents import root_of
 from circuit_ls.project.memo import memoized_last
-from circuit_ls.project.places import described, placing, position
+from circuit_ls.project.places import described, placed_finding, placing, position
 from circuit_ls.project.snapshot import Project
 
 # The engine keeps the kernels of every checkpoint without a recipe under this name, whatever its formats.
@@ -44,14 +45,18 @@ def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) ->
             raise _placed(project, misfit, mapped, block) from None
         if not any(node.op == "lm_head" for node in graph.sample.nodes):
             message = "a checkpoint's `lm_head_dtype` comes from an `lm_head` node, and the circuit has none"
-            raise refusal(circuit.at.key("epilogue").problem(codes.LAYOUT, message))
+            raise refusal(circuit.at.key("epilogue").finding(codes.LAYOUT, message))
     policy = {name: Derived(at.value["value"], at.value["why"]) for name, at in config_map.at.entries("policy").items()}
     derived = derive(project, graph, (block and kv_cache_type(block)) or "bf16") | policy
     settings = {name: setting.value for name, setting in derived.items()}
     no_estimate = None
     if gap := cost_misfit(graph, settings):
-        problem = map_problem(config_map, gap)
-        no_estimate = described(project, problem) if problem else str(_placed(project, gap, mapped, block))
+        found = map_finding(config_map, gap)
+        no_estimate = (
+            described(project, placed_finding(project, found))
+            if found
+            else Message(_placed(project, gap, mapped, block))
+        )
     kernels = kernel_model(project, checkpoint.id, checkpoint.config, mapped.model)
     target = f"`{kernels.name}`" if kernels.name else f"none: {kernels.why_none}"
     origin = f"arch `{graph.arch}`, model_type {shown_name(mapped.model_type)}; kernel target {target}"
@@ -78,21 +83,21 @@ def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) ->
 
 @memoized_last(256)
 def _shared(_: Project, formats: Declared) -> Declared:
-    """The first of equal ones, which has matched its modules already."""
+    """Returns the first of several equal sets of formats, because that one has matched its modules already."""
     return formats
 
 
-def map_problem(config_map: ConfigMap, misfit: MisfitError) -> Problem | None:
-    """Why a model cannot be costed, if that lies with the map or its circuit, and not with the config's values."""
+def map_finding(config_map: ConfigMap, misfit: MisfitError) -> Finding[KeyPath] | None:
+    """Returns why a model cannot be costed if the map or its circuit is the cause, and None if the config is."""
     if misfit.aspect == "circuit" and misfit.at:
-        return misfit.at.child("id").problem(codes.NO_ESTIMATE, str(misfit))
+        return misfit.at.child("id").finding(codes.NO_ESTIMATE, str(misfit))
     if misfit.aspect == "settings" or not misfit.names:
-        return config_map.at.key("dims").problem(codes.NO_ESTIMATE, str(misfit), other=misfit.at)
+        return config_map.at.key("dims").finding(codes.NO_ESTIMATE, str(misfit), other=misfit.at)
     return None
 
 
 def _placed(project: Project, misfit: MisfitError, mapped: Mapped, block: JsonObject | None) -> RefusedError:
-    message = f"{misfit} (at {position(project, misfit.at)})" if misfit.at else str(misfit)
+    message = Message(misfit, " (at ", position(project, misfit.at), ")") if misfit.at else str(misfit)
     if misfit.aspect == "precision" and block:
         return body_of(block).refusal_at(message)
     keys = [mapped.dim_keys[name] for name in misfit.names if name in mapped.dim_keys]

@@ -1,4 +1,4 @@
-"""A model's graph. Nodes, edges and states refer to each other by index, because ids can repeat.
+"""This defines a model's graph. Nodes, edges and states refer to each other by index, because ids can repeat.
 
 Formats are in their canonical spelling.
 """
@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from circuit_ls.errors import RefusedError
 from circuit_ls.formats.circuits.expressions import ROWS, Expression, ExpressionError
-from circuit_ls.formats.circuits.located import Located
 from circuit_ls.formats.ops import OPS
+from circuit_ls.formats.schema.key_paths import KeyPath
 from circuit_ls.model.sizes import tensor_bytes
 
 MAIN = "main"
@@ -38,7 +38,7 @@ class Node(NamedTuple):
     block: str  # the template's name
     instance: int  # index into `Graph.blocks`
     section: str
-    at: Located | None  # None for a quantizer or a collective that the builder added
+    at: KeyPath | None  # None for a quantizer or a collective that the builder added
 
     @property
     def site(self) -> str:
@@ -46,7 +46,7 @@ class Node(NamedTuple):
 
 
 def group_size(collective: Node) -> int:
-    """The number of ranks that take part."""
+    """Returns the number of ranks that take part."""
     return collective.params.get("group", "").count(",") + 1
 
 
@@ -63,7 +63,7 @@ class Edge(NamedTuple):
 
 
 class Block(NamedTuple):
-    """One placed template."""
+    """A block is one template at its place in the graph."""
 
     template: str
     layer: int | None
@@ -95,7 +95,7 @@ class Layers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Hashed by identity, so that it can key the memo. Its layers are built when they are first asked for."""
+    """A graph is hashed by identity, so that it can key the memo. Its layers are built when first asked for."""
 
     arch: str
     description: str
@@ -106,7 +106,7 @@ class Graph:
 
     @property
     def sample(self) -> Graph:
-        """Without the blocks that repeat an earlier one. It has every kind of node, and costs nothing to get."""
+        """Returns the graph without blocks that repeat an earlier one. It has every kind of node, and is cheap."""
         return replace(self, build_layers=lambda: self.distinct_layers)
 
     @cached_property
@@ -130,26 +130,26 @@ class Graph:
         return self.build_layers()
 
     def section(self, name: str) -> range:
-        """The node indices of `MAIN` or `DRAFT`."""
+        """Returns the node indices of `MAIN` or `DRAFT`."""
         first_draft = next((block.nodes.start for block in self.blocks if block.section == DRAFT), len(self.nodes))
         return range(first_draft) if name == MAIN else range(first_draft, len(self.nodes))
 
     def activation(self, node: Node) -> str | None:
-        """The declared format of the first input."""
+        """Returns the declared format of the node's first input."""
         return self.edges[node.inputs[0]].format if node.inputs else None
 
     def state_format(self, node: Node) -> str | None:
-        """Of the state that the node's `state` or `cache` step is about."""
+        """Returns the format of the state that the node's `state` or `cache` step is about."""
         wanted = OPS[node.op].access
         return next((self.states[index].format for index, access in node.states if access == wanted), None)
 
     def edge_rows(self, edge: Edge, rows: int) -> int:
-        """In a run of `rows` rows."""
+        """Returns how many rows the edge has in a run of `rows` rows."""
         try:
             return rows if edge.rows.text == ROWS else edge.rows.evaluate({**self.dims, ROWS: rows})
         except ExpressionError as error:
             raise RefusedError(f"the edge `{edge.id}` has no size at {rows} rows: {error}") from None
 
     def edge_bytes(self, edge: Edge, rows: int) -> int:
-        """In the declared format, in a run of `rows` rows."""
+        """Returns the edge's size in its declared format, in a run of `rows` rows."""
         return tensor_bytes(edge.format, self.edge_rows(edge, rows), edge.dim_value)

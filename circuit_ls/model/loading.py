@@ -1,11 +1,10 @@
-"""From what a user calls a model to a model that is ready to plan."""
+"""Turns the name by which a user calls a model into a model that is ready to plan."""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from circuit_ls.errors import Lines, UserError
-from circuit_ls.formats.circuits.located import Broken, refusal
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.model.catalog import list_models, recipe_names
@@ -16,9 +15,9 @@ from circuit_ls.model.declared import declared_model
 from circuit_ls.model.model import Model, ModelRef, Precision
 from circuit_ls.model.recipes import recipe_entry, recipe_model
 from circuit_ls.project.blocking import PlanFaults, plan_faults
-from circuit_ls.project.contents import contents
+from circuit_ls.project.contents import contents, findings_read_with, own_errors
 from circuit_ls.project.memo import memoized, memoized_last
-from circuit_ls.project.places import findings_read_with, placing
+from circuit_ls.project.places import findings_error
 from circuit_ls.project.snapshot import Project
 
 _UNREAD_CONFIG = (
@@ -61,7 +60,7 @@ def load_model(
 
 
 def _hub_config(project: Project, checkpoint: str, allow_network: bool) -> locate.Checkpoint:
-    """From the Hugging Face cache if it is there. A recipe's id stands for its checkpoint."""
+    """Returns the config, from the Hugging Face cache if it is there. A recipe's id stands for its checkpoint."""
     name = _checkpoint_of(project, checkpoint)
     if cached := locate.from_cache(name):
         # Other programs cache a config.json without the sidecar, and a quantized checkpoint would pass for BF16.
@@ -80,7 +79,7 @@ def faults_of(project: Project, model: Model) -> PlanFaults:
 
 @memoized
 def _model_faults(project: Project, paths: tuple[str, ...], recipe_id: str | None) -> PlanFaults:
-    """The unknown and newer keys that a model was loaded without. It takes `Model.paths`, and its recipe's id."""
+    """Returns the unknown and newer keys that were left out when the model with these paths was loaded."""
     keys = recipe_entry(project, recipe_id).keys if recipe_id else ()
     found = (each for path in paths for each in findings_read_with(project, path, keys))
     return plan_faults(project, found)._replace(stopping=())
@@ -121,7 +120,7 @@ def _is_found_by_id(project: Project, path: Path, name: str) -> bool:
 
 @memoized
 def _find_recipe(project: Project, name: str) -> str | None:
-    """Its id. The name may also be that of its checkpoint or its circuit."""
+    """Returns the id of the recipe that has this name as its id, its checkpoint or its circuit."""
     recipes = recipe_names(project)
     named = [*(each for each in recipes if each.recipe == name), *(each for each in recipes if each.checkpoint == name)]
     of_arch = [each for each in recipes if each.arch == name]
@@ -133,8 +132,7 @@ def _find_recipe(project: Project, name: str) -> str | None:
     # An error may hide the recipe, and then declared formats must not silently take its place.
     file = contents(project, INSTANCES_PATH)
     if file and file.broken and (found or name in (project.files.read(INSTANCES_PATH) or "")):
-        with placing(project):
-            raise refusal(Broken(INSTANCES_PATH))
+        raise findings_error(project, own_errors(project, INSTANCES_PATH))
     return None
 
 

@@ -1,9 +1,9 @@
-"""Why a model does not suit a circuit."""
+"""This error says why a model does not suit a circuit."""
 
 from typing import Literal
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.formats.circuits.located import Located
+from circuit_ls.formats.schema.key_paths import KeyPath
 
 Aspect = Literal["dims", "layer_kinds", "precision", "settings", "circuit"]
 
@@ -15,7 +15,7 @@ class MisfitError(RefusedError):
     With the aspect `circuit`, the fault is at `at` itself.
     """
 
-    def __init__(self, aspect: Aspect, message: str, *names: str, at: Located | None = None) -> None:
+    def __init__(self, aspect: Aspect, message: str, *names: str, at: KeyPath | None = None) -> None:
         super().__init__(message)
         self.aspect = aspect
         self.names = names

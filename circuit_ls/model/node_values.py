@@ -1,11 +1,11 @@
-"""What a node of a template comes to in one model: its modules, params and formats."""
+"""Works out the modules, params and formats that a template's node has in one model."""
 
 import re
 from collections.abc import Mapping
 
 from circuit_ls.formats.circuits import codes
-from circuit_ls.formats.circuits.located import refusal
 from circuit_ls.formats.circuits.nodes import NodeTemplate
+from circuit_ls.formats.schema.key_paths import refusal
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.misfits import MisfitError
 from circuit_ls.model.precision import Formats, PrecisionSource
@@ -21,7 +21,7 @@ def binding_of(node: NodeTemplate, placement: Placement) -> tuple[str, ...]:
     for path in node.at.items("binding"):
         if LAYER_MODULE in path.value:
             message = f"`{{L}}` is a layer's module, but {quote(placement.prefix)} is in no layer"
-            raise refusal(path.problem(codes.BINDING, message))
+            raise refusal(path.finding(codes.BINDING, message))
     return node.binding
 
 
@@ -33,7 +33,7 @@ def params_of(node: NodeTemplate, dims: Mapping[str, int]) -> dict[str, str]:
         if reference := _DIM_PARAM.fullmatch(value):
             if reference[1] not in dims:
                 message = f"the param {quote(key)} is {quote(value)}, but the model has no such dim"
-                raise refusal(node.at.child("id").problem(codes.UNKNOWN_DIM, message))
+                raise refusal(node.at.child("id").finding(codes.UNKNOWN_DIM, message))
             params[key] = str(dims[reference[1]])
     return params
 

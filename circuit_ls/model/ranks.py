@@ -1,4 +1,4 @@
-"""The graph of each rank of a model on several devices, with the collectives that its splits make necessary."""
+"""Builds each rank's graph for a model on several devices, with the collectives that its splits make necessary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from circuit_ls.formats.circuits import codes
-from circuit_ls.formats.circuits.located import Located, refusal
 from circuit_ls.formats.circuits.nodes import NodeTemplate, Output
 from circuit_ls.formats.circuits.states import StateTemplate
 from circuit_ls.formats.ops import OPS
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.model.builder import Blueprint, GraphBuilder, OpenEdge, graph_from, size_of
 from circuit_ls.model.graph import Graph
@@ -31,7 +31,7 @@ class Ranks:
 
 @memoized_last(8)
 def recipe_ranks(project: Project, model: Model) -> Ranks | None:
-    """None unless the model's recipe has `parallel`."""
+    """Returns the model's ranks, or None if its recipe has no `parallel`."""
     parallel = model.recipe and model.recipe.parallel
     return _ranks(project, model, recipe_deployment(model, parallel)) if parallel else None
 
@@ -48,7 +48,7 @@ def _ranks(project: Project, model: Model, deployment: Deployment) -> Ranks:
             graphs = _rank_graphs(model.blueprint, deployment)
         except MisfitError as misfit:
             message = f"{model.label} on {deployment.ranks} devices: {misfit}"
-            raise refusal((misfit.at or model.blueprint.circuit.at).problem(codes.PARALLEL_SPLIT, message)) from None
+            raise refusal((misfit.at or model.blueprint.circuit.at).finding(codes.PARALLEL_SPLIT, message)) from None
     return Ranks(deployment._replace(notes=(*deployment.notes, *cut_scale_notes(model.graph, graphs))), graphs)
 
 
@@ -62,7 +62,7 @@ def _rank_graphs(blueprint: Blueprint, deployment: Deployment) -> tuple[Graph, .
 
 
 class _Spread(NamedTuple):
-    """How the first `group` ranks hold an edge that is not whole."""
+    """This says how the first `group` ranks hold an edge that is not whole."""
 
     group: int
     part: str | None  # each holds a slice along this part; with None, each holds a summand
@@ -92,7 +92,7 @@ class _RankBuilder(GraphBuilder):
         super().add_block(placement)
 
     def add_state(self, state: StateTemplate) -> None:
-        """An empty one waits until a node touches it."""
+        """An empty state is added only once a node touches it."""
         if self.elements(state):
             super().add_state(state)
         else:
@@ -146,7 +146,7 @@ class _RankBuilder(GraphBuilder):
                 super().add_state(self._empty_states.pop(name))
         return super().add_node(node)
 
-    def _present(self, name: str, reader: Located) -> OpenEdge:
+    def _present(self, name: str, reader: KeyPath) -> OpenEdge:
         edge = self.names[name]
         if edge.index < 0:
             message = f"rank {self._rank} needs {quote(edge.id)}, but is idle for the node that makes it"

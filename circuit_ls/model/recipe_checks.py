@@ -1,6 +1,6 @@
-"""Warnings about recipes that the engine accepts, and that are probably not what their author meant.
+"""These checks warn of recipes that the engine accepts, but that are probably not what their author meant.
 
-Each check takes a recipe's index, and raises its problems.
+Each check takes a recipe's index, and raises its findings.
 """
 
 import json
@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from circuit_ls.formats.circuits.config_maps import CONFIG_MAP
-from circuit_ls.formats.circuits.located import Located, Problem, refusal
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.recipes import SETTING_TYPES, layer_text
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Place, Rewrite, SetValue, respelt_as
+from circuit_ls.formats.schema.findings import Code, Finding, Place, Rewrite, SetValue, respelt_as
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import candidates, did_you_mean, near_miss, quote
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
 from circuit_ls.model.catalog import recipe_entries
@@ -28,9 +28,9 @@ from circuit_ls.model.config_maps import ConfigMap, map_for
 from circuit_ls.model.modules import Modules
 from circuit_ls.model.precision import Served
 from circuit_ls.model.recipe_precision import PLAN_JSON
-from circuit_ls.model.recipes import resolved_recipe, sound_recipe
+from circuit_ls.model.recipes import resolved_recipe, valid_recipe
 from circuit_ls.project.checks.settings import value_meant
-from circuit_ls.project.contents import contents, sound_contents
+from circuit_ls.project.contents import contents, valid_contents
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
@@ -70,22 +70,22 @@ _Settings = Mapping[str, tuple[str, ...]]
 
 
 def _settings_are_in_use(project: Project, index: int) -> None:
-    settings, in_use = sound_recipe(project, index).child("policy").child("settings"), _settings_in_use(project)
-    stated, problems = _stated_by_recipes(project), []
+    settings, in_use = valid_recipe(project, index).child("policy").child("settings"), _settings_in_use(project)
+    stated, findings = _stated_by_recipes(project), []
     for name, value in settings.value.items():
         # What another recipe repeats is taken to be meant.
         if name not in in_use and sum(times for (other, _), times in stated.items() if other == name) == 1:
             if meant := near_miss(name, [other for other in in_use if not settings.has(other)]):
                 message = f"nothing else has the setting {quote(name)}{did_you_mean(meant)}"
-                problems.append(settings.key(name).problem(SETTING_NEAR_MISS, message, *respelt_as(meant)))
+                findings.append(settings.key(name).finding(SETTING_NEAR_MISS, message, *respelt_as(meant)))
         elif name not in SETTING_TYPES and (stated[name, value] == 1 or name in DERIVED_SETTINGS):
             repeated = [each for (other, each), times in stated.items() if other == name and times > 1]
             known = in_use.get(name, ()) if name in DERIVED_SETTINGS else (*in_use.get(name, ()), *repeated)
             if meant := value_meant(value, _with_opposites(known)):
                 message = f"no rule or default has {quote(name)} as {quote(value)}{did_you_mean(meant)}"
-                problems.append(settings.child(name).problem(SETTING_NEAR_MISS, message, *respelt_as(meant)))
-    if problems:
-        raise refusal(*problems)
+                findings.append(settings.child(name).finding(SETTING_NEAR_MISS, message, *respelt_as(meant)))
+    if findings:
+        raise refusal(*findings)
 
 
 def _with_opposites(values: tuple[str, ...]) -> list[str]:
@@ -94,19 +94,19 @@ def _with_opposites(values: tuple[str, ...]) -> list[str]:
 
 @memoized
 def _stated_by_recipes(project: Project) -> Counter[tuple[str, str]]:
-    file = sound_contents(project, INSTANCES_PATH)
-    sound = (at for at in recipe_entries(project) if not file.errors(*at.keys))
-    return Counter(pair for at in sound for pair in at.value["policy"]["settings"].items())
+    file = valid_contents(project, INSTANCES_PATH)
+    valid = (at for at in recipe_entries(project) if not file.is_broken(*at.keys))
+    return Counter(pair for at in valid for pair in at.value["policy"]["settings"].items())
 
 
 @memoized
 def _settings_in_use(project: Project) -> _Settings:
-    """Those that rules and routes test, that config maps default, and that a plain checkpoint gets."""
+    """Returns the settings that rules and routes test, that config maps default, and that any checkpoint gets."""
     pairs = [(name, value) for name, values in DERIVED_SETTINGS.items() for value in values]
     for document in project.documents(project.paths_of(FUSIONS)):
         pairs += document.gather(_conditions, None)
     for path in project.paths_of(CONFIG_MAP):
-        if not project.unreadable(path) and (file := contents(project, path)) and not file.errors():
+        if not project.unreadable(path) and (file := contents(project, path)) and not file.is_broken():
             pairs += [(name, at.value["value"]) for name, at in file.at.entries("policy").items()]
     values: dict[str, list[str]] = {}
     for name, value in sorted(set(pairs)):
@@ -129,11 +129,11 @@ def _agrees_with_its_config(project: Project, index: int) -> None:
     if config_map.circuit.at.path == recipe.blueprint.circuit.at.path:
         mapped = apply_map(project, config_map, checkpoint.config)
         differences = _layer_differences(recipe.at, recipe.blueprint.layer_kinds, mapped)
-        if problems := [*differences, *_dim_differences(recipe.at.child("dims"), config_map, mapped)]:
-            raise refusal(*problems)
+        if findings := [*differences, *_dim_differences(recipe.at.child("dims"), config_map, mapped)]:
+            raise refusal(*findings)
 
 
-def _layer_differences(recipe: Located, kinds: tuple[str, ...], mapped: Mapped) -> Iterator[Problem]:
+def _layer_differences(recipe: KeyPath, kinds: tuple[str, ...], mapped: Mapped) -> Iterator[Finding[KeyPath]]:
     theirs, source = mapped.layer_kinds, mapped.model.source
     if len(kinds) != len(theirs):
         message = f"the recipe has {len(kinds)} layers, but {source} has {len(theirs)}"
@@ -143,27 +143,27 @@ def _layer_differences(recipe: Located, kinds: tuple[str, ...], mapped: Mapped) 
     else:
         return
     remedy = SetValue(layer_text(theirs), title="Take the layers of config.json")
-    yield recipe.child("layer_kinds").problem(CONFIG_MISMATCH, message, remedy)
+    yield recipe.child("layer_kinds").finding(CONFIG_MISMATCH, message, remedy)
 
 
-def _dim_differences(dims: Located, config_map: ConfigMap, mapped: Mapped) -> Iterator[Problem]:
-    """Only of the dims that the map reads from the config."""
+def _dim_differences(dims: KeyPath, config_map: ConfigMap, mapped: Mapped) -> Iterator[Finding[KeyPath]]:
+    """Compares only the dims that the map reads from the config."""
     draft_switch = config_map.circuit.keys.get("draft_when")
     for name, key in mapped.dim_keys.items():
         ours, theirs = dims.value.get(name), mapped.dims[name]
         if ours not in (None, theirs) and (name, ours) != (draft_switch, 0):
             message = f"{quote(name)} is {ours} here, but {theirs} by {mapped.model.name(key)} in {mapped.model.source}"
             remedy = SetValue(theirs, title=f"Take {theirs} from config.json")
-            yield dims.child(name).problem(CONFIG_MISMATCH, message, remedy)
+            yield dims.child(name).finding(CONFIG_MISMATCH, message, remedy)
 
 
 def _collective_is_priced(project: Project, index: int) -> None:
-    recipe = sound_recipe(project, index)
+    recipe = valid_recipe(project, index)
     if recipe.has("parallel") and _lacks_collective(
         project, path := hardware_path(recipe.value["target"].split("/")[0])
     ):
         message = f"{path} has no `[collective]`, so an exchange between the ranks has no price"
-        raise refusal(recipe.child("parallel").problem(COLLECTIVE_MISSING, message))
+        raise refusal(recipe.child("parallel").finding(COLLECTIVE_MISSING, message))
 
 
 @memoized
@@ -175,20 +175,20 @@ def _lacks_collective(project: Project, path: str) -> bool:
 def _ignore_list_matches(project: Project, index: int) -> None:
     recipe = resolved_recipe(project, index)
     if isinstance(recipe.precision.source, Served):
-        at = sound_contents(project, recipe.precision.path).at.child(PLAN_JSON)
+        at = valid_contents(project, recipe.precision.path).at.child(PLAN_JSON)
         if entries := list(idle_entries(parse_object(at.path, at.value), Modules(recipe.blueprint))):
-            raise refusal(*(_entry_problem(at, entry) for entry in entries))
+            raise refusal(*(_entry_finding(at, entry) for entry in entries))
 
 
-def _entry_problem(block: Located, entry: IdleEntry) -> Problem:
+def _entry_finding(block: KeyPath, entry: IdleEntry) -> Finding[KeyPath]:
     """The remedy's place counts in the block's JSON."""
     found = re.search(rf"(,\s*)?({re.escape(json.dumps(entry.text))})(?(1)|\s*,?\s*)", block.value)
     if found is None:
-        return block.problem(IDLE_IGNORE, entry.message)
+        return block.finding(IDLE_IGNORE, entry.message)
     place = Place(block.path, *found.span(2))
     remedies = [Rewrite(f"Change to {quote(each)}", place, json.dumps(each)) for each in candidates(entry.meant)]
     remedies = remedies or [Rewrite("Remove the entry", Place(block.path, *found.span()), "")]
-    return Problem(IDLE_IGNORE, block, entry.message, tuple(remedies), within=found.span(2))
+    return block.substring(*found.span(2)).finding(IDLE_IGNORE, entry.message, *remedies)
 
 
 CHECKS = (_settings_are_in_use, _agrees_with_its_config, _collective_is_priced, _ignore_list_matches)

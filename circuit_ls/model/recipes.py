@@ -1,4 +1,4 @@
-"""A model from a recipe of INSTANCES.toml."""
+"""Builds a model from a recipe of INSTANCES.toml."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from circuit_ls.errors import UserError
 from circuit_ls.formats.circuits import codes
-from circuit_ls.formats.circuits.located import Broken, Located, Problem, refusal
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
-from circuit_ls.formats.circuits.parallel import Parallel, parallel_problems
+from circuit_ls.formats.circuits.parallel import Parallel, parallel_findings
 from circuit_ls.formats.recipes import LAYER_LETTERS, layer_letters
-from circuit_ls.formats.schema.findings import Code
+from circuit_ls.formats.schema.findings import Code, Finding
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.builder import Blueprint
 from circuit_ls.model.catalog import recipe_entries, recipe_names
@@ -21,16 +21,16 @@ from circuit_ls.model.node_sizes import cost_misfit
 from circuit_ls.model.operands import operand_misfits
 from circuit_ls.model.precision import first_match
 from circuit_ls.model.recipe_precision import RecipePrecision, recipe_precision
-from circuit_ls.project.contents import contents
+from circuit_ls.project.contents import contents, own_errors
 from circuit_ls.project.memo import memoized, memoized_last
-from circuit_ls.project.places import described, placing, position
+from circuit_ls.project.places import described, placed_finding, placing, position
 from circuit_ls.project.snapshot import Project
 
 
 class ResolvedRecipe(NamedTuple):
-    """A recipe with the files that it names."""
+    """This is a recipe with the files that it names."""
 
-    at: Located
+    at: KeyPath
     precision: RecipePrecision
     blueprint: Blueprint
 
@@ -43,15 +43,15 @@ class ResolvedRecipe(NamedTuple):
         try:
             yield
         except MisfitError as misfit:
-            raise refusal(self.problem(misfit, codes.RECIPE_MISFIT)) from None
+            raise refusal(self.finding(misfit, codes.RECIPE_MISFIT)) from None
 
-    def problem(self, misfit: MisfitError, code: Code) -> Problem:
-        """`code` is for a misfit of anything but the precision."""
+    def finding(self, misfit: MisfitError, code: Code) -> Finding[KeyPath]:
+        """Returns the finding for a misfit. It has `code`, unless the precision is what does not fit."""
         code = codes.PRECISION_MISFIT if misfit.aspect == "precision" else code
-        return self.cause(misfit).problem(code, str(misfit), other=None if misfit.aspect == "circuit" else misfit.at)
+        return self.cause(misfit).finding(code, str(misfit), other=None if misfit.aspect == "circuit" else misfit.at)
 
-    def cause(self, misfit: MisfitError) -> Located:
-        """The line of the recipe, or of its precision table, that is to blame."""
+    def cause(self, misfit: MisfitError) -> KeyPath:
+        """Returns the value of the recipe, or of its precision table, that causes the misfit."""
         if misfit.aspect == "circuit" and misfit.at:
             return misfit.at.child("id")
         if misfit.aspect == "precision":
@@ -85,13 +85,15 @@ def recipe_model(project: Project, recipe_id: str) -> Model:
         levers=frozenset(recipe["policy"]["opt_in_levers"]),
         recipe=_recipe(recipe),
         notes=(*([BUILT_IN_NOTE] if circuits_root(project) else []), *resolved.precision.notes),
-        no_estimate=described(project, resolved.problem(misfit, codes.NO_ESTIMATE)) if misfit else None,
+        no_estimate=described(project, placed_finding(project, resolved.finding(misfit, codes.NO_ESTIMATE)))
+        if misfit
+        else None,
         unusable_formats={pair: position(project, resolved.cause(why)) for pair, why in operand_misfits(graph).items()},
     )
 
 
 def recipe_position(project: Project, model: Model, *keys: str) -> str | None:
-    """`file:line:column` of a value of the model's recipe, if it has a recipe."""
+    """Returns `file:line:column` of a value of the model's recipe, or None if it has no recipe."""
     if model.recipe is None:
         return None
     at = recipe_entry(project, model.recipe.id)
@@ -100,42 +102,44 @@ def recipe_position(project: Project, model: Model, *keys: str) -> str | None:
     return position(project, at)
 
 
-def recipe_entry(project: Project, recipe_id: str) -> Located:
+def recipe_entry(project: Project, recipe_id: str) -> KeyPath:
     return recipe_entries(project)[_index_of(project, recipe_id)]
 
 
 @memoized
 def resolved_recipe(project: Project, index: int) -> ResolvedRecipe:
-    at = sound_recipe(project, index)
+    at = valid_recipe(project, index)
     circuit = named_circuit(project, at.child("arch"))
     precision = recipe_precision(project, at)
-    if problems := parallel_problems(at, circuit.parallel):
-        raise refusal(*problems)
+    if findings := parallel_findings(at, circuit.parallel):
+        raise refusal(*findings)
     layer_kinds = tuple(LAYER_LETTERS[letter] for letter in layer_letters(at.value["layer_kinds"]))
     blueprint = Blueprint(circuit, layer_kinds, tuple(at.value["dims"].items()), precision.source)
     return ResolvedRecipe(at, precision, blueprint)
 
 
 @memoized
-def sound_recipe(project: Project, index: int) -> Located:
-    """Refuses one that has an error, or repeats what must be unique."""
+def valid_recipe(project: Project, index: int) -> KeyPath:
+    """Returns a recipe. Raises if it has an error, or repeats what must be unique."""
     file, recipes = contents(project, INSTANCES_PATH), recipe_entries(project)
-    if errors := file.errors("instance", index) if file and index < len(recipes) else [Broken(INSTANCES_PATH)]:
-        raise refusal(*errors)
+    if file is None or index >= len(recipes):
+        raise UserError(f"{INSTANCES_PATH} has no recipe number {index + 1}")
+    if file.is_broken("instance", index):
+        raise refusal(*own_errors(project, INSTANCES_PATH, "instance", index))
     at = recipes[index]
     earlier = [each for each in recipes[:index] if isinstance(each.value, dict)]
     if first := next((each for each in earlier if each.value.get("recipe") == at.value["recipe"]), None):
         message = f"{quote(at.value['recipe'])} is already the id of a recipe"
-        raise refusal(at.child("recipe").problem(codes.RECIPE_VALUE, message, other=first))
+        raise refusal(at.child("recipe").finding(codes.RECIPE_VALUE, message, other=first))
     if first := next((each for each in earlier if _plan_stem(each) == _plan_stem(at) is not None), None):
         message = "give this golden recipe another `variant`, since an earlier one has the same `arch` and `variant`"
         cause = at.child("variant" if at.has("variant") else "golden")
-        raise refusal(cause.problem(codes.RECIPE_VALUE, message, other=first))
+        raise refusal(cause.finding(codes.RECIPE_VALUE, message, other=first))
     return at
 
 
-def _plan_stem(recipe: Located) -> tuple[object, object] | None:
-    """What names the files of a golden recipe's plans."""
+def _plan_stem(recipe: KeyPath) -> tuple[object, object] | None:
+    """Returns the arch and variant that name the files of a golden recipe's plans."""
     return (recipe.value.get("arch"), recipe.value.get("variant")) if recipe.value.get("golden") is True else None
 
 

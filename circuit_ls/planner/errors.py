@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.errors import Message, Position, RefusedError, UserError
 from circuit_ls.model.precision import Formats
-from circuit_ls.project.places import FaultError
+from circuit_ls.project.places import FindingsError
 
 
 class PlanError(RefusedError):
@@ -31,8 +31,12 @@ class PlanError(RefusedError):
         message = f"{self.plan_name}: {self.cause}" if self.plan_name else self.cause
         return f"{message} (see {' and '.join(self.places)})" if self.places else message
 
+    @property
+    def positions(self) -> tuple[Position, ...]:
+        return Message(self.cause, *self.places).positions
 
-class BlockedError(FaultError):
+
+class BlockedError(FindingsError):
     """The registries that a plan reads have errors."""
 
 

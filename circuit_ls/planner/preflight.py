@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.errors import Lines, Message, RefusedError, UserError
 from circuit_ls.formats.layout import DEVICES_PATH, hardware_path
 from circuit_ls.formats.records import Device, HardwareClass
 from circuit_ls.formats.schema.findings import Finding, Place
-from circuit_ls.formats.schema.wording import closest, did_you_mean, fault_lines, quote
+from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 from circuit_ls.model.model import Model
 from circuit_ls.model.settings import NoDefaultError, on_class
 from circuit_ls.planner.errors import BlockedError
 from circuit_ls.project.blocking import class_faults, device_faults, registry_errors
 from circuit_ls.project.memo import memoized
-from circuit_ls.project.places import described, position
+from circuit_ls.project.places import finding_lines, position
 from circuit_ls.project.snapshot import Project
 
 
@@ -55,7 +55,7 @@ def checked_settings(project: Project, model: Model, hardware: HardwareClass) ->
         path = hardware_path(hardware.name)
         found = (document := project.document(path)) and document.table("defaults")
         place = found[0].place(found[1].table.header) if found else Place(path, 0, 0)
-        raise RefusedError(f"{position(project, place)}: {error}") from None
+        raise RefusedError(Message(position(project, place), ": ", error)) from None
 
 
 def require_no_errors(project: Project) -> None:
@@ -74,8 +74,8 @@ def require_valid_devices_file(project: Project) -> None:
 def stop_at(project: Project, errors: Sequence[Finding], effect: str) -> None:
     if errors:
         count = "an error" if len(errors) == 1 else f"{len(errors)} errors"
-        lines = fault_lines(errors, lambda each: described(project, each))
-        raise BlockedError("\n".join([f"{effect}, because the registries have {count}:", *lines]), errors)
+        lines = finding_lines(project, errors)
+        raise BlockedError(Lines.of(f"{effect}, because the registries have {count}:", *lines), errors)
 
 
 def _errors_of_every_device(project: Project) -> tuple[Finding, ...]:

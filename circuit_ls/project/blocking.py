@@ -1,4 +1,4 @@
-"""Which errors stop which plans. A fault stops only what reads it.
+"""Decides which errors stop which plans. An error stops only what reads it.
 
 The files under kernels/circuits/ are not counted here: a model is refused for its own when it is loaded.
 """
@@ -17,7 +17,7 @@ from circuit_ls.project.snapshot import Project
 
 
 class PlanFaults(NamedTuple):
-    """The findings that bear on a plan, each list in the order of their places."""
+    """These are the findings that bear on a plan. Each list is in the order of their places."""
 
     stopping: tuple[Finding, ...] = ()
     unknown_keys: tuple[Finding, ...] = ()  # errors, but the plan goes on and names them
@@ -38,27 +38,27 @@ def plan_faults(project: Project, findings: Iterable[Finding]) -> PlanFaults:
 
 @memoized
 def registry_faults(project: Project) -> PlanFaults:
-    """In every class and device."""
+    """Returns the findings that bear on the plans of any class or device."""
     paths = (CONFIG_PATH, *project.registry_paths)
     return plan_faults(project, (each for path in paths for each in _in_file(project, path)))
 
 
 @memoized
 def registry_errors(project: Project) -> tuple[Finding, ...]:
-    """Whether they stop a plan or not."""
+    """Returns every error of the registries, whether or not it stops a plan."""
     faults = registry_faults(project)
     return tuple(sorted((*faults.stopping, *faults.unknown_keys), key=lambda each: each.place))
 
 
 @memoized
 def class_faults(project: Project, class_name: str) -> PlanFaults:
-    """For a plan on a class, with no device."""
+    """Returns the findings that bear on a plan for a class, with no device."""
     return plan_faults(project, _in_class(project, class_name))
 
 
 @memoized
 def device_faults(project: Project, device_id: str) -> PlanFaults:
-    """For a plan on a device, its class's included. If no device has the id, those that may be the reason."""
+    """Returns those of a device and its class. If no device has the id, the errors of every device count."""
     devices = project.document(DEVICES_PATH)
     own = [item.view for item in devices.unplaced_items("device") if item.id == device_id] if devices else []
     found = [each for each in _in_file(project, DEVICES_PATH) if _bears_on(project, each, device_id, bool(own))]
@@ -94,7 +94,7 @@ def _in_class(project: Project, class_name: str) -> Iterator[Finding]:
 
 
 def entry_of(project: Project, found: Finding) -> CheckedEntry | None:
-    """None for a finding of the file as a whole."""
+    """Returns the entry that a finding is in, or None for a finding of the file as a whole."""
     document = project.document(found.place.path)
     at = document.part_at(found.place.start) if document else None
     return at[0].checked if at else None

@@ -1,4 +1,4 @@
-"""What a file under kernels/circuits/ means, apart from where its values stand."""
+"""Reads what a file under kernels/circuits/ means, without the offsets of its values."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -6,14 +6,16 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from circuit_ls.formats.catalog import format_of
-from circuit_ls.formats.circuits.located import Broken, Keys, Located, refusal
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import UNKNOWN_KEY
 from circuit_ls.formats.schema.document import Document, Format, Part
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Fault
+from circuit_ls.formats.schema.file_checks import findings_of
+from circuit_ls.formats.schema.findings import EntryFinding, Finding
+from circuit_ls.formats.schema.key_paths import KeyPath, Keys, refusal
 from circuit_ls.formats.schema.shapes import Shape
 from circuit_ls.project.files import DiskFiles, Files, UnreadableFileError
+from circuit_ls.project.findings import own_findings
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.newer import as_newer
 from circuit_ls.project.roots import example_root
@@ -26,26 +28,26 @@ BUILT_IN = "built-in "
 
 
 class Contents(NamedTuple):
-    """Unknown keys are left out. The values of a broken part may be of any type."""
+    """These are a file's values without its unknown keys. The values of a broken part may be of any type."""
 
-    at: Located
+    at: KeyPath
     broken: frozenset[Keys]  # of blocks and recipes; no keys for an error that spoils the whole file
     has_unknown_keys: bool
 
-    def errors(self, *keys: str | int) -> list[Broken]:
-        """What keeps the file from being read, or its block or recipe with these keys."""
-        return [Broken(self.at.path, each) for each in ((), keys) if each in self.broken][:1]
+    def is_broken(self, *keys: str | int) -> bool:
+        """Returns true if an error keeps the file from being read, or its block or recipe with these keys."""
+        return () in self.broken or keys in self.broken
 
 
 class _EntryContents(NamedTuple):
-    at: Located  # of its keys; it compares more strictly than a dict
-    is_sound: bool
-    left_out: tuple[Fault, ...] = ()
+    at: KeyPath  # of its keys; it compares more strictly than a dict
+    is_valid: bool
+    left_out: tuple[EntryFinding, ...] = ()
 
 
 @memoized
 def contents(project: Project, path: str) -> Contents | None:
-    """None if there is no such file."""
+    """Returns the file's values, or None if there is no such file."""
     if not root_of(path) and (error := project.unreadable(path)):
         raise UnreadableFileError(error.path, error.reason)
     document = document_at(project, path)
@@ -59,10 +61,10 @@ def contents(project: Project, path: str) -> Contents | None:
     broken: set[Keys] = set() if all(key in values for key in shape.required) else {()}
     for (part, keys), entry in zip(entry_keys(document), entries, strict=True):
         # Unlike a key, a word such as a mode is left out only if it is a newer engine's.
-        words = (part.finding(fault) for fault in entry.left_out if fault.code is not UNKNOWN_KEY)
-        if not (entry.is_sound and all(as_newer(project, word) for word in words)):
+        words = (part.finding(fault) for fault in entry.left_out if fault.code != UNKNOWN_KEY.name)
+        if not (entry.is_valid and all(as_newer(project, word) for word in words)):
             broken.add(keys)
-    return Contents(Located(path, (), values), frozenset(broken), any(entry.left_out for entry in entries))
+    return Contents(KeyPath(path, (), values), frozenset(broken), any(entry.left_out for entry in entries))
 
 
 def _joined(earlier: Any, later: Any) -> Any:
@@ -72,14 +74,30 @@ def _joined(earlier: Any, later: Any) -> Any:
     return earlier | later if isinstance(earlier, dict) and isinstance(later, dict) else earlier
 
 
-def sound_contents(project: Project, path: str) -> Contents:
-    """Of a file that is known to exist. It is refused for an error that spoils all of it."""
+def valid_contents(project: Project, path: str) -> Contents:
+    """Returns the values of a file that is known to exist. Raises for an error that spoils all of it."""
     file = contents(project, path)
     if file is None:
         raise UnreadableFileError(path, "there is no such file")
-    if errors := file.errors():
-        raise refusal(*errors)
+    if file.is_broken():
+        raise refusal(*own_errors(project, path))
     return file
+
+
+def own_errors(project: Project, path: str, *keys: str | int) -> list[Finding]:
+    """Returns the errors that keep a file from being read, or else its block or recipe with these keys."""
+    file = contents(project, path)
+    found = findings_read_with(project, path, () if file is None or file.is_broken() else keys)
+    return sorted((each for each in found if each.severity == "error" or each.unknown), key=lambda each: each.place)
+
+
+def findings_read_with(project: Project, path: str, keys: Keys) -> list[Finding]:
+    """Returns a file's own findings, without those in other blocks or recipes than the one with these keys."""
+    document = document_at(project, path)
+    assert document is not None
+    others = {part.checked for part, own in entry_keys(document) if own and own[:1] == keys[:1] and own != keys}
+    found = findings_of(document) if root_of(path) else own_findings(project, path)
+    return [each for each in found if not ((at := document.part_at(each.place.start)) and at[0].checked in others)]
 
 
 def files_at(project: Project, root: str) -> Files:
@@ -92,7 +110,7 @@ def file_path(format_: Format, name: str, root: str = "") -> str:
 
 @memoized
 def file_names(project: Project, format_: Format, root: str) -> tuple[str, ...]:
-    """What the `*` of the format's location stands for in each of its files. `root` is "" or `BUILT_IN`."""
+    """Returns what the `*` of the format's location stands for in each file. `root` is "" or `BUILT_IN`."""
     before, _, after = format_.location.partition("*")
     listing = files_at(project, root).listing(before.rstrip("/"))
     return tuple(name.removesuffix(after) for name in listing.files if format_of(before + name) is format_)
@@ -114,7 +132,7 @@ def _built_in_document(_: Project, path: str) -> Document | None:
 
 
 def entry_keys(document: Document) -> Iterator[tuple[Part, Keys]]:
-    """Each entry, with the keys of the block or recipe that it is, if it is one."""
+    """Yields each entry, with its keys if it is a block or a recipe."""
     recipe_count = count()
     for part in document.parts:
         root = part.checked.root
@@ -129,15 +147,15 @@ def entry_keys(document: Document) -> Iterator[tuple[Part, Keys]]:
 
 
 def _entry_contents(entry: CheckedEntry, shape: Shape) -> list[_EntryContents]:
-    root, errors = entry.root, [fault for fault in entry.faults if fault.code.severity == "error"]
-    if not (errors and root.checker.is_whole and all(each.code is UNKNOWN_KEY or each.unknown for each in errors)):
-        return [_EntryContents(Located("", (), root.table.plain()), root.checker.is_whole and not errors)]
+    root, errors = entry.root, [fault for fault in entry.faults if fault.severity == "error"]
+    if not (errors and root.checker.is_whole and all(each.code == UNKNOWN_KEY.name or each.unknown for each in errors)):
+        return [_EntryContents(KeyPath("", (), root.table.plain()), root.checker.is_whole and not errors)]
     # Checks hold back where a key is unknown, so they run again on what is left.
-    rest = View(_without_keys(root.table, {each.span for each in errors}), Checker(root.checker.text))
+    rest = View(_without_keys(root.table, {each.place for each in errors}), Checker(root.checker.text))
     shape.check_present_keys(rest)
     shape.check_relations(rest)
-    is_sound = not any(fault.code.severity == "error" for fault in rest.checker.faults)
-    return [_EntryContents(Located("", (), rest.table.plain()), is_sound, tuple(errors))]
+    is_valid = not any(fault.severity == "error" for fault in rest.checker.faults)
+    return [_EntryContents(KeyPath("", (), rest.table.plain()), is_valid, tuple(errors))]
 
 
 def _without_keys(node: _Node, spans: set[Span]) -> _Node:

@@ -1,4 +1,4 @@
-"""All the findings of a file: its own, and those that come from reading other files."""
+"""Gathers the findings of a file: its own, and those that come from reading other files."""
 
 import importlib
 import pkgutil
@@ -9,7 +9,6 @@ from circuit_ls.formats.build_codes import BUILD_CODES
 from circuit_ls.formats.catalog import FORMATS, TEXT_PATHS, format_of
 from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.schema.codes import UNREADABLE_FILE
-from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import findings_of, guarded
 from circuit_ls.formats.schema.findings import Finding, Place, finding
 from circuit_ls.project import checks
@@ -27,7 +26,7 @@ def is_checked(path: str) -> bool:
 
 @memoized
 def checked_paths(project: Project) -> tuple[str, ...]:
-    """The files of a project that can have findings, the registries first."""
+    """Returns the files of a project that can have findings, with the registries first."""
     described = (path for format_ in FORMATS if format_ not in MANIFESTS for path in project.paths_of(format_))
     paths = (*project.registry_paths, *described, *manifest_paths(project), *filter(project.exists, TEXT_PATHS))
     return tuple(dict.fromkeys(paths))
@@ -46,7 +45,7 @@ def file_findings(project: Project, path: str, errors_only: bool = False, quick:
 
 @memoized
 def own_findings(project: Project, path: str) -> tuple[Finding, ...]:
-    """What can be said of a file by itself, once the keys and words of a newer engine are allowed for."""
+    """Returns the findings that need no other file, after allowing for the keys and words of a newer engine."""
     if isinstance(error := project.unreadable(path), UnreadableFileError):
         return (finding(UNREADABLE_FILE, Place(path, 0, 0), error.reason),)
     document = project.document(path)
@@ -61,19 +60,14 @@ def _found_by(project: Project, check: checks.Check, path: str) -> tuple[Finding
 
 
 def _checks_of(path: str) -> Sequence[checks.Check]:
-    """A registry where the engine would not look for it has none."""
+    """Returns a file's checks. A registry has none if it is where the engine would not look for it."""
     format_ = format_of(path)
-    import_checks(format_)
+    import_checks()
     return checks.CHECKS.get(format_ if format_ and format_.claims(path) else path, ())
 
 
 @cache
-def import_checks(format_: Format | None) -> None:
-    """Registers a format's checks, and with them their codes."""
-    if format_ is None:
-        for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
-            importlib.import_module(module.name)
-        return
-    import_checks(None)
-    if format_.checked_by:
-        importlib.import_module(format_.checked_by)
+def import_checks() -> None:
+    """Registers the checks of `project.checks`, and with them their codes."""
+    for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
+        importlib.import_module(module.name)

@@ -11,8 +11,8 @@ from circuit_ls.project.memo import memoized
 from circuit_ls.project.store import Store
 
 
-class Link(NamedTuple):
-    """A link is what a file's `inherits` says."""
+class Inherits(NamedTuple):
+    """This is what a file's `inherits` says."""
 
     parent: str | None = None
     place: Place | None = None
@@ -25,30 +25,30 @@ class Lineage(NamedTuple):
     returns: bool = False  # whether it leads back to the class itself
 
 
-_UNKNOWN = Link(is_known=False)
+_UNKNOWN = Inherits(is_known=False)
 
 
 @memoized
-def hardware_link(store: Store, name: str) -> Link:
+def hardware_link(store: Store, name: str) -> Inherits:
     document = store.document(hardware_path(name))
     found = document and document.table("hardware")
     return _link(*found) if found else _UNKNOWN
 
 
 @memoized
-def fusions_link(store: Store, name: str) -> Link:
+def fusions_link(store: Store, name: str) -> Inherits:
     path = fusions_path(name)
     document = store.document(path)
     if document is None:
-        return _UNKNOWN if store.exists(path) else Link()
+        return _UNKNOWN if store.exists(path) else Inherits()
     return _link(document.part(0), document.part(0).checked.root)
 
 
-def _link(part: Part, table: View) -> Link:
+def _link(part: Part, table: View) -> Inherits:
     node = table.node("inherits")
     if node is None:
-        return Link(is_known=table.lacks("inherits"))
-    return Link(node.value, part.place(node)) if node.kind == "string" else Link(is_known=node.kind != "broken")
+        return Inherits(is_known=table.lacks("inherits"))
+    return Inherits(node.value, part.place(node)) if node.kind == "string" else Inherits(is_known=node.kind != "broken")
 
 
 @memoized
@@ -83,7 +83,7 @@ def reference_class(store: Store) -> str | None:
     return "gb10" if "gb10" in names else next((name for name in names if not fusions_link(store, name).parent), None)
 
 
-def _follow(name: str, link_of: Callable[[str], Link]) -> Lineage:
+def _follow(name: str, link_of: Callable[[str], Inherits]) -> Lineage:
     classes = {name: None}
     link = link_of(name)
     while link.parent is not None and link.parent not in classes:

@@ -1,4 +1,4 @@
-"""A class's rules, routes and families, once each file has been laid over those that it inherits."""
+"""Lays each file of a class over those that it inherits, to give the class's rules, routes and families."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.entry import Item
 from circuit_ls.syntax.nodes import Node
 
-Located = tuple[Part, Item]
+PlacedItem = tuple[Part, Item]
 
 
 class RuleSet(NamedTuple):
@@ -23,9 +23,9 @@ def removals(document: Document) -> list[Node]:
     return [item for item in document.part(0).checked.root.items("remove") if item.kind == "string"]
 
 
-def overlaid(documents: Sequence[Document], section: str) -> dict[str, Located]:
-    """By id, from documents given base first. A replacement takes the place of what it replaces."""
-    merged: dict[str, Located] = {}
+def overlaid(documents: Sequence[Document], section: str) -> dict[str, PlacedItem]:
+    """Returns the items by id, from documents given base first. A replacement keeps the place of what it replaces."""
+    merged: dict[str, PlacedItem] = {}
     for document in documents:
         for removed in removals(document) if section == "rule" else ():
             merged.pop(removed.value, None)

@@ -1,100 +1,102 @@
-"""The way from a value or a problem back to its place, and how messages name a place."""
+"""Finds the place of a key path, and names places and findings in the messages of errors."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
-from circuit_ls.control_characters import on_one_line
-from circuit_ls.errors import Lines, RefusedError
-from circuit_ls.formats.circuits.located import Broken, Keys, Located, Problem, ProblemError
+from circuit_ls.errors import Lines, Message, Position, RefusedError
 from circuit_ls.formats.schema.document import Document, Part
-from circuit_ls.formats.schema.file_checks import findings_of, first_line
-from circuit_ls.formats.schema.findings import Finding, Place, Related, Rewrite, finding
+from circuit_ls.formats.schema.file_checks import first_line
+from circuit_ls.formats.schema.findings import Finding, Place, Rewrite
+from circuit_ls.formats.schema.key_paths import KeyPath, Keys, UnplacedError
 from circuit_ls.formats.schema.wording import fault_lines
-from circuit_ls.project.contents import document_at, entry_keys, root_of
-from circuit_ls.project.findings import own_findings
+from circuit_ls.project.contents import document_at, root_of
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.nodes import Table
 
 
-class FaultError(RefusedError):
-    """The message has a line for each finding."""
+class FindingsError(RefusedError):
+    """This error is caused by findings, and its message has a line for each."""
 
-    def __init__(self, message: str, findings: Sequence[Finding]) -> None:
-        super().__init__(Lines(message))
+    def __init__(self, message: Lines, findings: Sequence[Finding]) -> None:
+        super().__init__(message)
         self.findings = tuple(findings)
 
 
-def position(project: Project, at: Place | Located) -> str:
-    """`file:line:column`, or the file alone if it cannot be read."""
-    path, start, _ = place_of(project, at) if isinstance(at, Located) else at
+def findings_error(project: Project, findings: Sequence[Finding]) -> FindingsError:
+    return FindingsError(Lines.of(*finding_lines(project, findings)), findings)
+
+
+def finding_lines(project: Project, findings: Sequence[Finding]) -> list[str]:
+    return fault_lines(findings, partial(described, project))
+
+
+def position(project: Project, at: Place | KeyPath) -> Message:
+    """Returns `file:line:column`, or the file alone if it cannot be read."""
+    path, start, _ = place_of(project, at)
     if (document := document_at(project, path)) is None:
-        return path
+        return Message(path)
     line, column = document.lines.position(start)
-    return f"{path}:{line + 1}:{column + 1}"
+    return Message(Position(path, line + 1, column + 1))
 
 
-def described(project: Project, fault: Finding | Problem) -> str:
-    found = finding_of(project, fault) if isinstance(fault, Problem) else fault
-    return on_one_line(f"{position(project, found.place)}: {found.message} [{found.code}]")
+def described(project: Project, found: Finding) -> Message:
+    return Message(position(project, found.place), ": ", found.message, f" [{found.code}]")
 
 
-def place_of(project: Project, at: Located) -> Place:
+def place_of(project: Project, at: Place | KeyPath) -> Place:
+    if isinstance(at, Place):
+        return at
     document = document_at(project, at.path)
     assert document is not None
     if not at.keys:
         return first_line(document)
     part, holder, key = _holder(document, at.keys)
     node = holder.value[key]
-    return part.place(holder.keys[key] if at.is_key else node.header if isinstance(node, Table) else node)
+    place = part.place(holder.keys[key] if at.is_key else node.header if isinstance(node, Table) else node)
+    return (at.within and _inside_string(place, document.text, at.value, *at.within)) or place
 
 
-def finding_of(project: Project, problem: Problem) -> Finding:
-    code, at, message, remedies, other, within = problem
-    place = place_of(project, at)
-    if within and (document := document_at(project, at.path)):
-        in_file = partial(_inside_string, place, document.text, at.value)
-        rewrites = ((each, in_file(*each.place[1:])) for each in remedies if isinstance(each, Rewrite))
-        remedies = tuple(each._replace(place=inside) for each, inside in rewrites if inside)
-        place = in_file(*within) or place
-    if other is None:
-        return finding(code, place, message, remedies=remedies)
-    related = Related(place_of(project, other), "the other place")
-    shown = () if root_of(other.path) else (related,)
-    return finding(code, place, f"{message} (at {position(project, related.place)})", shown, remedies)
+def is_unplaced(found: Finding[KeyPath | Place]) -> TypeGuard[Finding[KeyPath]]:
+    return isinstance(found.place, KeyPath)
+
+
+def placed_finding(project: Project, found: Finding[KeyPath]) -> Finding:
+    """Returns the finding at its offsets. The message names the other place too, since JSON output has only one."""
+    placed = found.placed(partial(place_of, project))
+    if found.place.within:
+        placed = placed._replace(remedies=tuple(_placed_rewrites(project, found)))
+    for other in placed.related:
+        placed = placed._replace(message=Message(placed.message, " (at ", position(project, other.place), ")"))
+    # An editor cannot open a file that is built in.
+    return placed._replace(related=tuple(other for other in placed.related if not root_of(other.place.path)))
 
 
 @contextmanager
 def placing(project: Project) -> Iterator[None]:
-    """Gives lines and columns to the problems that are raised inside it."""
+    """Gives lines and columns to the findings that are raised inside it."""
     try:
         yield
-    except ProblemError as error:
-        found = tuple(dict.fromkeys(_findings(project, error.problems)))
-        raise FaultError("\n".join(fault_lines(found, partial(described, project))), found) from None
+    except UnplacedError as error:
+        place = partial(place_of, project)
+        found = (placed_finding(project, each) if is_unplaced(each) else each.placed(place) for each in error.findings)
+        raise findings_error(project, tuple(dict.fromkeys(found))) from None
 
 
-def findings_read_with(project: Project, path: str, keys: Keys) -> list[Finding]:
-    """A file's own findings, without those in other blocks or recipes than the one with these keys."""
-    document = document_at(project, path)
+def _placed_rewrites(project: Project, found: Finding[KeyPath]) -> Iterator[Rewrite]:
+    """Moves the edits of a finding inside a string from the string's value to the file."""
+    at, document = found.place, document_at(project, found.place.path)
     assert document is not None
-    others = {part.checked for part, own in entry_keys(document) if own and own[:1] == keys[:1] and own != keys}
-    found = findings_of(document) if root_of(path) else own_findings(project, path)
-    return [each for each in found if not ((at := document.part_at(each.place.start)) and at[0].checked in others)]
-
-
-def _findings(project: Project, problems: Iterable[Problem | Broken]) -> Iterator[Finding]:
-    for each in problems:
-        if isinstance(each, Problem):
-            yield finding_of(project, each)
-            continue
-        own = sorted(findings_read_with(project, *each), key=lambda found: found.place)
-        yield from (found for found in own if found.severity == "error" or found.unknown)
+    string = place_of(project, replace(at, within=None))
+    for each in found.remedies:
+        if isinstance(each, Rewrite) and (place := _inside_string(string, document.text, at.value, *each.place[1:])):
+            yield each._replace(place=place)
 
 
 def _inside_string(string: Place, text: str, value: str, start: int, end: int) -> Place | None:
-    """The place of `value[start:end]`. None if escapes make the written text differ from the value."""
+    """Returns the place of `value[start:end]`, or None if escapes make the written text differ from the value."""
     for newline in ("\n", "\r\n"):
         if (first := text.find(value.replace("\n", newline), string.start, string.end)) >= 0:
             return Place(string.path, *(first + len(value[:each].replace("\n", newline)) for each in (start, end)))
@@ -102,7 +104,7 @@ def _inside_string(string: Place, text: str, value: str, start: int, end: int) -
 
 
 def _holder(document: Document, keys: Keys) -> tuple[Part, Any, Any]:
-    """The entry that has the value, the table or list that it is in, and its key or index there."""
+    """Returns the entry that has the value, the table or list that it is in, and its key or index there."""
     first, *rest = keys
     for part in document.parts:
         holder: Any = part.checked.root.table

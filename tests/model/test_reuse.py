@@ -3,7 +3,7 @@
 import pytest
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.model import diagnostics
+from circuit_ls.model import checks
 from circuit_ls.model.loading import load_model
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
@@ -37,13 +37,13 @@ def models(project):
 @pytest.fixture
 def builds(monkeypatch):
     """The circuits that the checks build."""
-    built, build = [], diagnostics.build_graph
+    built, build = [], checks.build_graph
 
     def counting(blueprint, **options):
         built.append(blueprint.circuit.keys["arch"])
         return build(blueprint, **options)
 
-    monkeypatch.setattr(diagnostics, "build_graph", counting)
+    monkeypatch.setattr(checks, "build_graph", counting)
     return built
 
 

@@ -1,4 +1,4 @@
-"""A circuit file: its keys, and the checks that need only one of its tables."""
+"""This describes a circuit file: its keys, and the checks that need only one of its tables."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from circuit_ls.formats.circuits import codes
-from circuit_ls.formats.circuits.located import Broken, Located, Problem, refusal
 from circuit_ls.formats.circuits.names import (
     BLOCK_NAME,
     CIRCUIT_FILES,
@@ -14,7 +13,6 @@ from circuit_ls.formats.circuits.names import (
     DIM_NAME,
     DRAFT_ENTRY,
     LIBRARY_NAME,
-    MODEL_CHECKS,
     SCHEMA,
     SWITCH,
 )
@@ -22,6 +20,8 @@ from circuit_ls.formats.circuits.parallel import PARALLEL_DIM, ParallelDim
 from circuit_ls.formats.circuits.templates import TEMPLATES, Template
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
+from circuit_ls.formats.schema.findings import Finding, Place
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import STR, ListOf, MapOf, Text, UInt, Word
 from circuit_ls.formats.terms import LAYER_KIND
@@ -98,20 +98,19 @@ CIRCUIT = _CircuitFormat(
     _CIRCUIT,
     {"block": dict},
     split_keys=("block",),
-    checked_by=MODEL_CHECKS,
     marks=("layer_module", "layout", "prologue", "epilogue"),
 )
 
 
 @dataclass(frozen=True)
 class Circuit:
-    """With its libraries. A fault inside a block stops only the models that have the block, as in the engine."""
+    """A circuit includes its libraries. An error in a block stops only the models that have it, as in the engine."""
 
-    at: Located  # the file without its blocks
+    at: KeyPath  # the file without its blocks
     paths: tuple[str, ...]  # of its libraries and itself
     templates: Mapping[str, Template]  # those that it uses, and that have no fault
-    block_problems: tuple[Problem | Broken, ...]
-    own_templates: Mapping[str, Located]  # the names of those in the circuit file itself
+    block_findings: tuple[Finding[KeyPath | Place], ...]
+    own_templates: Mapping[str, KeyPath]  # the names of those in the circuit file itself
     switched_blocks: frozenset[str]  # they count as used whether or not a model has them
     parallel: Mapping[str, ParallelDim]
 
@@ -128,7 +127,7 @@ class Circuit:
 
     def template(self, name: str) -> Template:
         if name not in self.templates:
-            raise refusal(*self.block_problems)
+            raise refusal(*self.block_findings)
         return self.templates[name]
 
 

@@ -1,7 +1,7 @@
-"""Config maps, `<arch>.config.toml`: their keys, and the checks that need only one of their tables."""
+"""This describes a config map, `<arch>.config.toml`: its keys, and the checks that need only one of its tables."""
 
 from circuit_ls.formats.circuits.codes import MAP_DIM, MAP_LAYERS, MAP_RULE
-from circuit_ls.formats.circuits.names import CIRCUIT_NAME, DIM_NAME, MAP_FILES, MODEL_CHECKS, SCHEMA
+from circuit_ls.formats.circuits.names import CIRCUIT_NAME, DIM_NAME, MAP_FILES, SCHEMA
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
@@ -110,7 +110,7 @@ _MAP = Shape(
         ),
     ],
 )
-CONFIG_MAP = Format(MAP_FILES, _MAP, {"policy": dict}, checked_by=MODEL_CHECKS)
+CONFIG_MAP = Format(MAP_FILES, _MAP, {"policy": dict})
 
 
 @_DIM_RULE.also

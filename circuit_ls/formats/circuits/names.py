@@ -1,4 +1,4 @@
-"""Where the files under kernels/circuits/ lie, the kinds of name in them, and the types of values that hold names."""
+"""This gives the paths of the files under kernels/circuits/, their kinds of name, and the types that hold names."""
 
 import re
 
@@ -16,8 +16,6 @@ LIBRARY_FILES = f"{CIRCUITS}/blocks/*.toml"
 TABLE_FILES = f"{CIRCUITS}/precision/*.toml"
 PLAN_FILES = f"{CIRCUITS}/checkpoints/*.toml"
 INSTANCES_PATH = f"{CIRCUITS}/INSTANCES.toml"
-# The checks that read other files, or need a graph.
-MODEL_CHECKS = "circuit_ls.model.diagnostics"
 
 SCHEMA = Key("schema", VERSION, "The version of this file's format. The engine reads only 1.")
 
@@ -35,7 +33,7 @@ PLAN_NAME = Text(names=symbol_kind("checkpoint plan", location=PLAN_FILES))
 
 
 class Embedding(Text):
-    """A string with names inside it: the first group of each match of `pattern`."""
+    """This type is a string with names inside it. The first group of each match of `pattern` is a name."""
 
     def __init__(self, kind: str, pattern: str, label: str) -> None:
         super().__init__(embeds=kind)

@@ -1,16 +1,16 @@
-"""A node of a block template: its keys, the checks that need only the node, and its typed model."""
+"""This describes a node of a block template: its keys, the checks that need only the node, and its record."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from circuit_ls.formats.circuits.codes import BAD_SHAPE, BINDING, EDGE_FORMAT, QUALIFIER, WIRING
 from circuit_ls.formats.circuits.expressions import ROWS, Expression, ExpressionError, parse_expression
-from circuit_ls.formats.circuits.located import Located
 from circuit_ls.formats.circuits.names import DIM_NAME, EDGE, EDGE_NAME, NODE_ID, PARAM_VALUE, SIZES, STATE_ID, SWITCH
 from circuit_ls.formats.circuits.states import ACCESS, TIMES
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys
+from circuit_ls.formats.schema.key_paths import KeyPath
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import BOOL, STRINGS, ListOf, MapOf, Text
 from circuit_ls.formats.schema.wording import quote
@@ -64,7 +64,7 @@ class Output(NamedTuple):
     rows: Expression
     dim: Expression
     split: str | None
-    at: Located
+    at: KeyPath
 
 
 class NodeTemplate(NamedTuple):
@@ -79,14 +79,14 @@ class NodeTemplate(NamedTuple):
     when: str | None
     accesses: Mapping[str, str]
     unquantized: bool
-    at: Located
+    at: KeyPath
 
 
 def fits_on_edge(format: str) -> bool:
     return format != "fp8/channel" and not format.startswith("fp8/block")
 
 
-def node_template(at: Located) -> NodeTemplate:
+def node_template(at: KeyPath) -> NodeTemplate:
     node = at.value
     qualifier = node.get("role") or format_name(node.get("format", ""))
     return NodeTemplate(
@@ -105,7 +105,7 @@ def node_template(at: Located) -> NodeTemplate:
     )
 
 
-def _output(at: Located) -> Output:
+def _output(at: KeyPath) -> Output:
     output = at.value
     return Output(output["edge"], format_name(output["format"]), *_edge_shape(output["shape"]), output.get("split"), at)
 

@@ -1,12 +1,12 @@
-"""How a circuit's dims are split over several devices, and how many devices a recipe gives each."""
+"""This describes how a circuit's dims are split over devices, and how many devices a recipe gives each."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from circuit_ls.formats.circuits import codes
-from circuit_ls.formats.circuits.located import Located, Problem
 from circuit_ls.formats.circuits.names import DIM_NAME
-from circuit_ls.formats.schema.findings import DropKey, SetKey
+from circuit_ls.formats.schema.findings import DropKey, Finding, SetKey
+from circuit_ls.formats.schema.key_paths import KeyPath
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, UINT, MapOf, UInt, Word
 from circuit_ls.formats.schema.wording import listed, quote
@@ -59,7 +59,7 @@ PARALLEL = Shape(
 
 
 class Parallel(NamedTuple):
-    """A recipe's devices."""
+    """This holds a recipe's number of ranks, and the degree of each part."""
 
     ranks: int
     degree: Mapping[str, int]  # by part
@@ -73,13 +73,13 @@ class ParallelDim(NamedTuple):
     min_degree: int
     max_degree: int
     tie: str | None
-    at: Located
+    at: KeyPath
 
     def units(self, size: int) -> int:
         return -(-size // self.unit)
 
     def split_problem(self, size: int, degree: int) -> str | None:
-        """Why so many ranks cannot share the dim, if they cannot. The degree's bounds are not tested."""
+        """Returns why so many ranks cannot share the dim, or None. The degree's bounds are not tested."""
         units = self.units(size)
         if degree == 1:
             return None
@@ -91,44 +91,44 @@ class ParallelDim(NamedTuple):
         return f"its {units} units leave none for the last rank" if units <= taken else None
 
 
-def parallel_dim(at: Located) -> ParallelDim:
+def parallel_dim(at: KeyPath) -> ParallelDim:
     dim = at.value
     bounds = dim["degree"]["min"], dim["degree"]["max"]
     return ParallelDim(dim["unit"], dim["pad"], dim["remainder"], dim["scope"], *bounds, dim.get("tie"), at)
 
 
-def parallel_problems(recipe: Located, dims: Mapping[str, ParallelDim]) -> list[Problem]:
-    """Of a recipe and its circuit's tables. The engine looks at those only for a recipe that has `parallel`."""
+def parallel_findings(recipe: KeyPath, dims: Mapping[str, ParallelDim]) -> list[Finding[KeyPath]]:
+    """Checks a recipe against its circuit's `[parallel]` tables. The engine reads them only for such a recipe."""
     if not recipe.has("parallel"):
         return []
     at, sizes = recipe.child("parallel"), recipe.value["dims"]
     return (
-        [problem for name, dim in dims.items() for problem in _table_problems(name, dim, dims, sizes)]
-        or list(_degree_problems(at, {name: dim for name, dim in dims.items() if dim.tie is None}))
-        or list(_split_problems(at.child("degree"), dims, sizes))
+        [each for name, dim in dims.items() for each in _table_findings(name, dim, dims, sizes)]
+        or list(_degree_findings(at, {name: dim for name, dim in dims.items() if dim.tie is None}))
+        or list(_split_findings(at.child("degree"), dims, sizes))
     )
 
 
-def _table_problems(
+def _table_findings(
     name: str, dim: ParallelDim, dims: Mapping[str, ParallelDim], sizes: Mapping[str, int]
-) -> Iterator[Problem]:
+) -> Iterator[Finding[KeyPath]]:
     at, code = dim.at, codes.PARALLEL_PART
     if not dim.unit:
-        yield at.child("unit").problem(code, "`unit` is 0, but must be 1 or more")
+        yield at.child("unit").finding(code, "`unit` is 0, but must be 1 or more")
     if not at.value["why"].strip():
-        yield at.child("why").problem(code, "`why` is blank; say where the engine splits the dim")
+        yield at.child("why").finding(code, "`why` is blank; say where the engine splits the dim")
     if not 1 <= dim.min_degree <= dim.max_degree:
         message = f"`min` is {dim.min_degree}, but must be from 1 to `max`, which is {dim.max_degree}"
-        yield at.child("degree").child("min").problem(code, message)
+        yield at.child("degree").child("min").finding(code, message)
     parts = [other for other in dims if dims[other].tie is None]
     if dim.tie is not None and dim.tie not in parts:
         yield at.child("tie").unknown(code, f"`tie` names {quote(dim.tie)}, which is no part of the circuit", parts)
     if name not in sizes:
-        key = Located(at.path, at.keys, name, is_key=True)
+        key = KeyPath(at.path, at.keys, name, is_key=True)
         yield key.unknown(code, f"a recipe with `parallel` has no value for the dim {quote(name)}", sizes)
 
 
-def _degree_problems(at: Located, parts: Mapping[str, ParallelDim]) -> Iterator[Problem]:
+def _degree_findings(at: KeyPath, parts: Mapping[str, ParallelDim]) -> Iterator[Finding[KeyPath]]:
     degrees, ranks = at.child("degree"), at.value["ranks"]
     missing = [name for name in parts if not degrees.has(name)]
     unknown = [name for name in degrees.value if name not in parts]
@@ -138,21 +138,23 @@ def _degree_problems(at: Located, parts: Mapping[str, ParallelDim]) -> Iterator[
         yield found._replace(remedies=(*found.remedies, DropKey(name)))
     if missing and not unknown:
         remedies = (SetKey(("parallel", "degree", name), 1) for name in missing)
-        yield degrees.problem(codes.PARALLEL_MISSING_DEGREE, f"`degree` lacks {listed(missing, 'and')}", *remedies)
+        yield degrees.finding(codes.PARALLEL_MISSING_DEGREE, f"`degree` lacks {listed(missing, 'and')}", *remedies)
     for name, degree in degrees.value.items():
         if (part := parts.get(name)) and not part.min_degree <= degree <= min(part.max_degree, ranks):
             bounds = f"the circuit allows {part.min_degree} to {part.max_degree}, and there are {ranks} ranks"
             message = f"{quote(name)} has the degree {degree}, but {bounds}"
-            yield degrees.child(name).problem(codes.PARALLEL_DEGREE, message, other=part.at)
+            yield degrees.child(name).finding(codes.PARALLEL_DEGREE, message, other=part.at)
 
 
-def _split_problems(degrees: Located, dims: Mapping[str, ParallelDim], sizes: Mapping[str, int]) -> Iterator[Problem]:
+def _split_findings(
+    degrees: KeyPath, dims: Mapping[str, ParallelDim], sizes: Mapping[str, int]
+) -> Iterator[Finding[KeyPath]]:
     for name, dim in dims.items():
         part = dim.tie or name
         degree, units, part_units = degrees.child(part), dim.units(sizes[name]), dims[part].units(sizes[part])
         if units != part_units:
             message = f"{quote(name)} has {units} units, and {quote(part)}, to which it is tied, has {part_units}"
-            yield degree.problem(codes.PARALLEL_SPLIT, message, other=dim.at)
+            yield degree.finding(codes.PARALLEL_SPLIT, message, other=dim.at)
         elif reason := dim.split_problem(sizes[name], degree.value):
             message = f"{degree.value} ranks cannot share {quote(name)}: {reason}"
-            yield degree.problem(codes.PARALLEL_SPLIT, message, other=dim.at)
+            yield degree.finding(codes.PARALLEL_SPLIT, message, other=dim.at)

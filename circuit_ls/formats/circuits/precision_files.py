@@ -1,7 +1,7 @@
-"""The two files that a recipe's formats can come from: a precision table, or a checkpoint's quantization block."""
+"""This describes the two sources of a recipe's formats: a precision table, and a checkpoint's quantization block."""
 
 from circuit_ls.formats.circuits.codes import NO_FALLBACK
-from circuit_ls.formats.circuits.names import MODEL_CHECKS, PLAN_FILES, SCHEMA, TABLE_FILES
+from circuit_ls.formats.circuits.names import PLAN_FILES, SCHEMA, TABLE_FILES
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.shapes import Key, Shape
 from circuit_ls.formats.schema.types import STR, ListOf
@@ -34,5 +34,5 @@ _PLAN = Shape(
         Key("quantization_config", STR, "The checkpoint's quantization block, as JSON text.", example="{}"),
     ],
 )
-PRECISION_TABLE = Format(TABLE_FILES, _TABLE, {"linear": dict}, checked_by=MODEL_CHECKS)
-CHECKPOINT_PLAN = Format(PLAN_FILES, _PLAN, {}, checked_by=MODEL_CHECKS)
+PRECISION_TABLE = Format(TABLE_FILES, _TABLE, {"linear": dict})
+CHECKPOINT_PLAN = Format(PLAN_FILES, _PLAN, {})

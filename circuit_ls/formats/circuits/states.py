@@ -1,4 +1,4 @@
-"""The states that a block declares: caches and recurrent state, and how nodes may access each kind."""
+"""This describes the caches and recurrent states that a block declares, and how nodes may access each kind."""
 
 import re
 from collections import Counter
@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from circuit_ls.formats.circuits.codes import BAD_SHAPE, STATE
 from circuit_ls.formats.circuits.expressions import Expression, ExpressionError, parse_expression
-from circuit_ls.formats.circuits.located import Located
 from circuit_ls.formats.circuits.names import SIZES, STATE_ID
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import Respell
+from circuit_ls.formats.schema.key_paths import KeyPath
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import Text, Word
 from circuit_ls.formats.schema.wording import listed, quote
@@ -89,11 +89,11 @@ class StateTemplate(NamedTuple):
     format: str
     verify: str | None
     sizes: tuple[Expression, ...]
-    at: Located
-    shape_at: Located
+    at: KeyPath
+    shape_at: KeyPath
 
 
-def state_templates(states: Sequence[Located]) -> tuple[StateTemplate, ...]:
+def state_templates(states: Sequence[KeyPath]) -> tuple[StateTemplate, ...]:
     shapes = {state.child("id").value: state.child("shape") for state in states if state.has("shape")}
     built = []
     for state in states:

@@ -1,17 +1,17 @@
-"""Block templates: how their nodes are wired together, and the libraries that share them between circuits."""
+"""This describes block templates, how their nodes are wired, and the libraries that share them between circuits."""
 
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from circuit_ls.formats.circuits.codes import DUPLICATE, STATE, WIRING
-from circuit_ls.formats.circuits.located import MOST_SUGGESTED_FROM, Located
-from circuit_ls.formats.circuits.names import BLOCK, EDGE, EDGE_NAME, LIBRARY_FILES, MODEL_CHECKS, SCHEMA
+from circuit_ls.formats.circuits.names import BLOCK, EDGE, EDGE_NAME, LIBRARY_FILES, SCHEMA
 from circuit_ls.formats.circuits.nodes import NODE, NodeTemplate, node_template
 from circuit_ls.formats.circuits.states import STATE_SHAPE, StateTemplate, state_templates
 from circuit_ls.formats.schema.checking import Checker, Token, View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.findings import Code
+from circuit_ls.formats.schema.key_paths import MOST_SUGGESTED_FROM, KeyPath
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import STR, Either, ListOf, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import closest, listed, quote
@@ -58,7 +58,7 @@ _LIBRARY = Shape(
         Key("block", TEMPLATES, "Its blocks, by name. A circuit that includes the library need not use them all."),
     ],
 )
-LIBRARY = Format(LIBRARY_FILES, _LIBRARY, {"block": dict}, split_keys=("block",), checked_by=MODEL_CHECKS)
+LIBRARY = Format(LIBRARY_FILES, _LIBRARY, {"block": dict}, split_keys=("block",))
 
 
 class Template(NamedTuple):
@@ -68,10 +68,10 @@ class Template(NamedTuple):
     outputs: Mapping[str, str | None]  # edge to buffer
     states: tuple[StateTemplate, ...]
     nodes: tuple[NodeTemplate, ...]
-    at: Located
+    at: KeyPath
 
 
-def template(at: Located) -> Template:
+def template(at: KeyPath) -> Template:
     name, stream_in, stream_out = str(at.keys[-1]), at.value.get("stream_in"), at.value.get("stream_out")
     written = (output.value for output in at.items("outputs"))
     outputs = dict((item, None) if isinstance(item, str) else (item["edge"], item["buffer"]) for item in written)
@@ -97,7 +97,7 @@ def _present(nodes: Iterable[Node | None]) -> list[Node]:
 
 @_TEMPLATE.also
 def _edges_connect(block: View) -> None:
-    """A slip in a name leaves one edge missing and another unread, so only the first is reported."""
+    """A typo in a name leaves one edge missing and another unread, so only the first is reported."""
     checker, nodes = block.checker, block.tables("node")
     if not (checker.is_whole and block.node("node") and block.clean("stream_in") and all(map(_names_its_edges, nodes))):
         return

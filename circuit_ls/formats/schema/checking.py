@@ -8,7 +8,16 @@ from typing import Any
 
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.codes import CHECK_CRASHED, TOML_SYNTAX
-from circuit_ls.formats.schema.findings import Code, DropKey, Fault, Remedy, Unknown, respelt_as
+from circuit_ls.formats.schema.findings import (
+    Code,
+    DropKey,
+    EntryFinding,
+    Related,
+    Remedy,
+    Unknown,
+    finding,
+    respelt_as,
+)
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
 from circuit_ls.formats.schema.wording import did_you_mean
 from circuit_ls.limits import MAX_FAULTS_PER_FILE
@@ -41,7 +50,7 @@ class Checker:
     def __init__(self, text: str, is_whole: bool = True) -> None:
         self.text = text
         self.is_whole = is_whole
-        self.faults: list[Fault] = []
+        self.faults: list[EntryFinding] = []
         self.symbols: list[Symbol] = []
         self.error_count = 0
         self.failed: set[Node] = set()  # These values are wrong themselves.
@@ -62,8 +71,8 @@ class Checker:
         """An error also switches off the checks that depend on its value, unless `stops_checks` is false."""
         if len(self.faults) >= MAX_FAULTS_PER_FILE:
             raise TooManyFaultsError
-        related = other and (span_of(other[0]), other[1])
-        self.faults.append(Fault(code, span_of(at), message, remedies, related, code.fatal, unknown))
+        related = (Related(span_of(other[0]), other[1]),) if other else ()
+        self.faults.append(finding(code, span_of(at), message, related, remedies, unknown))
         if stops_checks and code.severity == "error":
             self.error_count += 1
             if isinstance(at, Node):

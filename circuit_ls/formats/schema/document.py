@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from circuit_ls.formats.schema.checking import Token, TooManyFaultsError, View
 from circuit_ls.formats.schema.columns import Column, Results, Work
 from circuit_ls.formats.schema.entry import Builders, CheckedEntry, Item
-from circuit_ls.formats.schema.findings import Fault, Finding, Place, Related
+from circuit_ls.formats.schema.findings import EntryFinding, Finding, Place
 from circuit_ls.formats.schema.shapes import Shape
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
 from circuit_ls.formats.schema.wording import near_miss
@@ -38,7 +38,6 @@ class Format:
     checks: Sequence[Callable[[Document], Iterator[Finding]]] = ()
     split_keys: tuple[str, ...] = ()  # top-level keys under which each table is an entry of its own
     marks: tuple[str, ...] = ()  # if given, a file with none of these top-level keys is another tool's
-    checked_by: str | None = None  # a module above `project` with more checks, imported when first needed
     loaders: tuple[str, ...] = ("crates/circuit/src",)  # where a newer engine shows its keys and words
 
     @property
@@ -75,10 +74,8 @@ class Part:
     def place(self, token: Token) -> Place:
         return Place(self.path, *self.entry.in_file(token.start, token.end))
 
-    def finding(self, fault: Fault) -> Finding:
-        code, span, message, remedies, other, fatal, unknown = fault
-        related = (Related(self.place(other[0]), other[1]),) if other else ()
-        return Finding(code.name, code.severity, self.place(span), message, related, remedies, fatal, unknown)
+    def finding(self, fault: EntryFinding) -> Finding:
+        return fault.placed(self.place)
 
 
 class Document:
@@ -144,23 +141,12 @@ class Document:
         """Returns what `work` finds in each entry. It runs again only on an edited entry, or for a new context."""
         return self._placed(self._results(work, context, work))
 
-    def findings(self, check: Callable[[CheckedEntry, C], Iterable[Fault]], context: C) -> list[Finding]:
-        """As `collect`, for faults. Each keystroke moves all the findings below it, so this is written for speed.
+    def findings(self, check: Callable[[CheckedEntry, C], Iterable[EntryFinding]], context: C) -> list[Finding]:
+        """Returns what `check` finds in each entry, placed in the file. It runs again only where `collect` would.
 
         The context should come from a memoized function, which keeps it the same object while it is equal.
         """
-        results, path, new = self._results(check, context, check), self.path, tuple.__new__
-        found: list[Finding] = []
-        for index in results.filled:
-            shift = self._entries.shift(index)
-            for fault in results.by_entry[index]:
-                code, (start, end), message, remedies, other, fatal, unknown = fault
-                if shift is None or other:
-                    found.append(self.part(index).finding(fault))
-                else:
-                    place = new(Place, (path, start + shift, end + shift))
-                    found.append(new(Finding, (code.name, code.severity, place, message, (), remedies, fatal, unknown)))
-        return found
+        return [part.finding(each) for part, each in self.collect(check, context)]
 
     def gather(self, work: Callable[[CheckedEntry, C], Iterable[T]], context: C) -> Sequence[T]:
         """Returns what `collect` does, without the places."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import MISSING_HEADER, TODO_LEFT, TOML_SYNTAX, UNKNOWN_KEY
-from circuit_ls.formats.schema.findings import AddHeader, Fault, Respell
+from circuit_ls.formats.schema.findings import AddHeader, EntryFinding, Respell
 from circuit_ls.formats.schema.lost_headers import lost_header
 from circuit_ls.formats.schema.shapes import Shape
 from circuit_ls.formats.schema.wording import quote
@@ -63,7 +63,7 @@ class CheckedEntry:
         shape.check_relations(self.root)
         if "TODO" in checker.text:
             _warn_of_todos(root, "", checker)
-        has_error = any(each.code.severity == "error" for each in self.faults)
+        has_error = any(each.severity == "error" for each in self.faults)
         has_broken_header = any(checker.text[start:end].lstrip().startswith("[") for start, end in broken)
         lost = lost_header(entry.pieces, shape) if has_error and not has_broken_header else None
         if lost:
@@ -77,12 +77,12 @@ class CheckedEntry:
         if broken:
             # What is wrong with half a line is not worth a second finding.
             self.faults = [
-                fault for fault in self.faults if fault.code is TOML_SYNTAX or not _within(broken, fault.span)
+                fault for fault in self.faults if fault.code == TOML_SYNTAX.name or not _within(broken, fault.place)
             ]
         self.definitions = [symbol for symbol in self.symbols if symbol.defines]
         self.is_faulty = bool(checker.error_count)
         self.has_error = not checker.is_whole or any(
-            fault.code.severity == "error" and not _may_be_newer(fault) for fault in self.faults
+            fault.severity == "error" and not _may_be_newer(fault) for fault in self.faults
         )
         self._is_unclear = not checker.is_whole or not root.value.keys() <= shape.keys.keys()
 
@@ -104,12 +104,12 @@ class CheckedEntry:
                 yield Item(section, view, build if is_whole and has_values else None)
 
 
-def _may_be_newer(fault: Fault) -> bool:
+def _may_be_newer(fault: EntryFinding) -> bool:
     """Returns true for an unknown word, or an unknown key that is no likely typo.
 
     A newer engine may accept it, and the user then sees no error, so it must not silence other findings.
     """
-    is_typo = fault.code is UNKNOWN_KEY and any(isinstance(remedy, Respell) for remedy in fault.remedies)
+    is_typo = fault.code == UNKNOWN_KEY.name and any(isinstance(remedy, Respell) for remedy in fault.remedies)
     return bool(fault.unknown) and not is_typo
 
 

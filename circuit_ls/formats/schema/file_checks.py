@@ -8,7 +8,7 @@ from circuit_ls.formats.schema.checking import crash_message
 from circuit_ls.formats.schema.codes import CHECK_CRASHED, MISSING_KEY
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import AddKeys, Code, Fault, Finding, Place, Related, finding, respelt_as
+from circuit_ls.formats.schema.findings import AddKeys, Code, EntryFinding, Finding, Place, Related, finding, respelt_as
 from circuit_ls.formats.schema.shapes import Shape
 from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
@@ -34,7 +34,7 @@ def guarded(check: Callable[[], Iterable[Finding]], path: str) -> tuple[Finding,
         return (finding(CHECK_CRASHED, Place(path, 0, 0), crash_message(error)),)
 
 
-def _faults(entry: CheckedEntry, _: None) -> list[Fault]:
+def _faults(entry: CheckedEntry, _: None) -> list[EntryFinding]:
     return entry.faults
 
 

@@ -1,8 +1,9 @@
-"""What a check reports, and the codes it reports under."""
+"""This defines what a check reports, and the codes under which it reports."""
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 from circuit_ls.formats.records import Exemption, Kernel
 from circuit_ls.formats.schema.wording import Suggestion, candidates
@@ -13,7 +14,7 @@ CODES: dict[str, Code] = {}
 
 
 class Code:
-    """A kind of finding. Making one enters it in `CODES`, from which the manual's page is generated.
+    """A code is a kind of finding. Making one enters it in `CODES`, from which the manual's page is generated.
 
     `good` is a piece of a clean `file`; writing `bad` in its place gives this code and no other.
     A `fatal` fault leaves nothing to plan with, so it stops the planner whatever its severity is set to.
@@ -44,6 +45,16 @@ class Place(NamedTuple):
     path: str
     start: int
     end: int
+
+
+_Form = TypeVar("_Form")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    # A bare `Finding` is one at a `Place`. Python's own TypeVar takes a default only from 3.13 on.
+    At_co = typing_extensions.TypeVar("At_co", default=Place, covariant=True)
+else:
+    At_co = TypeVar("At_co", covariant=True)
 
 
 # A check says what would mend its finding; the editor layer turns that into text edits.
@@ -158,35 +169,43 @@ class UnknownWord(NamedTuple):
 Unknown = UnknownKey | UnknownWord
 
 
-class Related(NamedTuple):
-    place: Place
+class Related(NamedTuple, Generic[At_co]):
+    place: At_co
     message: str
 
 
-class Fault(NamedTuple):
-    """A finding whose spans count from the start of its entry, so that it outlives edits elsewhere."""
+class Finding(NamedTuple, Generic[At_co]):
+    """A finding is what any check reports, whether of a registry, a circuit or a plan.
 
-    code: Code
-    span: Span
-    message: str
-    remedies: tuple[Remedy, ...] = ()
-    other: tuple[Span, str] | None = None
-    fatal: bool = False
-    unknown: tuple[Unknown, ...] = ()
+    The user sees it at a `Place`. Until then its place has a form that outlives edits, so that it can be memoized: a
+    `Span` within an entry, a `KeyPath` in a circuit file, or the `Anchor` of an entry that a plan names.
+    """
 
-
-class Finding(NamedTuple):
     code: str
     severity: Severity
-    place: Place
+    place: At_co
     message: str
-    related: tuple[Related, ...] = ()
+    related: tuple[Related[At_co], ...] = ()
     remedies: tuple[Remedy, ...] = ()
     fatal: bool = False
     unknown: tuple[Unknown, ...] = ()
+
+    def placed(self, place_of: Callable[[At_co], Place]) -> Finding:
+        """Returns the finding with each of its places turned into offsets of a file."""
+        code, severity, place, message, related, remedies, fatal, unknown = self
+        others = tuple(Related(place_of(each.place), each.message) for each in related) if related else ()
+        return Finding(code, severity, place_of(place), message, others, remedies, fatal, unknown)
+
+
+EntryFinding = Finding[Span]  # Its spans count from the start of its entry.
 
 
 def finding(
-    code: Code, place: Place, message: str, related: tuple[Related, ...] = (), remedies: tuple[Remedy, ...] = ()
-) -> Finding:
-    return Finding(code.name, code.severity, place, message, related, remedies, code.fatal)
+    code: Code,
+    place: _Form,
+    message: str,
+    related: tuple[Related[_Form], ...] = (),
+    remedies: tuple[Remedy, ...] = (),
+    unknown: tuple[Unknown, ...] = (),
+) -> Finding[_Form]:
+    return Finding(code.name, code.severity, place, message, related, remedies, code.fatal, unknown)

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.formats.circuits.located import Broken, refusal
 from circuit_ls.formats.circuits.names import CIRCUITS, INSTANCES_PATH
 from circuit_ls.formats.circuits.precision_files import PRECISION_TABLE
 from circuit_ls.formats.recipes import layer_text
@@ -20,9 +19,9 @@ from circuit_ls.model.node_values import first_expert
 from circuit_ls.model.precision import UNQUANTIZED, Formats, Override, Tabled
 from circuit_ls.planner.preflight import checked_settings
 from circuit_ls.planner.runs import REPORT_RUNS
-from circuit_ls.project.contents import file_names, file_path, root_of
+from circuit_ls.project.contents import file_names, file_path, own_errors, root_of
 from circuit_ls.project.lineage import reference_class
-from circuit_ls.project.places import placing
+from circuit_ls.project.places import findings_error
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit
 from circuit_ls.syntax.writing import TOML, Section
@@ -39,8 +38,7 @@ def draft_recipe(
     if root_of(circuit_path) != circuits_root(project):
         raise RefusedError(f"a recipe needs its circuit in {CIRCUITS}/, and only {circuit_path} serves {model.label}")
     if (document := project.document(INSTANCES_PATH)) and not document.is_well_formed:
-        with placing(project):
-            raise refusal(Broken(INSTANCES_PATH))
+        raise findings_error(project, own_errors(project, INSTANCES_PATH))
     class_name = device_class or reference_class(project) or TODO
     hardware = project.hardware(class_name)
     settings = checked_settings(project, model, hardware) if hardware else model.settings
@@ -86,7 +84,7 @@ def _table_text(model: Model) -> str:
 
 
 def _overrides(model: Model) -> list[Override]:
-    """One for all the layers of a module, after those for the layers that differ from most."""
+    """Returns an override for all the layers of each module, after those for layers that differ from most."""
     precision = model.blueprint.precision
     paths = dict.fromkeys(path for node in model.graph.nodes if node.weight for path in node.binding)
     formats = {path: precision.formats(first_expert(path)) for path in paths}

@@ -9,7 +9,7 @@ from circuit_ls.formats.schema.wording import counted, listed, quote
 from circuit_ls.ide.plans import codes
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, device_anchor, exemption_anchors, in_force
 from circuit_ls.ide.plans.inspections import Inspection
-from circuit_ls.model.catalog import may_hide_recipe
+from circuit_ls.model.catalog import knows_all_recipes
 from circuit_ls.planner.compare.plan_set import PlanSet
 from circuit_ls.planner.runs import PREFILL_MODES
 from circuit_ls.project.launch_rows import oversized_launches
@@ -47,7 +47,7 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
         *_oversized_launches(project, inspections),
     )
     # A model that does not load might need any exemption.
-    has_every_model = not (plans.unloaded or may_hide_recipe(project))
+    has_every_model = knows_all_recipes(project) and not plans.unloaded
     return [*found, *(_unused_exemptions(project, inspections) if has_every_model else ())]
 
 

@@ -6,8 +6,7 @@ import json
 import re
 from typing import Any, TypeVar
 
-from circuit_ls.control_characters import on_one_line
-from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.errors import Message, Position, RefusedError, UserError
 from circuit_ls.formats.circuits.expressions import MAX_INTEGER
 from circuit_ls.limits import MAX_NESTING
 from circuit_ls.syntax.lines import LineIndex
@@ -22,14 +21,10 @@ class JsonError(UserError):
     """This error reports a mistake at an offset in a JSON file."""
 
     def __init__(self, source: str, text: str, offset: int, reason: str) -> None:
-        super().__init__(source, text, offset, reason)
+        line, column = LineIndex(text).position(offset)
+        super().__init__(Message(Position(source, line + 1, column + 1), ": ", reason))
         self.reason = reason
         self.offset = offset
-
-    def __str__(self) -> str:
-        source, text, offset, reason = self.args
-        line, column = LineIndex(text).position(offset)
-        return on_one_line(f"{source}:{line + 1}:{column + 1}: {reason}")
 
 
 class JsonRefusedError(JsonError, RefusedError):
@@ -72,7 +67,7 @@ class JsonObject:
         return JsonRefusedError(self.source, self.text, _offset(self.text, (*self.path, *keys)), message)
 
     def refusal(self, key: str, problem: str) -> RefusedError:
-        return self.refusal_at(f"{self.name(key)} {problem}", key)
+        return self.refusal_at(Message(self.name(key), " ", problem), key)
 
     def mismatch(self, key: str, wanted: str) -> RefusedError:
         found = shown(self.values[key]) if key in self.values else "missing"

@@ -7,8 +7,9 @@ import json
 from collections.abc import Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
+from circuit_ls.errors import Message
 from circuit_ls.formats.circuits.codes import MAP_DIM
-from circuit_ls.formats.circuits.located import Located, refusal
+from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.limits import MAX_LAYERS
 from circuit_ls.model.checkpoint.json_object import JsonObject, shown, shown_name
@@ -42,12 +43,12 @@ class Mapped(NamedTuple):
 
 def apply_map(project: Project, config_map: ConfigMap, config: JsonObject) -> Mapped:
     at, model_type = config_map.at, config.require(MODEL_TYPE, str)
-    reader = _Reader(project, config_map)
+    reader = _MapReader(project, config_map)
     model, unknown = config, list[tuple[JsonObject, str]]()
     if nest := at.value.get("nest"):
         if nest not in config.values:
-            problem = f"is missing, and {reader.line(at.child('nest'))} looks for the model in it"
-            raise config.refusal(nest, f"{problem}; move the model's keys there")
+            problem = Message("is missing, and ", reader.line(at.child("nest")), " looks for the model in it")
+            raise config.refusal(nest, Message(problem, "; move the model's keys there"))
         model = config.child(nest)
         unknown += reader.classify(config, at.entries("root"), {nest})
     layers, dim_rules = at.child("layers"), config_map.rules(model_type, "dims")
@@ -82,7 +83,7 @@ def _renamed_keys(model: JsonObject, read: Set[str], ruled: Set[str]) -> dict[st
     return {key: given[0] for key in _EXPERT_COUNTS if given and key in read and key not in model.values}
 
 
-def _uses_window(model: JsonObject, key_rules: Mapping[str, Located]) -> bool:
+def _uses_window(model: JsonObject, key_rules: Mapping[str, KeyPath]) -> bool:
     """Returns true if the sliding window is on. A model type whose map has a rule for the switch defaults to off."""
     rule = key_rules.get(WINDOW_SWITCH)
     default = rule is None or (isinstance(rule.value, dict) and rule.value.get("default", False))
@@ -103,7 +104,7 @@ def _planned_values(config: JsonObject, mapped: Mapped, known: Set[str]) -> dict
     return dict.fromkeys(_EXPERT_COUNTS, counts[0]) | planned if counts else planned
 
 
-def _dim_rule(at: Located) -> dict[str, Any]:
+def _dim_rule(at: KeyPath) -> dict[str, Any]:
     return at.value if isinstance(at.value, dict) else {"key": at.value}
 
 
@@ -116,37 +117,43 @@ def _json_text(value: object) -> str:
     return json.dumps(value, sort_keys=True, default=str)
 
 
-class _Reader(NamedTuple):
+class _MapReader(NamedTuple):
     project: Project
     config_map: ConfigMap
 
-    def line(self, at: Located) -> str:
+    def line(self, at: KeyPath) -> Message:
         return position(self.project, at)
 
-    def layers(self, at: Located, model: JsonObject) -> tuple[tuple[str, ...], str]:
+    def layers(self, at: KeyPath, model: JsonObject) -> tuple[tuple[str, ...], str]:
         count_key, sources = at.value["count"], at.items("sources")
         present = [source for source in sources if source.value["key"] in model.values]
         if uniform := at.value.get("uniform"):
             if present:
-                problem = f"lists layer kinds, but {self.line(at.child('uniform'))} makes every layer `{uniform}`"
+                problem = Message(
+                    "lists layer kinds, but ", self.line(at.child("uniform")), f" makes every layer `{uniform}`"
+                )
                 raise model.refusal(present[0].value["key"], problem)
             types = model.values.get(_LAYER_TYPES)
             is_listed = isinstance(types, list) and 1 <= types.count(uniform) == len(types) <= MAX_LAYERS
             if count_key not in model.values and is_listed:
                 return tuple(model.values[_LAYER_TYPES]), _LAYER_TYPES
             if count_key not in model.values:
-                problem = f"is missing, and {self.line(at.child('count'))} takes the number of layers from it"
-                raise model.refusal(count_key, f"{problem}; add the key, or name the config's own key there")
+                problem = Message(
+                    "is missing, and ", self.line(at.child("count")), " takes the number of layers from it"
+                )
+                raise model.refusal(count_key, Message(problem, "; add the key, or name the config's own key there"))
             return (uniform,) * model.integer(count_key, 1, MAX_LAYERS), count_key
         if len(present) != 1:
             keys = " or ".join(model.name(source.value["key"]) for source in sources)
             advice = "remove one" if present else "add the config's own key there"
             message = f"exactly one key must list the layers, {keys}, but {len(present)} do"
             blamed = present[-1].value["key"] if present else count_key
-            raise model.refusal_at(f"{message} (`sources` at {self.line(at.key('sources'))}); {advice}", blamed)
+            raise model.refusal_at(
+                Message(f"{message} (`sources` at ", self.line(at.key("sources")), f"); {advice}"), blamed
+            )
         return self._listed_layers(present[0], count_key, model)
 
-    def _listed_layers(self, source: Located, count_key: str, model: JsonObject) -> tuple[tuple[str, ...], str]:
+    def _listed_layers(self, source: KeyPath, count_key: str, model: JsonObject) -> tuple[tuple[str, ...], str]:
         key = source.value["key"]
         kinds = self._kinds(source, model)
         extra_keys = [source.value[each] for each in _EXTRA_ENTRIES if source.value.get(each) in model.values]
@@ -160,19 +167,21 @@ class _Reader(NamedTuple):
         if len(kinds) not in (count + extra, count if source.has("draft_tail") else None):
             counted = " plus ".join(map(model.name, (count_key, *extra_keys)))
             problem = f"lists {len(kinds)} layers, but {counted} is {count + extra}"
-            advice = f"; if a key counts the extra entries, name it as `trailing` at {self.line(source)}"
-            raise model.refusal(key, problem + (advice if len(kinds) > count and not extra_keys else ""))
+            advice = Message("; if a key counts the extra entries, name it as `trailing` at ", self.line(source))
+            raise model.refusal(key, Message(problem, advice if len(kinds) > count and not extra_keys else ""))
         return kinds[:count], count_key
 
-    def _kinds(self, source: Located, model: JsonObject) -> tuple[str, ...]:
+    def _kinds(self, source: KeyPath, model: JsonObject) -> tuple[str, ...]:
         key = source.value["key"]
         entries = model.values[key]
         table = "chars" if isinstance(entries, str) else "values"
         if not isinstance(entries, str | list):
             raise model.mismatch(key, "a list, or a string with a character for each layer")
         if not source.has(table):
-            problem = f"is {shown(entries)}, and its source at {self.line(source)} has no `{table}` to read that with"
-            raise model.refusal(key, f"{problem}; add one")
+            problem = Message(
+                f"is {shown(entries)}, and its source at ", self.line(source), f" has no `{table}` to read that with"
+            )
+            raise model.refusal(key, Message(problem, "; add one"))
         kinds = source.value[table]
         for entry in entries:
             if type(entry) not in (str, int):
@@ -181,20 +190,22 @@ class _Reader(NamedTuple):
             raise model.refusal(key, self._unmapped_layers(source, table, unmapped[:_MOST_LAYER_NAMES]))
         return tuple(kinds[str(entry)] for entry in entries)
 
-    def _unmapped_layers(self, source: Located, table: str, names: list[str]) -> str:
+    def _unmapped_layers(self, source: KeyPath, table: str, names: list[str]) -> str:
         """Returns the error for unknown layer names, which are more often known layers renamed than new kinds
         of layer.
         """
         own = self.config_map.circuit.keys["layout"]["blocks"]
         lines = ", ".join(f"`{shown(name)} = {shown(name if name in own else '<layer kind>')}`" for name in names)
         known = listed(source.value[table], "and") or "nothing"
-        mapped = f"`{table}` at {self.line(source.key(table))} maps only {known}"
-        return (
-            f"has the layer{'s' * (len(names) > 1)} {', '.join(map(shown, names))}, which the map lacks: {mapped}; "
-            f"add {lines} there. The circuit already has {listed(own, 'and')}, and needs blocks only for another kind"
+        mapped = Message(f"`{table}` at ", self.line(source.key(table)), f" maps only {known}")
+        return Message(
+            f"has the layer{'s' * (len(names) > 1)} {', '.join(map(shown, names))}, which the map lacks: ",
+            mapped,
+            f"; add {lines} there. The circuit already has {listed(own, 'and')}, "
+            "and needs blocks only for another kind",
         )
 
-    def dims(self, rules: Mapping[str, Located], keys: Mapping[str, str], model: JsonObject) -> dict[str, int]:
+    def dims(self, rules: Mapping[str, KeyPath], keys: Mapping[str, str], model: JsonObject) -> dict[str, int]:
         read = {name: self._read_dim(at, keys.get(name), model) for name, at in rules.items()}
         dims = {name: value for name, value in read.items() if value is not None}
         for name, at in rules.items():
@@ -202,7 +213,7 @@ class _Reader(NamedTuple):
                 dims[name] = self._fallback_dim(at, dims, model)
         return dims
 
-    def _read_dim(self, at: Located, key: Any, model: JsonObject) -> int | None:
+    def _read_dim(self, at: KeyPath, key: Any, model: JsonObject) -> int | None:
         """Returns None where the dim falls back on other dims."""
         rule, name = _dim_rule(at), quote(at.keys[-1])
         if "const" in rule:
@@ -212,50 +223,60 @@ class _Reader(NamedTuple):
         if key in model.values and "first_index" in rule:
             entries, wanted = [*map(_json_text, model.require(key, list))], _json_text(rule["first_index"]["value"])
             if wanted not in entries and "default" not in rule:
-                raise model.refusal(key, f"has no entry {wanted}, whose index {self.line(at)} takes for {name}")
+                raise model.refusal(
+                    key, Message(f"has no entry {wanted}, whose index ", self.line(at), f" takes for {name}")
+                )
             return entries.index(wanted) if wanted in entries else int(rule["default"])
         if key in model.values:
             is_flag = rule.get("bool") and isinstance(model.values[key], bool)
             value = int(model.values[key]) if is_flag else model.integer(key)
             if value not in rule.get("allowed", [value]):
-                allowed = f"{self.line(at.key('allowed'))} allows {listed(rule['allowed']) or 'no value'}"
-                raise model.refusal(key, f"is {value}, but {allowed}; add {value} there if the circuit holds for it")
+                allowed = Message(self.line(at.key("allowed")), f" allows {listed(rule['allowed']) or 'no value'}")
+                raise model.refusal(
+                    key, Message(f"is {value}, but ", allowed, f"; add {value} there if the circuit holds for it")
+                )
             return value
         if "default" in rule:
             return int(rule["default"])
         if "or_dim" in rule or "or_div" in rule:
             return None
         advice = "add the key, or give that rule the config's own key or a `default`"
-        raise model.refusal(key, f"is missing, and {self.line(at)} reads the dim {name} from it; {advice}")
+        raise model.refusal(key, Message("is missing, and ", self.line(at), f" reads the dim {name} from it; {advice}"))
 
-    def _fallback_dim(self, at: Located, dims: Mapping[str, int], model: JsonObject) -> int:
+    def _fallback_dim(self, at: KeyPath, dims: Mapping[str, int], model: JsonObject) -> int:
         operands = [at.child("or_dim")] if at.has("or_dim") else at.items("or_div")
         for operand in operands:
             if operand.value not in dims:
                 message = f"{quote(operand.value)} has no value yet: dims fall back in the order of their names"
-                raise refusal(operand.problem(MAP_DIM, message))
+                raise refusal(operand.finding(MAP_DIM, message))
         dividend, divisor, *_ = [*(dims[operand.value] for operand in operands), 1]
         if not divisor or dividend % divisor:
             quotient = f"{' / '.join(operand.value for operand in operands)} = {dividend} / {divisor}"
-            problem = f"is missing, and {quotient}, which {self.line(at)} takes for it, is not a whole number"
-            raise model.refusal(at.value.get("key", at.keys[-1]), f"{problem}; add the key")
+            problem = Message(
+                f"is missing, and {quotient}, which ", self.line(at), " takes for it, is not a whole number"
+            )
+            raise model.refusal(at.value.get("key", at.keys[-1]), Message(problem, "; add the key"))
         return dividend // divisor
 
     def classify(
-        self, holder: JsonObject, rules: Mapping[str, Located], consumed: Set[str] = frozenset()
+        self, holder: JsonObject, rules: Mapping[str, KeyPath], consumed: Set[str] = frozenset()
     ) -> Iterator[tuple[JsonObject, str]]:
         """Yields the keys that have no rule, each with its object, and raises for one that its rule refuses."""
         yield from ((holder, key) for key in sorted(holder.values) if key not in rules and key not in consumed)
         for key, at in rules.items():
             rule, is_present = at.value, key in holder.values and key not in consumed
             if isinstance(rule, dict) and rule.get("required") and key not in holder.values:
-                raise holder.refusal(key, f"is missing, and {self.line(at)} has it as `required`; add the key")
+                raise holder.refusal(
+                    key, Message("is missing, and ", self.line(at), " has it as `required`; add the key")
+                )
             if isinstance(rule, str) or "ignore" in rule:
                 continue
             if "refuse" in rule:
                 if is_present:
-                    problem = f"is {shown(holder.values[key])}, which {self.line(at)} refuses: {rule['refuse']}"
-                    raise holder.refusal(key, problem + self._advice)
+                    problem = Message(
+                        f"is {shown(holder.values[key])}, which ", self.line(at), f" refuses: {rule['refuse']}"
+                    )
+                    raise holder.refusal(key, Message(problem, self._advice))
             elif "object" in rule:
                 if is_present:
                     yield from self.classify(holder.child(key), at.entries("object"))
@@ -277,7 +298,7 @@ class _Reader(NamedTuple):
             f'`{shown(key)} = "ignore"` if it changes no size',
         )
 
-    def _require(self, holder: JsonObject, key: str, is_present: bool, at: Located) -> None:
+    def _require(self, holder: JsonObject, key: str, is_present: bool, at: KeyPath) -> None:
         rule = at.value
         value = holder.values[key] if is_present else rule["default"]
         renamed = rule.get("values", {}).get(value, value) if isinstance(value, str) else value
@@ -286,8 +307,10 @@ class _Reader(NamedTuple):
             found = shown(value) + (f", read as {shown(renamed)}" if renamed != value else "")
             wanted = " or ".join(map(shown, allowed)) or "its absence"
             why = f": {rule['why']}" if "why" in rule else ""
-            problem = f"is {found if is_present else f'absent, so {found}'}, but {self.line(at)} requires {wanted}{why}"
-            raise holder.refusal(key, problem + self._advice)
+            problem = Message(
+                f"is {found if is_present else f'absent, so {found}'}, but ", self.line(at), f" requires {wanted}{why}"
+            )
+            raise holder.refusal(key, Message(problem, self._advice))
 
     @property
     def _advice(self) -> str:

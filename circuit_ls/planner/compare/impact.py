@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from circuit_ls.errors import RefusedError, UserError
+from circuit_ls.errors import Lines, RefusedError, UserError
 from circuit_ls.formats.layout import DEVICES_PATH
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.catalog import list_models
@@ -110,7 +110,7 @@ def compare_with_base(
         try:
             stop_at(base, impact.base_errors.findings, f"at {quote(revision)}, nothing can be planned")
         except BlockedError as error:
-            raise RefusedError(str(error)) from None  # Its places are not those of the working tree.
+            raise RefusedError(Lines(str(error))) from None  # Its places are not those of the working tree.
     if not models:
         raise RefusedError("the project has no model, so there are no plans to compare")
     if any(change.job.run.mode in PREFILL_MODES for change in impact.changes):

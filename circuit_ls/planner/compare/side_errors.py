@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.findings import Finding
-from circuit_ls.formats.schema.wording import fault_lines, quote
+from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.loading import faults_of
 from circuit_ls.model.model import Model
 from circuit_ls.project.blocking import entry_of, plan_faults, registry_faults
 from circuit_ls.project.findings import own_findings
-from circuit_ls.project.places import described
+from circuit_ls.project.places import described, finding_lines
 from circuit_ls.project.snapshot import Project
 
 
@@ -38,7 +38,7 @@ class SideFindings:
         found += [faults_of(project, model) for model in models]
         errors = dict.fromkeys(each for faults in found for each in (*faults.stopping, *faults.unknown_keys))
         ordered = tuple(sorted(errors, key=lambda each: each.place))
-        self.errors = SideErrors(ordered, tuple(fault_lines(ordered, lambda each: described(project, each))))
+        self.errors = SideErrors(ordered, tuple(finding_lines(project, ordered)))
         self.newer = {
             _Newer(each.place.path, each.message, entry and entry.key): described(project, each)
             for faults in found

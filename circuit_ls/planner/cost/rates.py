@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from circuit_ls.errors import RefusedError
+from circuit_ls.errors import Message, RefusedError
 from circuit_ls.formats.devices import PEAK_PAIRS, PLANNED_PEAKS, is_usable
 from circuit_ls.formats.layout import CONFIG_PATH, DEVICES_PATH
 from circuit_ls.formats.records import Device, Roofline
@@ -117,8 +117,11 @@ def _checked_basis(project: Project, device: Device) -> Basis:
             continue
         if not is_usable(node.value):
             raise RefusedError(
-                f"{position(project, part.place(node))}: `{key}` is {node.value}, which gives no estimate for the "
-                f"device `{device.id}`; it must be above 0, between {SMALLEST_FIGURE:g} and {LARGEST_FIGURE:g}"
+                Message(
+                    position(project, part.place(node)),
+                    f": `{key}` is {node.value}, which gives no estimate for the "
+                    f"device `{device.id}`; it must be above 0, between {SMALLEST_FIGURE:g} and {LARGEST_FIGURE:g}",
+                )
             )
     return basis
 

@@ -14,7 +14,7 @@ from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import (
     Code,
-    Fault,
+    EntryFinding,
     Finding,
 )
 from circuit_ls.formats.schema.wording import closest, listed, quote
@@ -63,7 +63,7 @@ def _families(project: Project, class_name: str) -> _Families:
     return _Families(by_id, bool(documents) and index.knows_all)
 
 
-def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[Fault]:
+def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[EntryFinding]:
     for contract in entry.views("contract"):
         name = contract.node("family")
         if name and (family := families.by_id.get(name.value)):
@@ -73,7 +73,7 @@ def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[Fault
             yield misspelt(UNKNOWN_FAMILY, name, problem, closest(name.value, families.by_id))
 
 
-def _check_kernels(contract: View, family: Family) -> Iterator[Fault]:
+def _check_kernels(contract: View, family: Family) -> Iterator[EntryFinding]:
     own, op, lacking = [str(kernel) for kernel in family.kernels], contract.node("op"), []
     for item in contract.items("kernels"):
         if item.value not in own:

@@ -16,7 +16,7 @@ from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import (
     Code,
-    Fault,
+    EntryFinding,
     Finding,
     Place,
     Rewrite,
@@ -86,7 +86,7 @@ def rules_have_their_rows(project: Project, document: Document) -> list[Finding]
     return document.findings(_check_rules, audit) if audit and is_audited else []
 
 
-def _check_rules(entry: CheckedEntry, audit: _Audit) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, audit: _Audit) -> Iterator[EntryFinding]:
     for rule in entry.views("rule"):
         right, name = _right_row(rule), rule.get("id")
         if right is None:

@@ -10,7 +10,7 @@ from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import MEASUREMENTS_PATH
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding, Remedy, Respell, finding
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, Remedy, Respell, finding
 from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import fault, looked_up, misspelt
@@ -67,7 +67,7 @@ def _line_count(project: Project, path: str) -> int | None:
     return _MISSING if text is None and is_full_tree(project) else None
 
 
-def _check_rules(entry: CheckedEntry, line_counts: Mapping[str, int | None]) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, line_counts: Mapping[str, int | None]) -> Iterator[EntryFinding]:
     for cite in _cites(entry):
         problems = (_unresolved(citation, line_counts[citation.path]) for citation in citations_in(cite.value))
         if named := [*dict.fromkeys(filter(None, problems))][:_MOST_NAMED]:
@@ -122,7 +122,7 @@ def _measurements(project: Project) -> Mapping[str, None] | None:
     return dict.fromkeys(document.names(MEASUREMENT)) if document and document.knows_all("m") else None
 
 
-def _check_measurements(entry: CheckedEntry, known: Mapping[str, None] | None) -> Iterator[Fault]:
+def _check_measurements(entry: CheckedEntry, known: Mapping[str, None] | None) -> Iterator[EntryFinding]:
     for use in (symbol for symbol in entry.symbols if symbol.kind == MEASUREMENT):
         if " @ " not in use.name:
             message = f"the `measurement` {quote(use.name)} is not `<kernel> @ <regime>`"

@@ -12,7 +12,7 @@ from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding, ListKernel, respelt_as
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, ListKernel, respelt_as
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, near_miss, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import fault, misspelt
@@ -92,14 +92,14 @@ def exemptions_name_listed_kernels(project: Project, document: Document) -> list
     return document.findings(_check_exemptions, family_index(project, name))
 
 
-def _check_rules(entry: CheckedEntry, families: _Manifests) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, families: _Manifests) -> Iterator[EntryFinding]:
     for rule in entry.views("rule"):
         yield from _check_kernels(rule, families)
         yield from _check_emitter(rule, families.known)
         yield from _check_scratch(rule, families.known)
 
 
-def _check_kernels(rule: View, families: _Manifests) -> Iterator[Fault]:
+def _check_kernels(rule: View, families: _Manifests) -> Iterator[EntryFinding]:
     index = families.known
     for table in rule.tables("kernels"):
         kernel = kernel_in(table)
@@ -109,7 +109,7 @@ def _check_kernels(rule: View, families: _Manifests) -> Iterator[Fault]:
             yield fault(KERNEL_IN_NO_FAMILY, table.table, _in_no_family(kernel, meant), *remedies)
 
 
-def _check_emitter(rule: View, index: FamilyIndex) -> Iterator[Fault]:
+def _check_emitter(rule: View, index: FamilyIndex) -> Iterator[EntryFinding]:
     emitter = rule.node("emitter")
     if not emitter or rule.get("kernels") != [] or emitter.value in index.emitters:
         return
@@ -118,7 +118,7 @@ def _check_emitter(rule: View, index: FamilyIndex) -> Iterator[Fault]:
     yield misspelt(EMITTER_IN_NO_FAMILY, emitter, problem, meant, "add it to a family's `emitters`")
 
 
-def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
+def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[EntryFinding]:
     if not rule.has("scratch") or rule.get("kernels") is None:
         return
     families = [index.kernels.get(str(kernel_in(table))) for table in rule.tables("kernels")]
@@ -134,7 +134,7 @@ def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[Fault]:
             yield fault(SCRATCH_NOT_WORKSPACE, item, message, *respelt_as(meant and meant.within(after=dot + rest)))
 
 
-def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Fault]:
+def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[EntryFinding]:
     for exemption in (each for policy in entry.views("tensor_core_policy") for each in policy.tables("exempt")):
         for item in exemption.items("kernels"):
             if item.value not in index.kernels:

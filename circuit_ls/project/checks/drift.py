@@ -1,4 +1,4 @@
-"""A family's points and its sources have not drifted apart."""
+"""Checks that a family's points and its sources have not drifted apart."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from circuit_ls.formats.records import Discover, Family, Point
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import fault, looked_up
@@ -40,7 +40,7 @@ class _Find(NamedTuple):
 
 
 class _Sources(NamedTuple):
-    """All that a manifest's families ask of the sources."""
+    """This holds all that a manifest's families ask of the sources."""
 
     is_full: bool
     globs: Mapping[str, tuple[str, ...]]
@@ -64,7 +64,7 @@ def _sources(project: Project, path: str) -> _Sources:
 
 
 def _families(entry: CheckedEntry) -> Iterator[tuple[View, Family]]:
-    """A fault anywhere in a family may be the reason why a point and a find differ."""
+    """Only families without errors are compared, since an error may be why a point and its source differ."""
     for item in entry.items:
         if item.section == "family" and item.is_clean:
             yield item.view, item.model
@@ -91,12 +91,12 @@ def _exists(project: Project, path: str) -> bool:
     return is_file(project.files, path)
 
 
-def _check_families(entry: CheckedEntry, sources: _Sources) -> Iterator[Fault]:
+def _check_families(entry: CheckedEntry, sources: _Sources) -> Iterator[EntryFinding]:
     for view, family in _families(entry):
         yield from _check_family(view, family, sources)
 
 
-def _check_family(view: View, family: Family, sources: _Sources) -> Iterator[Fault]:
+def _check_family(view: View, family: Family, sources: _Sources) -> Iterator[EntryFinding]:
     finds: list[_Find] = []
     unread: set[str] = set()
     for table, recipe in zip(view.tables("discover"), family.discover, strict=True):
@@ -131,7 +131,9 @@ def _search(recipe: Discover, sources: _Sources) -> tuple[list[_Find], list[str]
     return [_Find(recipe.file, call.values) for call in calls if not call.problem], problems
 
 
-def _check_point(item: Node, point: Point, family: Family, finds: list[_Find], sources: _Sources) -> Iterator[Fault]:
+def _check_point(
+    item: Node, point: Point, family: Family, finds: list[_Find], sources: _Sources
+) -> Iterator[EntryFinding]:
     path = item.value
     if not sources.exists[path]:
         if sources.is_full:

@@ -1,11 +1,11 @@
-"""What the checks that run entry by entry share: their contexts, and their faults."""
+"""These functions make the contexts and the findings of checks that run entry by entry."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from circuit_ls.formats.schema.checking import Token, span_of
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Remedy, respelt_as
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Remedy, finding, respelt_as
 from circuit_ls.formats.schema.wording import did_you_mean
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
@@ -21,13 +21,13 @@ def looked_up(
     keys_of: Callable[[CheckedEntry, None], Iterable[K]],
     look_up: Callable[[Project, K], T],
 ) -> Mapping[K, T]:
-    """A context: one fact for each key that a file's entries ask for. No edit that keeps the keys looks again."""
+    """Returns one fact for each key that a file's entries ask for. An edit that keeps the keys looks up nothing."""
     return _facts(project, keys_in(project, path, keys_of), look_up)
 
 
 @memoized_last(64)
 def _facts(project: Project, keys: frozenset[K], look_up: Callable[[Project, K], T]) -> Mapping[K, T]:
-    """Apart from the file that is being edited, so that a keystroke does not go through every fact."""
+    """This does not read the file that is being edited, so that a keystroke does not go through every fact."""
     return {key: look_up(project, key) for key in keys}
 
 
@@ -37,10 +37,12 @@ def keys_in(project: Project, path: str, keys_of: Callable[[CheckedEntry, None],
     return document.distinct(keys_of) if document else frozenset()
 
 
-def fault(code: Code, at: Token, message: str, *remedies: Remedy) -> Fault:
-    return Fault(code, span_of(at), message, remedies)
+def fault(code: Code, at: Token, message: str, *remedies: Remedy) -> EntryFinding:
+    return finding(code, span_of(at), message, remedies=remedies)
 
 
-def misspelt(code: Code, at: Token, problem: str, meant: str | None, otherwise: str = "", *remedies: Remedy) -> Fault:
+def misspelt(
+    code: Code, at: Token, problem: str, meant: str | None, otherwise: str = "", *remedies: Remedy
+) -> EntryFinding:
     """The message ends with what was `meant`, which is also the first fix, or else with the advice `otherwise`."""
     return fault(code, at, problem + did_you_mean(meant, otherwise), *respelt_as(meant), *remedies)

@@ -19,7 +19,7 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import (
     Code,
     DropItem,
-    Fault,
+    EntryFinding,
     Finding,
     finding,
 )
@@ -106,7 +106,7 @@ def _unlisted_problems(project: Project, class_name: str) -> Mapping[Kernel, str
     return {each: problem for each in unlisted if (problem := _why_not_instantiated(project, class_name, each))}
 
 
-def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, str]) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, str]) -> Iterator[EntryFinding]:
     for table, kernel in _fused_tables(entry):
         if kernel in problems:
             message = f"the fused kernel {quote(kernel)} is no instantiation of a template: {problems[kernel]}"

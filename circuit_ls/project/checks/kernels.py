@@ -1,4 +1,4 @@
-"""A rule's kernels exist: in the sources, or where there are none, as far as their spelling tells.
+"""Checks that a rule's kernels exist in the sources or, where there are no sources, that they are no typos.
 
 The reader of CUDA is slow to import, so the functions that need it import it.
 """
@@ -14,7 +14,7 @@ from circuit_ls.formats.layout import families_path, folder_class, fusions_path
 from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import Suggestion, did_you_mean, near_miss, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import fault, keys_in
@@ -67,7 +67,7 @@ def recipes_compile_the_kernels(project: Project, document: Document) -> list[Fi
     return document.findings(_check_rules, problems) if problems else []
 
 
-def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, _Problem]) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, _Problem]) -> Iterator[EntryFinding]:
     for table in (table for rule in entry.views("rule") for table in rule.tables("kernels")):
         if (kernel := kernel_in(table)) and kernel in problems:
             code, message, meant = problems[kernel]

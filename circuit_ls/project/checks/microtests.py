@@ -1,4 +1,4 @@
-"""A rule's microtest is an example that the engine can run."""
+"""Checks that a rule's microtest is an example that the engine can run."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from circuit_ls.formats.layout import (
 )
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import near_miss, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import fault, misspelt
@@ -46,7 +46,7 @@ def microtests_are_examples(project: Project, document: Document) -> list[Findin
 
 @memoized
 def _examples(project: Project) -> _Examples | None:
-    """None if the manifest is absent or broken."""
+    """Returns the names of the examples, or None if the manifest is absent or broken."""
     text = project.answer(f"{_EXAMPLES}/Cargo.toml")
     if not isinstance(text, str):
         return None
@@ -58,7 +58,7 @@ def _examples(project: Project) -> _Examples | None:
     return _Examples(names, project.listing(f"{_EXAMPLES}/examples").files if is_full_tree(project) else None)
 
 
-def _check_rules(entry: CheckedEntry, examples: _Examples) -> Iterator[Fault]:
+def _check_rules(entry: CheckedEntry, examples: _Examples) -> Iterator[EntryFinding]:
     for test in filter(None, (rule.node("microtest") for rule in entry.views("rule") if rule.get("numerics"))):
         if test.value not in examples.registered:
             problem = f"no `[[example]]` of `{_EXAMPLES}/Cargo.toml` has the `name` {quote(test.value)}"

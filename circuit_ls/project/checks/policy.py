@@ -10,7 +10,7 @@ from circuit_ls.formats.records import Exemption, Kernel, Range
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import AddExemption, Code, Fault, Finding, Related
+from circuit_ls.formats.schema.findings import AddExemption, Code, EntryFinding, Finding, Related
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.terms import base_of, format_name
 from circuit_ls.project.checks import check
@@ -80,7 +80,7 @@ def _policy(project: Project, class_name: str) -> _Policy | None:
     )
 
 
-def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[Fault, int]]:
+def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[EntryFinding, int]]:
     for rule in entry.views("rule"):
         name = rule.node("id")
         if not (name and rule.checker.is_whole and all(map(rule.get, ("pattern", "kernels", "rows", "modes")))):

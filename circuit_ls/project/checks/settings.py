@@ -8,7 +8,7 @@ from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Fault, Finding
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import Suggestion, near_miss, nearest, quote
 from circuit_ls.formats.spellings import PRECISIONS
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
@@ -70,7 +70,7 @@ def conditions_can_be_met(project: Project, document: Document) -> list[Finding]
     return document.findings(_check_conditions, stated) if stated else []
 
 
-def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[Fault]:
+def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[EntryFinding]:
     for item in entry.items:
         when = item.view.child("when")
         for name, token in when.table.keys.items() if when else ():

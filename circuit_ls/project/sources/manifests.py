@@ -1,9 +1,9 @@
-"""What a folder's KERNEL.toml or MODEL.toml says about the files that are compiled."""
+"""Reads what a folder's KERNEL.toml or MODEL.toml says about the files that are compiled."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from circuit_ls.errors import RefusedError
+from circuit_ls.errors import Message, Position, RefusedError
 from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.document import Document
@@ -75,7 +75,9 @@ def model_manifest(store: Store, folder: str) -> ModelManifest:
 def layout_error(store: Store, found: Finding) -> LayoutError:
     path, start, _ = found.place
     document = store.document(path)
-    return LayoutError(f"{path}{f':{document.lines.line_of(start) + 1}' if document else ''}: {found.message}")
+    return LayoutError(
+        Message(Position(path, document.lines.line_of(start) + 1) if document else path, ": ", found.message)
+    )
 
 
 def _without_errors(store: Store, path: str) -> Document | None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lsprotocol import types
 
 from circuit_ls.background.options import Target
+from circuit_ls.errors import Position
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.server.checkout import Checkout
 from circuit_ls.server.core import Server
@@ -18,8 +18,6 @@ from circuit_ls.syntax.lines import LineIndex
 
 if TYPE_CHECKING:
     from circuit_ls.background.tasks import Page
-
-_POSITION = re.compile(r"(?<![^\s(`])([^\s():`]+):([0-9]{1,9})(?::([0-9]{1,9}))?")
 
 
 def ids_json(target: Target) -> dict[str, str]:
@@ -50,7 +48,7 @@ class PagePresenter:
             "problems": [
                 planned.json(each.place) | {"code": each.code, "message": each.message} for each in page.problems
             ],
-            "places": [planned.json(place) | {"text": text} for text, place in planned.named_in(page.failure or "")],
+            "places": list(planned.named(page.positions)),
             "links": [current.json(place) | {"kind": kind, "name": name} for (kind, name), place in links.items()],
         }
         return result if page.blocks is None else result | {"blocks": page.blocks}
@@ -83,12 +81,12 @@ class _Places:
         start, end = ({"line": line, "character": column} for line, column in positions)
         return {"uri": self._checkout.uri_of(place.path), "range": {"start": start, "end": end}}
 
-    def named_in(self, message: str) -> Iterator[tuple[str, Place]]:
-        """Each `file:line` or `file:line:column` of the project."""
-        for text, (path, line, column) in {match[0]: match.groups() for match in _POSITION.finditer(message)}.items():
-            if self._checkout.project.exists(path):
-                offset = self._lines(path).offset(max(int(line) - 1, 0), max(int(column or 1) - 1, 0))
-                yield text, Place(path, offset, offset)
+    def named(self, positions: Iterable[Position]) -> Iterator[dict[str, object]]:
+        """Yields the entry of `places` for each position that is in a file of the project."""
+        for each in dict.fromkeys(positions):
+            if self._checkout.project.exists(each.path):
+                offset = self._lines(each.path).offset(each.line - 1, (each.column or 1) - 1)
+                yield self.json(Place(each.path, offset, offset)) | {"text": str(each)}
 
     def _lines(self, path: str) -> LineIndex:
         return self._edited.get(path) or self._checkout.lines_of(path)

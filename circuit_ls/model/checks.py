@@ -1,4 +1,4 @@
-"""The findings for the files under kernels/circuits/ that take other files, or a graph, to see.
+"""These checks of the files under kernels/circuits/ need other files, or a graph.
 
 Every recipe is built, and every config, with only the layers that differ. Each result is free of places, so that
 an edit which keeps a file's meaning builds nothing.
@@ -13,11 +13,11 @@ from circuit_ls.formats.circuits import codes
 from circuit_ls.formats.circuits.circuits import CIRCUIT
 from circuit_ls.formats.circuits.config_maps import CONFIG_MAP
 from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
-from circuit_ls.formats.circuits.located import Problem, ProblemError, refusal
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.circuits.precision_files import CHECKPOINT_PLAN, PRECISION_TABLE
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.findings import Finding
+from circuit_ls.formats.schema.key_paths import KeyPath, UnplacedError, refusal
 from circuit_ls.model import recipe_checks
 from circuit_ls.model.builder import Blueprint, build_graph
 from circuit_ls.model.catalog import recipe_names
@@ -25,7 +25,7 @@ from circuit_ls.model.checkpoint.locate import checkpoint_folders, from_project
 from circuit_ls.model.checkpoint.mapping import apply_map
 from circuit_ls.model.circuits import circuit
 from circuit_ls.model.config_maps import config_map, map_for
-from circuit_ls.model.declared import map_problem
+from circuit_ls.model.declared import map_finding
 from circuit_ls.model.node_sizes import cost_misfit
 from circuit_ls.model.operands import operand_misfits
 from circuit_ls.model.precision import Declared
@@ -34,7 +34,7 @@ from circuit_ls.model.recipes import resolved_recipe
 from circuit_ls.project.checks import check
 from circuit_ls.project.contents import root_of
 from circuit_ls.project.memo import memoized
-from circuit_ls.project.places import finding_of
+from circuit_ls.project.places import is_unplaced, placed_finding
 from circuit_ls.project.snapshot import Project
 
 _Subject = TypeVar("_Subject", bound=Hashable)
@@ -42,24 +42,24 @@ _Subject = TypeVar("_Subject", bound=Hashable)
 
 @check(*CIRCUIT_FORMATS, gives_errors=True)
 def models_can_be_built(project: Project, document: Document) -> list[Finding]:
-    return [finding_of(project, problem) for problem in _all_problems(project) if problem.at.path == document.path]
+    return [placed_finding(project, each) for each in _all_findings(project) if each.place.path == document.path]
 
 
 @memoized
-def _all_problems(project: Project) -> tuple[Problem, ...]:
-    """A fault that several models meet is reported once."""
-    found: dict[object, list[Problem]] = {}
-    for problems in _problems_by_check(project):
-        for each in [each for each in problems if _place_and_code(each) not in found]:
+def _all_findings(project: Project) -> tuple[Finding[KeyPath], ...]:
+    """Returns the findings of every model. One that several models meet is reported once."""
+    found: dict[object, list[Finding[KeyPath]]] = {}
+    for findings in _findings_by_check(project):
+        for each in [each for each in findings if _place_and_code(each) not in found]:
             found.setdefault(_place_and_code(each), []).append(each)
-    return tuple(each for problems in found.values() for each in problems)
+    return tuple(each for findings in found.values() for each in findings)
 
 
-def _place_and_code(problem: Problem) -> object:
-    return problem.at.path, problem.at.keys, problem.within, problem.code
+def _place_and_code(found: Finding[KeyPath]) -> object:
+    return found.place.path, found.place.keys, found.place.within, found.code
 
 
-def _problems_by_check(project: Project) -> Iterator[tuple[Problem, ...]]:
+def _findings_by_check(project: Project) -> Iterator[tuple[Finding[KeyPath], ...]]:
     recipes = range(len(_recipes(project)))
     yield from _each(project, table_entries, project.paths_of(PRECISION_TABLE))
     yield from _each(project, plan_quantization, project.paths_of(CHECKPOINT_PLAN))
@@ -78,25 +78,27 @@ def _recipes(project: Project) -> tuple[object, ...]:
 
 def _each(
     project: Project, run: Callable[[Project, _Subject], object], subjects: Iterable[_Subject]
-) -> Iterator[tuple[Problem, ...]]:
-    return (_problems(project, run, subject) for subject in subjects)
+) -> Iterator[tuple[Finding[KeyPath], ...]]:
+    return (_raised_by(project, run, subject) for subject in subjects)
 
 
 @memoized
-def _problems(project: Project, run: Callable[[Project, _Subject], object], subject: _Subject) -> tuple[Problem, ...]:
-    """Those that `run` raises. A file's own errors are reported with that file."""
+def _raised_by(
+    project: Project, run: Callable[[Project, _Subject], object], subject: _Subject
+) -> tuple[Finding[KeyPath], ...]:
+    """Returns the findings that `run` raises, except for a file's own errors, which that file reports itself."""
     try:
         run(project, subject)
-    except ProblemError as error:
-        return tuple(each for each in error.problems if isinstance(each, Problem))
+    except UnplacedError as error:
+        return tuple(filter(is_unplaced, error.findings))
     except UserError:
         pass  # A file is unreadable, a config.json is at fault, or an op has no cost. `plan` says which.
     return ()
 
 
 def _check_circuit(project: Project, path: str) -> None:
-    if problems := circuit(project, path).block_problems:
-        raise refusal(*problems)
+    if findings := circuit(project, path).block_findings:
+        raise refusal(*findings)
 
 
 def _build_recipe(project: Project, index: int) -> None:
@@ -104,7 +106,7 @@ def _build_recipe(project: Project, index: int) -> None:
     with recipe.placing_misfits():
         graph = build_graph(recipe.blueprint)
     if misfit := next(iter(operand_misfits(graph).values()), None) or cost_misfit(graph, recipe.settings):
-        raise refusal(recipe.problem(misfit, codes.NO_ESTIMATE))
+        raise refusal(recipe.finding(misfit, codes.NO_ESTIMATE))
 
 
 class _MappedConfig(NamedTuple):
@@ -114,7 +116,7 @@ class _MappedConfig(NamedTuple):
 
 
 def _distinct_configs(project: Project) -> Iterable[str]:
-    """One of those that have the same blocks, since they show the same faults of the circuit and the map."""
+    """Returns one config for each set of blocks, since configs with the same blocks show the same errors."""
     distinct: dict[object, str] = {}
     for checkpoint_id in checkpoint_folders(project):
         with suppress(UserError):
@@ -134,10 +136,10 @@ def _mapped(project: Project, checkpoint_id: str) -> _MappedConfig | None:
 
 
 def _build_config(project: Project, checkpoint_id: str) -> None:
-    """Formats are left out, since they cannot show a fault of the circuit or the map."""
+    """Builds a config's graph without formats, since they cannot show an error of the circuit or the map."""
     if mapped := _mapped(project, checkpoint_id):
         found = config_map(project, mapped.map_path)
         blueprint = Blueprint(found.circuit, mapped.layer_kinds, mapped.dims, Declared(None))
         misfit = cost_misfit(build_graph(blueprint), None)
-        if problem := misfit and map_problem(found, misfit):
-            raise refusal(problem)
+        if unfit := misfit and map_finding(found, misfit):
+            raise refusal(unfit)
