@@ -1,4 +1,4 @@
-"""Instantiates a circuit's blocks, one node after another, into a graph."""
+"""This module instantiates a circuit's blocks, one node after another, into a graph."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ def build_graph(blueprint: Blueprint) -> Graph:
 
 
 def graph_from(blueprint: Blueprint, new_builder: Callable[[], "GraphBuilder"]) -> Graph:
-    """Builds each distinct block at once, which finds the faults. The rest can wait until a plan needs it."""
+    """Builds each distinct block now, which finds any error. The other layers are built when a plan needs them."""
     placements = block_sequence(blueprint.circuit, blueprint.layer_kinds, dict(blueprint.dims))
     first, keys = new_builder(), blueprint.circuit.keys
     distinct = first.distinct_layers(placements)
@@ -56,7 +56,7 @@ class OpenEdge:
     format: str
     width: int
     output: Output
-    index: int = -1  # this and the producer are set when the edge joins the graph
+    index: int = -1  # This and the producer are set when the edge joins the graph.
     producer: int = -1
     consumers: list[int] = field(default_factory=list)
     is_output: bool = False
@@ -68,8 +68,8 @@ class OpenEdge:
 
 
 class GraphBuilder:
-    placement: Placement  # of the block being added
-    names: dict[str, OpenEdge]  # that block's edges, by their local names
+    placement: Placement  # This is the placement of the block that is being added.
+    names: dict[str, OpenEdge]  # These are that block's edges, by their local names.
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
@@ -79,11 +79,12 @@ class GraphBuilder:
         self._edges: list[OpenEdge] = []
         self._blocks: list[Block] = []
         self._states: list[State] = []
-        self._latest_states: dict[tuple[str, str], int] = {}  # by section and local id
-        self._quantized: dict[tuple[OpenEdge, str], OpenEdge] = {}  # an edge and a format to its shared copy
-        self._sizes: dict[str, int] = {}  # by expression
-        self._params: dict[int, Mapping[str, str]] = {}  # by the identity of a template's node
-        self._weight_paths: dict[str, list[tuple[Callable[[str], object], str]]] = {}  # by template
+        self._latest_states: dict[tuple[str, str], int] = {}  # The key is a section and a local id.
+        # This maps an edge and a format to the quantized copy that its readers share.
+        self._quantized: dict[tuple[OpenEdge, str], OpenEdge] = {}
+        self._sizes: dict[str, int] = {}  # The key is an expression's text.
+        self._params: dict[int, Mapping[str, str]] = {}  # The key is the identity of a template's node.
+        self._weight_paths: dict[str, list[tuple[Callable[[str], object], str]]] = {}  # The key is a template's name.
 
     def all_layers(self, placements: Sequence[Placement]) -> Layers:
         for placement in placements:

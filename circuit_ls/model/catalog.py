@@ -13,7 +13,7 @@ from circuit_ls.project.snapshot import Project
 
 
 class RecipeNames(NamedTuple):
-    """A name is None where the recipe has no usable one."""
+    """This record holds the names in a recipe. A name is None if the recipe has no usable one."""
 
     recipe: str | None
     checkpoint: str | None
@@ -22,7 +22,7 @@ class RecipeNames(NamedTuple):
 
 @memoized
 def list_models(project: Project) -> tuple[ModelRef, ...]:
-    """A recipe with a fault of its own is listed, and refused when it is loaded.
+    """Returns the project's models. A recipe with an error is listed, and is refused only when it is loaded.
 
     A checkout with neither circuits nor models is offered the configs of the built-in example.
     """

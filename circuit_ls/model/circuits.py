@@ -1,4 +1,4 @@
-"""Joins a circuit file with the libraries that it includes."""
+"""This module joins a circuit file with the libraries that it includes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -33,7 +33,7 @@ BUILT_IN_NOTE = f"This checkout has no circuit in {CIRCUITS}/, so the plan uses 
 
 
 def circuits_root(project: Project) -> str:
-    """A checkout without circuits is planned with the built-in ones."""
+    """Returns the root to read circuits from. A checkout without circuits is planned with the built-in ones."""
     return "" if file_names(project, CIRCUIT, "") else BUILT_IN
 
 
@@ -77,7 +77,7 @@ def circuit(project: Project, path: str) -> Circuit:
     switched = _switched_uses(at)
     uses = [*_uses(at.child("prologue"), *layout.entries("blocks").values(), at.child("epilogue")), *switched]
     used = {name: holders[name] for name, _ in uses if name in holders}
-    # A key that is left out may be the one that uses a block.
+    # An unknown key may be the one that uses a block, so no block counts as unused in a file that has one.
     own = {name: _name_at(file, name) for name in file.at.entries("block") if not file.has_unknown_keys}
     findings += [
         use.unknown(codes.UNKNOWN_BLOCK, f"there is no block {quote(name)}", holders, name)
@@ -153,7 +153,7 @@ def _unlisted_dims(circuit: KeyPath, uses: _DimUses) -> list[Finding[KeyPath]]:
 
 
 def _switches(holders: Iterable[KeyPath], switch_key: str | None, table_key: str) -> _DimUses:
-    """One key holds a switch, and the other a table whose keys are switches."""
+    """Yields the dims that switches use. `switch_key` holds a switch, and `table_key` a table keyed by switches."""
     for holder in holders:
         switches = [holder.child(switch_key)] if switch_key and holder.has(switch_key) else []
         switches += [holder.child(table_key).key(switch) for switch in holder.entries(table_key)]

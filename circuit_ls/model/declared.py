@@ -32,7 +32,7 @@ _MOST_KEYS_NAMED = 50
 
 
 def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) -> Model:
-    """`earlier` is what the checkpoint gave the last time, whose graph may be kept."""
+    """Builds the model of a checkpoint. `earlier` is its previous model, whose graph is kept if it still applies."""
     with placing(project):
         config_map = map_for(project, checkpoint.config)
         mapped = apply_map(project, config_map, checkpoint.config)

@@ -18,27 +18,27 @@ from circuit_ls.model.sizes import tensor_bytes
 
 MAIN = "main"
 DRAFT = "draft"
-BORROW = "borrow"  # the access to a state that a param names, which may be an earlier layer's
+BORROW = "borrow"  # This is the access to a state that a param names, which may be an earlier layer's.
 
 
 class Node(NamedTuple):
     id: str
     local: str
-    op: str  # the base op: `linear`
-    name: str  # the op with its role or format: `linear:down`, `act_quant:fp8/token`
+    op: str  # This is the base op, such as `linear`.
+    name: str  # This is the op with its role or format, such as `linear:down` or `act_quant:fp8/token`.
     role: str | None
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     weight: str | None
     binding: tuple[str, ...]
     params: Mapping[str, str]
-    states: tuple[tuple[int, str], ...]  # a state and its access, by the state's id
+    states: tuple[tuple[int, str], ...]  # Each pair is a state's index and its access, in the order of their ids.
     layer: int | None
     layer_kind: str | None
-    block: str  # the template's name
-    instance: int  # index into `Graph.blocks`
+    block: str  # This is the template's name.
+    instance: int  # This is an index into `Graph.blocks`.
     section: str
-    at: KeyPath | None  # None for a quantizer or a collective that the builder added
+    at: KeyPath | None  # This is None for a quantizer or a collective that the builder added.
 
     @property
     def site(self) -> str:
@@ -57,7 +57,7 @@ class Edge(NamedTuple):
     dim: Expression
     dim_value: int
     producer: int
-    consumers: tuple[int, ...]  # in node order, one entry per use
+    consumers: tuple[int, ...]  # These are in node order, with one entry for each use.
     is_output: bool
     binds: str | None
 
@@ -80,14 +80,14 @@ class State(NamedTuple):
     layer: int | None
     section: str
     kind: str
-    format: str  # an element type, or `{key}` for one that a setting gives
+    format: str  # This is an element type, or `{key}` if a setting gives the type.
     elements: int
     verify: str | None
     lifetime: str
 
 
 class Layers(NamedTuple):
-    nodes: tuple[Node, ...]  # in execution order; the draft section comes last
+    nodes: tuple[Node, ...]  # The nodes are in execution order, with the draft section last.
     edges: tuple[Edge, ...]
     blocks: tuple[Block, ...]
     states: tuple[State, ...]

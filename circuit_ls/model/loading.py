@@ -27,7 +27,7 @@ _MOST_LISTED = 100
 
 
 class NoRecipeError(UserError):
-    """Its arguments are the name that was asked for, and the ids of the recipes."""
+    """This error says that no recipe has a name. Its arguments are that name and the ids of the recipes."""
 
     def __str__(self) -> str:
         return self.advising("`--precision declared` plans a checkpoint without one")
@@ -42,7 +42,7 @@ class NoRecipeError(UserError):
 def load_model(
     project: Project, checkpoint: str, precision: Precision | None = None, *, allow_network: bool = False
 ) -> Model:
-    """`checkpoint` is a recipe id, a checkpoint id, or the path of a config.json or of its folder.
+    """Loads a model by its recipe id, its checkpoint id, or the path of a config.json or of its folder.
 
     With no `precision`, a recipe is used if there is one.
     """
@@ -137,7 +137,7 @@ def _find_recipe(project: Project, name: str) -> str | None:
 
 
 def _readable_models(project: Project) -> tuple[ModelRef, ...]:
-    """Declared formats need no recipe, so an unreadable INSTANCES.toml must not stop them."""
+    """Lists the models even if INSTANCES.toml is unreadable, because declared formats need no recipe."""
     try:
         return list_models(project)
     except UserError:

@@ -9,10 +9,10 @@ Aspect = Literal["dims", "layer_kinds", "precision", "settings", "circuit"]
 
 
 class MisfitError(RefusedError):
-    """The caller knows where the model is written, and places the error there.
+    """This error says why a model does not suit its circuit. The caller places it where the model is written.
 
-    `names` are the dims, modules or settings concerned, and `at` is the part of the circuit that needs them.
-    With the aspect `circuit`, the fault is at `at` itself.
+    `names` are the dims, modules or settings concerned, and `at` is the part of the circuit that needs them. With the
+    aspect `circuit`, the mistake is at `at` itself.
     """
 
     def __init__(self, aspect: Aspect, message: str, *names: str, at: KeyPath | None = None) -> None:

@@ -39,7 +39,7 @@ def params_of(node: NodeTemplate, dims: Mapping[str, int]) -> dict[str, str]:
 
 
 def formats_of(node: NodeTemplate, binding: tuple[str, ...], precision: PrecisionSource) -> Formats | None:
-    """Returns None for an `unquantized` node whose first module no entry of the recipe names."""
+    """Returns a node's formats, or None if it is `unquantized` and no recipe entry names its first module."""
     if node.unquantized:
         return precision.named_formats(first_expert(binding[0])) if binding else None
     first, *others = map(first_expert, binding)
@@ -54,5 +54,5 @@ def formats_of(node: NodeTemplate, binding: tuple[str, ...], precision: Precisio
 
 
 def first_expert(path: str) -> str:
-    """The formats of expert 0 stand for those of all."""
+    """Returns the path of expert 0, whose formats are taken to be those of all experts."""
     return path.replace("*", "0")

@@ -26,7 +26,7 @@ from circuit_ls.project.snapshot import Project
 @dataclass(frozen=True, eq=False)
 class Ranks:
     deployment: Deployment
-    graphs: tuple[Graph, ...]  # ranks that hold equal shares have the same object
+    graphs: tuple[Graph, ...]  # Ranks that hold equal shares have the same object.
 
 
 @memoized_last(8)
@@ -65,7 +65,7 @@ class _Spread(NamedTuple):
     """This says how the first `group` ranks hold an edge that is not whole."""
 
     group: int
-    part: str | None  # each holds a slice along this part; with None, each holds a summand
+    part: str | None  # Each rank holds a slice along this part or, if it is None, a partial sum.
 
     @property
     def is_partial(self) -> bool:
@@ -73,7 +73,7 @@ class _Spread(NamedTuple):
 
 
 class _RankBuilder(GraphBuilder):
-    """The outputs of a node that this rank leaves out keep their names, but never join the graph."""
+    """This class builds one rank's graph. The outputs of a node that the rank skips have names, but never join it."""
 
     def __init__(self, blueprint: Blueprint, deployment: Deployment, rank: int) -> None:
         super().__init__(blueprint)
@@ -122,13 +122,13 @@ class _RankBuilder(GraphBuilder):
         return super().new_edge(output)
 
     def leaving(self, name: str) -> OpenEdge:
-        """A slice stays one if every rank has its own."""
+        """Returns the edge that a block hands on, made whole unless it is a slice that every rank has a part of."""
         spread = self._spreads.get(self.names[name])
         if spread and (spread.is_partial or spread.group < self._deployment.ranks):
             self._make_whole(name, spread)
         return self._present(name, self.placement.template.at)
 
-    # The whole model has passed these three. On a rank, a node that is left out or a slice can break them.
+    # The whole model has passed these three checks. On a rank, a slice or a node that is left out could fail them.
     def check_accesses(self, first_node: int, first_state: int) -> None:
         pass
 
@@ -168,14 +168,15 @@ class _RankBuilder(GraphBuilder):
         return next((_Spread(degree, part) for part, degree in parts.items()), None)
 
     def _passes_partials(self, node: NodeTemplate) -> bool:
-        """A sum of the ranks' summands can wait, so that one reduction serves several."""
+        """Returns true if the node only adds partial sums, so that one later reduction can serve them all."""
         scales = OPS[node.op].scale_inputs
         if scales is None:
             return False
         summands = set()
         for position, edge in enumerate(self.names[name] for name in node.inputs):
             spread = self._spreads.get(edge)
-            # The engine knows no gate of a shared expert, but a server that divides by itself would.
+            # The engine does not know a shared expert's gate, but an even split that the circuit does not declare
+            # treats it as a scale.
             if position in scales or (edge.width == 1 and not self._deployment.declared):
                 if spread and spread.is_partial:
                     return False
@@ -194,7 +195,7 @@ class _RankBuilder(GraphBuilder):
         return False
 
     def _make_whole(self, name: str, spread: _Spread) -> None:
-        """The rest of the block reads the whole edge, under each of its names."""
+        """Adds the collectives that make an edge whole. The rest of the block reads that under each of its names."""
         source, ranks = self.names[name], self._deployment.ranks
         width = source.width
         if not spread.is_partial or self._rank >= spread.group:

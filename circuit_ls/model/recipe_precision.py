@@ -22,7 +22,7 @@ PLAN_JSON = "quantization_config"
 class RecipePrecision(NamedTuple):
     source: Tabled | Served
     path: str
-    entries: list[KeyPath]  # where its overrides are written
+    entries: list[KeyPath]  # These say where its overrides are written.
     description: str
     notes: tuple[str, ...] = ()
 

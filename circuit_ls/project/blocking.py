@@ -20,12 +20,12 @@ class PlanFaults(NamedTuple):
     """These are the findings that bear on a plan. Each list is in the order of their places."""
 
     stopping: tuple[Finding, ...] = ()
-    unknown_keys: tuple[Finding, ...] = ()  # errors, but the plan goes on and names them
-    newer: tuple[Finding, ...] = ()  # what the plan leaves out as newer than circuit-ls
+    unknown_keys: tuple[Finding, ...] = ()  # These are errors, but the plan goes on and names them.
+    newer: tuple[Finding, ...] = ()  # The plan leaves these out because they are newer than circuit-ls.
 
 
 def plan_faults(project: Project, findings: Iterable[Finding]) -> PlanFaults:
-    """Sorts out findings of any files. A lowered error does not count, unless it leaves nothing to plan with."""
+    """Groups findings by their effect on a plan. An error that the user has lowered counts only if it is fatal."""
     ordered = sorted(findings, key=lambda each: each.place)
     errors = [each for each in ordered if each.severity == "error"]
     errors = [each for each in errors if each.fatal or project.levels.get(each.code, "error") == "error"]
@@ -83,7 +83,7 @@ def _in_class(project: Project, class_name: str) -> Iterator[Finding]:
     )
     for path in paths:
         yield from _in_file(project, path)
-    # Of the other classes' files, only what they inherit is read.
+    # A plan reads an ancestor's other files only to learn what it inherits.
     for name in dict.fromkeys((*rule_classes, *family_classes)):
         if name != class_name:
             yield from (

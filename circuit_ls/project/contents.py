@@ -31,7 +31,7 @@ class Contents(NamedTuple):
     """These are a file's values without its unknown keys. The values of a broken part may be of any type."""
 
     at: KeyPath
-    broken: frozenset[Keys]  # of blocks and recipes; no keys for an error that spoils the whole file
+    broken: frozenset[Keys]  # These are the keys of the blocks and recipes with errors. Empty keys mean the whole file.
     has_unknown_keys: bool
 
     def is_broken(self, *keys: str | int) -> bool:
@@ -40,7 +40,7 @@ class Contents(NamedTuple):
 
 
 class _EntryContents(NamedTuple):
-    at: KeyPath  # of its keys; it compares more strictly than a dict
+    at: KeyPath  # This wraps the entry's values because it compares more strictly than a dict.
     is_valid: bool
     left_out: tuple[EntryFinding, ...] = ()
 
@@ -60,7 +60,7 @@ def contents(project: Project, path: str) -> Contents | None:
         values[key] = _joined(values[key], value) if key in values else value
     broken: set[Keys] = set() if all(key in values for key in shape.required) else {()}
     for (part, keys), entry in zip(entry_keys(document), entries, strict=True):
-        # Unlike a key, a word such as a mode is left out only if it is a newer engine's.
+        # An unknown key is always left out, but an unknown word such as a mode only if a newer engine has it.
         words = (part.finding(fault) for fault in entry.left_out if fault.code != UNKNOWN_KEY.name)
         if not (entry.is_valid and all(as_newer(project, word) for word in words)):
             broken.add(keys)
@@ -68,7 +68,7 @@ def contents(project: Project, path: str) -> Contents | None:
 
 
 def _joined(earlier: Any, later: Any) -> Any:
-    """Several entries have one top-level key where it holds a list of tables, or blocks."""
+    """Merges the values of a top-level key that several entries share, such as a list of tables or the blocks."""
     if isinstance(earlier, list) and isinstance(later, list):
         return earlier + later
     return earlier | later if isinstance(earlier, dict) and isinstance(later, dict) else earlier
@@ -150,7 +150,7 @@ def _entry_contents(entry: CheckedEntry, shape: Shape) -> list[_EntryContents]:
     root, errors = entry.root, [fault for fault in entry.faults if fault.severity == "error"]
     if not (errors and root.checker.is_whole and all(each.code == UNKNOWN_KEY.name or each.unknown for each in errors)):
         return [_EntryContents(KeyPath("", (), root.table.plain()), root.checker.is_whole and not errors)]
-    # Checks hold back where a key is unknown, so they run again on what is left.
+    # Some checks are skipped for a table with an unknown key, so they run again once such keys are removed.
     rest = View(_without_keys(root.table, {each.place for each in errors}), Checker(root.checker.text))
     shape.check_present_keys(rest)
     shape.check_relations(rest)
@@ -159,7 +159,7 @@ def _entry_contents(entry: CheckedEntry, shape: Shape) -> list[_EntryContents]:
 
 
 def _without_keys(node: _Node, spans: set[Span]) -> _Node:
-    """A misspelt required key also stands in its table under the right name, and that one stays."""
+    """Copies a tree without the keys at these spans. A misspelt required key stays under its corrected name."""
     rest = copy(node)
     if isinstance(node, Table):
         dropped = {token.name for token in node.keys.values() if (token.start, token.end) in spans}

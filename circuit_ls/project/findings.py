@@ -33,7 +33,10 @@ def checked_paths(project: Project) -> tuple[str, ...]:
 
 
 def file_findings(project: Project, path: str, errors_only: bool = False, quick: bool = False) -> list[Finding]:
-    """The user's severities are not applied. The flags leave out the checks that give no errors, or the slow ones."""
+    """Returns a file's findings, before the user's severities are applied.
+
+    `errors_only` skips the checks that cannot give an error, and `quick` skips the slow ones.
+    """
     found = [*own_findings(project, path)]
     for check in _checks_of(path):
         if (check.gives_errors or not errors_only) and not (quick and check.is_slow):

@@ -20,9 +20,9 @@ class Inherits(NamedTuple):
 
 
 class Lineage(NamedTuple):
-    classes: tuple[str, ...]  # the class, then its ancestors
+    classes: tuple[str, ...]  # The class comes first, followed by its ancestors.
     is_whole: bool  # false if it is cut short by an error, a missing class or a cycle
-    returns: bool = False  # whether it leads back to the class itself
+    returns: bool = False  # This is true if the chain leads back to the class itself.
 
 
 _UNKNOWN = Inherits(is_known=False)
@@ -58,7 +58,7 @@ def chain(store: Store, name: str) -> Lineage:
 
 @memoized
 def rule_chain(store: Store, name: str) -> Lineage:
-    """A class without a FUSIONS.toml has its parent's rules."""
+    """Returns the classes that a class takes rules from. A class without a FUSIONS.toml has its parent's rules."""
     return _follow(
         name, lambda step: (fusions_link if store.exists(fusions_path(step)) else hardware_link)(store, step)
     )

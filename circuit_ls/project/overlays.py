@@ -16,7 +16,7 @@ PlacedItem = tuple[Part, Item]
 class RuleSet(NamedTuple):
     rules: tuple[Rule, ...]
     routes: tuple[Route, ...]
-    files: tuple[str, ...]  # the base first
+    files: tuple[str, ...]  # The base class's file comes first.
 
 
 def removals(document: Document) -> list[Node]:
@@ -42,7 +42,11 @@ def rule_set_of(documents: Sequence[Document]) -> RuleSet:
 
 
 def manifest_of(documents: Sequence[Document], class_name: str) -> Manifest | None:
-    """`hardware` is the farthest file's and the roofline the nearest's. Evidence holds only on its own class."""
+    """Merges the manifests of a class into one.
+
+    `hardware` comes from the farthest file and the roofline from the nearest. Inherited evidence is dropped, because it
+    holds only on the class that it was measured on.
+    """
     rooflines = documents[-1].models("roofline") if documents else ()
     if not rooflines:
         return None

@@ -89,7 +89,7 @@ _CIRCUIT = Shape(
 
 class _CircuitFormat(Format):
     def claims(self, path: str) -> bool:
-        """Files named in capitals, such as INSTANCES.toml, are of other formats."""
+        """Returns true for a circuit's path. Files named in capitals, such as INSTANCES.toml, have other formats."""
         return super().claims(path) and not path.rpartition("/")[2].removesuffix(".toml").isupper()
 
 
@@ -106,12 +106,12 @@ CIRCUIT = _CircuitFormat(
 class Circuit:
     """A circuit includes its libraries. An error in a block stops only the models that have it, as in the engine."""
 
-    at: KeyPath  # the file without its blocks
-    paths: tuple[str, ...]  # of its libraries and itself
-    templates: Mapping[str, Template]  # those that it uses, and that have no fault
+    at: KeyPath  # This is the file without its blocks.
+    paths: tuple[str, ...]  # These are the paths of its libraries and of itself.
+    templates: Mapping[str, Template]  # These are the blocks that it uses and that have no error.
     block_findings: tuple[Finding[KeyPath | Place], ...]
-    own_templates: Mapping[str, KeyPath]  # the names of those in the circuit file itself
-    switched_blocks: frozenset[str]  # they count as used whether or not a model has them
+    own_templates: Mapping[str, KeyPath]  # These are the names of the blocks in the circuit file itself.
+    switched_blocks: frozenset[str]  # These blocks count as used whether or not a model has them.
     parallel: Mapping[str, ParallelDim]
 
     def __hash__(self) -> int:

@@ -62,7 +62,7 @@ class Parallel(NamedTuple):
     """This holds a recipe's number of ranks, and the degree of each part."""
 
     ranks: int
-    degree: Mapping[str, int]  # by part
+    degree: Mapping[str, int]  # The degrees are keyed by part.
 
 
 class ParallelDim(NamedTuple):

@@ -65,7 +65,7 @@ class Template(NamedTuple):
     name: str
     stream_in: str | None
     stream_out: str | None
-    outputs: Mapping[str, str | None]  # edge to buffer
+    outputs: Mapping[str, str | None]  # This maps each output edge to its buffer.
     states: tuple[StateTemplate, ...]
     nodes: tuple[NodeTemplate, ...]
     at: KeyPath
@@ -102,8 +102,8 @@ def _edges_connect(block: View) -> None:
     if not (checker.is_whole and block.node("node") and block.clean("stream_in") and all(map(_names_its_edges, nodes))):
         return
     if not block.table.value.keys() <= _TEMPLATE.keys.keys():
-        return  # They may be the keys of a node that has lost its header.
-    # Any fault may hide a reader.
+        return  # The unknown keys may belong to a node that has lost its header.
+    # Any error may hide a reader, so unread edges are reported only in a block without one.
     is_clean, errors_before = block.clean(*block.table.value, "stream_out", "outputs"), checker.error_count
     edges: dict[str, Node] = {}
     _define(checker, edges, block.node("stream_in"), "an edge")

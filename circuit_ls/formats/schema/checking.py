@@ -42,9 +42,9 @@ def crash_message(error: Exception) -> str:
 
 
 class Checker:
-    """Collects the faults and symbols of one parsed text.
+    """A checker collects the findings and symbols of one parsed text.
 
-    With `is_whole` false the text has a syntax error, so nothing is concluded from a key's absence.
+    If `is_whole` is false, the text has a syntax error, so nothing is concluded from a key's absence.
     """
 
     def __init__(self, text: str, is_whole: bool = True) -> None:
@@ -79,7 +79,7 @@ class Checker:
                 self.fail(at)
 
     def guarded(self, check: Callable[[View], None], view: View) -> None:
-        """Runs a check, and reports its crash as a fault of the table."""
+        """Runs a check, and reports a crash as a finding on the table."""
         try:
             check(view)
         except TooManyFaultsError:

@@ -32,13 +32,15 @@ class Format:
     `builders` make the typed record of each table under a top-level key, and `checks` relate the entries.
     """
 
-    location: str  # from the root; `*` stands for any part of one name
+    location: str  # The path is relative to the root, and `*` matches any part of one name.
     shape: Shape
     builders: Builders
     checks: Sequence[Callable[[Document], Iterator[Finding]]] = ()
-    split_keys: tuple[str, ...] = ()  # top-level keys under which each table is an entry of its own
-    marks: tuple[str, ...] = ()  # if given, a file with none of these top-level keys is another tool's
-    loaders: tuple[str, ...] = ("crates/circuit/src",)  # where a newer engine shows its keys and words
+    split_keys: tuple[str, ...] = ()  # Under these top-level keys, each table is an entry of its own.
+    # If these are given, a file with none of them as a top-level key belongs to another tool.
+    marks: tuple[str, ...] = ()
+    # A newer engine's keys and words are looked for in these folders.
+    loaders: tuple[str, ...] = ("crates/circuit/src",)
 
     @property
     def file_name(self) -> str:
@@ -93,11 +95,12 @@ class Document:
         )
         self._columns: dict[Hashable, Column] = previous._columns if previous else {}
         if previous and self._entries.edited is None:
-            # A column that is seldom asked for would keep a whole older version of the file alive.
+            # Cached results that are seldom asked for would keep a whole older version of the file alive.
             self._columns = {key: each for key, each in self._columns.items() if each.entries is previous._checked}
         self._earlier: list[CheckedEntry] | None = previous._checked if previous else None
         self._parts: dict[int, Part] = {}
-        self._displaced: dict[object, CheckedEntry] = {}  # by the last edit, which a backspace often takes back
+        # These entries were replaced by the last edit, which a backspace often takes back.
+        self._displaced: dict[object, CheckedEntry] = {}
         self._fault_count: int = 0
         self._checked: list[CheckedEntry] = self._check(previous)
 
@@ -128,7 +131,7 @@ class Document:
         return entry
 
     def part(self, index: int) -> Part:
-        """Part 0 holds the pairs before any header."""
+        """Returns the entry at an index. Part 0 holds the pairs before any header."""
         if index not in self._parts:
             self._parts[index] = Part(self.path, self._entries.at(index), self._checked[index])
         return self._parts[index]

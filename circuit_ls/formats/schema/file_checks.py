@@ -84,7 +84,7 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
 
 
 def majority_keys(section: str, shape: Shape) -> FileCheck:
-    """Keys that older files lack altogether are asked for only where most tables have them."""
+    """Returns a check that asks for a key which older files lack only if most tables of the file have it."""
 
     names = [key.name for key in shape.keys.values() if key.by_majority]
 

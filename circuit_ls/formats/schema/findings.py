@@ -57,13 +57,13 @@ else:
     At_co = TypeVar("At_co", covariant=True)
 
 
-# A check says what would mend its finding; the editor layer turns that into text edits.
+# A remedy says what would fix a finding. The editor layer turns it into text edits.
 class Respell(NamedTuple):
-    """The underlined key or string, or the one at `at` characters from it, should read `text`."""
+    """This remedy replaces the underlined key or string, or the one `at` characters from it, with `text`."""
 
     text: str
     at: int = 0
-    is_certain: bool = False  # whether the text can mean nothing else, so that `check --fix` may apply it
+    is_certain: bool = False  # This is true if nothing else can be meant, so that `check --fix` may apply it.
 
 
 def respelt_as(meant: str | None, at: int = 0) -> tuple[Respell, ...]:
@@ -72,66 +72,66 @@ def respelt_as(meant: str | None, at: int = 0) -> tuple[Respell, ...]:
 
 
 class AddKeys(NamedTuple):
-    """The table whose header, key or value is underlined needs these keys."""
+    """This remedy adds keys to the table whose header, key or value is underlined."""
 
     names: tuple[str, ...]
 
 
 class DropKey(NamedTuple):
-    """The underlined key should go, with its value."""
+    """This remedy removes the underlined key and its value."""
 
     name: str
 
 
 class SwapRange(NamedTuple):
-    """The underlined range has its ends the wrong way round."""
+    """This remedy swaps the ends of the underlined range."""
 
     lo: int
     hi: int
 
 
 class ListKernel(NamedTuple):
-    """The kernel belongs in a family of this manifest."""
+    """This remedy adds the kernel to a family of this manifest."""
 
     kernel: Kernel
     manifest_path: str
 
 
 class AddExemption(NamedTuple):
-    """This exemption, in this HARDWARE.toml, would excuse the rule. Its reason is left blank."""
+    """This remedy adds an exemption for the rule to this HARDWARE.toml. Its reason is left blank."""
 
     exemption: Exemption
     hardware_path: str
 
 
 class SetValue(NamedTuple):
-    """The underlined value should be this one."""
+    """This remedy replaces the underlined value."""
 
     value: object
     title: str = ""
 
 
 class SetKey(NamedTuple):
-    """This key, counted from the entry's item, should have this value."""
+    """This remedy sets a key, whose path starts at the entry's item."""
 
     path: tuple[str, ...]
     value: object
 
 
 class DropItem(NamedTuple):
-    """The underlined item of a list should go, or the whole `[[table]]` that holds the underline."""
+    """This remedy removes the underlined item of a list, or the whole `[[table]]` that holds the underline."""
 
     whole_table: bool = False
 
 
 class AddHeader(NamedTuple):
-    """The line of the underlined key needs `[[name]]` above it."""
+    """This remedy adds `[[name]]` above the line of the underlined key."""
 
     name: str
 
 
 class Rewrite(NamedTuple):
-    """This place, in any file, should hold exactly this text."""
+    """This remedy replaces the text at a place in any file."""
 
     title: str
     place: Place
@@ -162,10 +162,10 @@ class UnknownKey(NamedTuple):
 
 class UnknownWord(NamedTuple):
     name: str
-    vocabulary: str  # "op", "role", "mode", "layer kind" or "format"
+    vocabulary: str  # This is "op", "role", "mode", "layer kind" or "format".
 
 
-# A finding with these is no fault if the engine's source has them all: the engine is then newer than we are.
+# If the engine's source has all of a finding's unknowns, the engine is newer than circuit-ls and the file is right.
 Unknown = UnknownKey | UnknownWord
 
 

@@ -1,4 +1,4 @@
-"""Drafts a recipe from a checkpoint's config, with a precision table of the formats that it declares."""
+"""This module drafts a recipe from a checkpoint's config, with a precision table of the formats that it declares."""
 
 import re
 from collections import Counter
@@ -32,7 +32,7 @@ _INDEX = re.compile(r"(?<=\.)[0-9]+(?=\.)")
 def draft_recipe(
     project: Project, checkpoint: str, device_class: str | None = None, allow_network: bool = False
 ) -> Draft:
-    """`checkpoint` is what `load_model` takes. The recipe gives the graph that its declared formats give."""
+    """Drafts a recipe that gives the same graph as the declared formats. `checkpoint` is what `load_model` takes."""
     model = load_model(project, checkpoint, "declared", allow_network=allow_network)
     circuit_path = model.blueprint.circuit.at.path
     if root_of(circuit_path) != circuits_root(project):

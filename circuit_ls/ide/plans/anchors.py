@@ -1,4 +1,4 @@
-"""Names entries in a way that outlives edits, since plans are always a little behind the text."""
+"""This module names entries in a way that survives edits, since plans are always a little behind the text."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class PlanFinding(NamedTuple):
 
 
 def in_force(project: Project, class_name: str, section: str) -> dict[str, Anchor]:
-    """By id, the definition that a class uses of each `rule`, `runtime` or `family`."""
+    """Returns the definition that a class uses of each `rule`, `runtime` or `family`, by id."""
     documents = project.family_documents(class_name) if section == "family" else project.rule_documents(class_name)
     return {name: Anchor(part.path, section, name) for name, (part, _) in overlaid(documents, section).items()}
 
@@ -43,7 +43,7 @@ def recipe_anchor(recipe: str) -> Anchor:
 
 
 def exemption_anchors(project: Project, class_name: str) -> dict[Anchor, Exemption]:
-    """In file order. An exemption has no id, so it is named by what it covers."""
+    """Returns a class's exemptions in file order. An exemption has no id, so it is named by what it covers."""
     hardware, anchors = project.hardware(class_name), dict[Anchor, Exemption]()
     for exemption in hardware.policy.exemptions if hardware and hardware.policy else ():
         anchor = Anchor(hardware_path(class_name), _POLICY, repr(exemption[:4]))
@@ -54,7 +54,7 @@ def exemption_anchors(project: Project, class_name: str) -> dict[Anchor, Exempti
 
 
 def placed(project: Project, findings: Sequence[PlanFinding]) -> list[Finding]:
-    """Leaves out those whose entry is gone."""
+    """Returns the findings at the current places of their entries, leaving out those whose entry is gone."""
     places = _places(project, (each.anchor for each in findings))
     return [
         finding(PLAN_CODES[code], places[anchor], message) for code, anchor, message in findings if anchor in places
@@ -62,7 +62,7 @@ def placed(project: Project, findings: Sequence[PlanFinding]) -> list[Finding]:
 
 
 def _places(project: Project, anchors: Iterable[Anchor]) -> dict[Anchor, Place]:
-    """An entry's id, an exemption's header or a recipe's `golden`. Each file is searched once, as this runs often."""
+    """Finds each anchor's id, exemption header or `golden` key. It runs often, so it searches each file once."""
     names: dict[tuple[str, str], set[str]] = {}
     for path, section, name in anchors:
         names.setdefault((path, section), set()).add(name)
@@ -83,7 +83,7 @@ def _places(project: Project, anchors: Iterable[Anchor]) -> dict[Anchor, Place]:
 
 
 def definitions(project: Project, names: Iterable[tuple[str, str]], device: str | None) -> dict[tuple[str, str], Place]:
-    """The places of these kinds and ids, as the device's class sees them. With no device, any class will do."""
+    """Returns the places of these kinds and ids as the device's class sees them, or as any class does."""
     classes = [each.class_name for each in project.devices if each.id == device] or project.classes
     known = {
         (kind, name): anchor

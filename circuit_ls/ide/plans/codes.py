@@ -1,4 +1,4 @@
-"""The codes of findings that only planning can make."""
+"""This module defines the codes of the findings that only planning can make."""
 
 from circuit_ls.formats.schema.findings import Code
 

@@ -1,4 +1,4 @@
-"""The findings that the plans give: one for each entry and cause, however many plans meet it."""
+"""This module turns plans into findings, with one for each entry and cause however many plans meet it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
@@ -21,7 +21,7 @@ _MOST_SITES = 6
 def findings_of(project: Project, inspections: Sequence[Inspection], plans: PlanSet) -> list[PlanFinding]:
     rules = cache(partial(in_force, project, section="rule"))
     violations, refusals = dict[Anchor, list[Inspection]](), dict[Anchor, list[Inspection]]()
-    failures: dict[object, tuple[Anchor, list[Inspection]]] = {}  # by the rule at fault, else by the cause
+    failures: dict[object, tuple[Anchor, list[Inspection]]] = {}  # The key is the rule to blame, or else the cause.
     lacking = dict[tuple[Anchor, str], list[Inspection]]()
     for each in inspections:
         anchors = rules(each.class_name)
@@ -78,7 +78,7 @@ def _failure(anchor: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
 
 
 def _oversized_launches(project: Project, inspections: Iterable[Inspection]) -> Iterable[PlanFinding]:
-    """Several classes may inherit a rule, and it gets one finding."""
+    """Returns one finding for each rule with too many rows for a launch, however many classes inherit it."""
     found: dict[Anchor, PlanFinding] = {}
     for class_name in dict.fromkeys(each.class_name for each in inspections if not each.is_blocked):
         for launch in oversized_launches(project, class_name):

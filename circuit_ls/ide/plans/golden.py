@@ -1,4 +1,4 @@
-"""The checks that rest on the golden plans: their files, and the rules that they leave unused."""
+"""This module has the checks that use the golden plans: whether their files are current, and which rules are unused."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ def golden_findings(project: Project) -> Iterator[PlanFinding]:
 
 
 def _has_newer_keys(project: Project, model: Model) -> bool:
-    """The engine may then plan it differently."""
+    """Returns true if the model or its class has a newer key, with which the engine may plan it differently."""
     of_class = class_faults(project, model.target.class_name or "")
     return bool(of_class.newer or faults_of(project, model).newer)
 
@@ -54,7 +54,7 @@ def _may_hide_golden_recipe(project: Project, unloaded: set[str]) -> bool:
 def _stale_files(
     plans: PlanSet, jobs: Iterable[Job], extra: Sequence[str], made: dict[str, Job]
 ) -> Iterator[PlanFinding]:
-    """One finding for each recipe."""
+    """Yields one finding for each recipe whose stored plans are missing, different or left over."""
     project, faults = plans.project, dict[str, dict[str, list[str]]]()
     for plan in golden_files(plans, jobs):
         stored = project.answer(f"{GOLDEN_FOLDER}/{plan.file_name}")
@@ -82,5 +82,5 @@ def _stale_files(
 
 
 def _stem(file: str) -> str:
-    """Its circuit and variant, which tell the recipe."""
+    """Returns the circuit and variant in a plan file's name, which identify its recipe."""
     return re.split(f"-(?:{'|'.join(PLANNED_MODES)})-", file)[0]

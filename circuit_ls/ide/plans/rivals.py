@@ -1,4 +1,4 @@
-"""Critical pairs: two rules that overlap in some plan, where priority alone decides between them."""
+"""This module finds critical pairs: two rules that overlap in some plan, where priority alone decides between them."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
@@ -19,7 +19,7 @@ _MOST_SITES, _MOST_RIVALS = 3, 12
 
 
 class Overlap(NamedTuple):
-    """With the first plan in which it is seen."""
+    """An overlap is a critical pair, with the first plan in which it is seen."""
 
     winner: Anchor
     loser: Anchor
@@ -42,7 +42,7 @@ def overlaps_in(project: Project, inspections: Sequence[Inspection]) -> list[Ove
 
 
 def rival_notes(overlaps: Sequence[Overlap]) -> dict[Anchor, str]:
-    """Markdown for each rule that has a rival."""
+    """Returns a Markdown note for each rule that has a rival."""
     rivals: dict[Anchor, dict[str, set[str]]] = {}
     for winner, loser, _, _ in overlaps:
         rivals.setdefault(winner, {}).setdefault("wins over", set()).add(loser.name)
@@ -55,7 +55,7 @@ def rival_notes(overlaps: Sequence[Overlap]) -> dict[Anchor, str]:
 
 
 def unlisted_pairs(project: Project, overlaps: Sequence[Overlap]) -> Iterator[PlanFinding]:
-    """Nothing while the list has a syntax error, which may hide the pair."""
+    """Yields the pairs that CRITICAL_PAIRS.toml lacks, unless it has a syntax error that may hide one."""
     document = project.document(PAIRS_PATH)
     if document is None or not document.is_well_formed:
         return

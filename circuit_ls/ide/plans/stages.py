@@ -1,14 +1,15 @@
-"""What planning a project tells an editor, in stages, so that the quick answers do not wait for the slow ones."""
+"""This module holds what planning tells an editor, in stages, so that quick answers do not wait for slow ones."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding
 
-# In order: the chosen model on the chosen device, that model on every device, all the plans, and the golden plans.
+# The stages run in this order: the chosen model on the chosen device, that model on every device, all the plans, and
+# the golden plans.
 StageName = Literal["chosen", "devices", "all", "golden"]
 
-# For each kind of entry with a lens, the stages that give its parts. The first is the main one.
+# These stages give the parts of each kind of lens. The first is the main one.
 LENS_STAGES: dict[str, tuple[StageName, ...]] = {
     "rule": ("all", "chosen"),
     "family": ("chosen",),
@@ -20,14 +21,15 @@ _NOTE_STAGES: tuple[StageName, ...] = ("all", "chosen")
 class Stage(NamedTuple):
     name: StageName
     titles: Mapping[Anchor, str] = {}
-    notes: Mapping[Anchor, str] = {}  # Markdown, for a hover
+    notes: Mapping[Anchor, str] = {}  # The notes are Markdown, for a hover.
     findings: tuple[PlanFinding, ...] = ()
-    is_chosen: Mapping[Anchor, bool | None] = {}  # by some plan; None for a rule whose modes no plan has
-    obstacle: str = ""  # why entries have no title
+    # This says whether any plan chooses a rule. It is None if no plan has the rule's modes.
+    is_chosen: Mapping[Anchor, bool | None] = {}
+    obstacle: str = ""  # This says why entries have no title.
 
 
 def lens_title(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
-    """Empty if the main stage says nothing of the entry."""
+    """Returns the title of an entry's lens, which is empty if the main stage says nothing of the entry."""
     main, *others = (stages.get(name) or Stage(name) for name in LENS_STAGES[anchor.section])
     title = main.titles.get(anchor, "")
     if not title or not main.is_chosen.get(anchor, True):
@@ -37,6 +39,6 @@ def lens_title(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
 
 
 def hover_note(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
-    """Markdown, or empty."""
+    """Returns the Markdown for an entry's hover, which may be empty."""
     notes = (stages[name].notes.get(anchor) for name in _NOTE_STAGES if name in stages)
     return "\n\n".join(filter(None, notes))

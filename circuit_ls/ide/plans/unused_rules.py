@@ -1,4 +1,4 @@
-"""Holds each rule to the engine's test of its golden plans. Where that cannot be repeated here, it says nothing."""
+"""This module repeats the engine's test that golden plans use each rule. Where it cannot, it reports nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -31,7 +31,7 @@ _MOST_DEVICES = 8
 
 
 def unused_rules(plan_set: PlanSet) -> Iterator[PlanFinding]:
-    """Only the rules of the golden recipes' own classes are judged."""
+    """Yields the rules that fail the test. Only the rules of the golden recipes' own classes are judged."""
     project, by_class = plan_set.project, dict[str, list[Job]]()
     for job in plan_set.jobs:
         by_class.setdefault(plan_set.class_of(job), []).append(job)
@@ -47,12 +47,12 @@ def unused_rules(plan_set: PlanSet) -> Iterator[PlanFinding]:
 
 
 class _GoldenPlans:
-    """Those of one class."""
+    """This class holds the golden plans of one hardware class."""
 
     def __init__(self, plan_set: PlanSet, jobs: Sequence[Job]) -> None:
         self._plan_set = plan_set
         self.plans: dict[Job, Plan] = {}
-        self.chosen: dict[str, Job] = {}  # by rule id, the first plan that has it
+        self.chosen: dict[str, Job] = {}  # This maps a rule's id to the first plan that has it.
         for job in jobs:
             with suppress(UserError):
                 if (recipe := plan_set.deployment(job)).is_checked(job.run):
@@ -68,7 +68,7 @@ class _GoldenPlans:
         return bool(self.plans) and self._failed_modes.isdisjoint(rule.modes) and not unplanned >= set(rule.modes)
 
     def may_fall_back_on(self, rule: Rule) -> bool:
-        """Whether a plan takes the rule once the kernels of all `bit_identical` rules are gone, or cannot be made."""
+        """Returns true if, without the kernels of `bit_identical` rules, a plan takes this rule or cannot be made."""
         chosen, failed_modes = self._fallbacks
         return rule.id in chosen or not failed_modes.isdisjoint(rule.modes)
 
@@ -92,7 +92,7 @@ def _chosen(plan: Plan) -> list[str]:
 
 
 class _Circuits:
-    """The kinds of node in the project's models."""
+    """This class knows the kinds of node in the project's models."""
 
     def __init__(self, project: Project) -> None:
         refs, models = list_models(project), []
@@ -105,7 +105,7 @@ class _Circuits:
         self.golden = [shape for model in self.golden_models for shape in _shapes(project, model, 1)]
 
     def may_fit_another(self, element: Element) -> bool:
-        """A node of a model that is not golden, whole or split over devices. One that cannot be built may have it."""
+        """Returns true if a model that is not golden, whole or split, has a matching node or cannot be built."""
         try:
             for degree, model in product(range(1, _MOST_DEVICES + 1), self._others):
                 self._project.check_cancelled()

@@ -1,4 +1,4 @@
-"""Each contract of ACCURACY.toml tests a family's own kernels, on an op that they have a pipeline for."""
+"""This module checks that each contract of ACCURACY.toml tests a family's own kernels, on an op with a pipeline."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -46,7 +46,7 @@ NO_PIPELINE = _code(
 
 
 class _Families(NamedTuple):
-    by_id: Mapping[str, Family | None]  # None for one that has an error
+    by_id: Mapping[str, Family | None]  # A family that has an error is None.
     knows_all: bool
 
 
@@ -90,7 +90,7 @@ def _check_kernels(contract: View, family: Family) -> Iterator[EntryFinding]:
 
 
 def _has_pipeline(family: Family, kernel: Kernel, op: str) -> bool:
-    """A kernel's entry overrides a point's, which overrides the family's."""
+    """Returns true if the kernel has a pipeline for the op at some point. Its own entry overrides the point's."""
     for point in family.points:
         merged = {**(family.pipeline or {}), **point.pipeline, **family.kernel_pipelines.get(kernel, {})}
         heads = [key.partition(" ")[0] for key, pipeline in merged.items() if pipeline]

@@ -1,4 +1,4 @@
-"""ROUTING-AUDIT.md has the right row for each rule, and no other."""
+"""This module checks that ROUTING-AUDIT.md has the right row for each rule, and no other rows."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -30,7 +30,7 @@ from circuit_ls.project.memo import memoized
 from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 
-_OWN_CELLS = 3  # the id, the numerics and the citation
+_OWN_CELLS = 3  # These cells are the id, the numerics and the citation.
 _code = partial(Code, file="FUSIONS.toml", severity="warning")
 
 MISSING_ROW = _code(
@@ -60,7 +60,7 @@ UNKNOWN_RULE = _code(
 class _Audit(NamedTuple):
     text: str
     table: AuditTable
-    rows: Mapping[str, Row]  # the first of each id
+    rows: Mapping[str, Row]  # This holds the first row of each id.
 
 
 @memoized
@@ -140,7 +140,7 @@ def rows_have_their_rules(project: Project) -> Iterator[Finding]:
     for row in audit.table.rows:
         if row.id in seen or (knows_all and row.id not in rules):
             problem = "already has a row" if row.id in seen else f"is no rule of {quote(document.path)}"
-            # With the line ending before it, which a last line has too.
+            # The removal takes the line ending before the row, because a last line has none after it.
             start = row.span.start - (2 if text.endswith("\r\n", 0, row.span.start) else 1)
             remedy = Rewrite(f"Remove the row of {quote(row.id)}", Place(AUDIT_PATH, start, row.span.end), "")
             yield finding(

@@ -1,4 +1,4 @@
-"""Citations lead to the lines and measurements that they name."""
+"""This module checks that citations lead to the lines and measurements that they name."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial

@@ -53,7 +53,7 @@ UNKNOWN_EXEMPT_KERNEL = Code(
 
 class _Manifests(NamedTuple):
     known: FamilyIndex
-    path: str  # of the nearest manifest
+    path: str  # This is the path of the nearest manifest.
 
 
 @check(FUSIONS)
@@ -66,7 +66,7 @@ def rules_are_covered(project: Project, document: Document) -> list[Finding]:
 
 
 def _unless_compiled(project: Project, class_name: str, found: Finding) -> Finding:
-    """A kernel that the sources define is a new one, however like another it is spelt, so no other is suggested."""
+    """Drops the suggested correction if the sources define the kernel, which is then new rather than misspelt."""
     from circuit_ls.project.sources.kernels import class_compiles
 
     remedy = found.remedies[-1]

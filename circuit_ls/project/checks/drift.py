@@ -44,7 +44,7 @@ class _Sources(NamedTuple):
 
     is_full: bool
     globs: Mapping[str, tuple[str, ...]]
-    calls: Mapping[tuple[str, str], WrittenCalls | None]  # by file and macro
+    calls: Mapping[tuple[str, str], WrittenCalls | None]  # The calls are keyed by file and macro.
     exists: Mapping[str, bool]
 
 

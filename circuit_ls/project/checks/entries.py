@@ -44,5 +44,5 @@ def fault(code: Code, at: Token, message: str, *remedies: Remedy) -> EntryFindin
 def misspelt(
     code: Code, at: Token, problem: str, meant: str | None, otherwise: str = "", *remedies: Remedy
 ) -> EntryFinding:
-    """The message ends with what was `meant`, which is also the first fix, or else with the advice `otherwise`."""
+    """Returns a finding that suggests what was `meant`, also as its first fix, or else advises `otherwise`."""
     return fault(code, at, problem + did_you_mean(meant, otherwise), *respelt_as(meant), *remedies)

@@ -1,4 +1,4 @@
-"""A fused kernel is an instantiation of a template, or FUSED_HANDWRITTEN.toml lists it."""
+"""This module checks that a fused kernel instantiates a template, unless FUSED_HANDWRITTEN.toml lists it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -56,8 +56,8 @@ _OWN_CODE = ("for (", "for(", "while (", "while(", "__shared__", "asm(")
 
 
 class _Module(NamedTuple):
-    problem: str | None  # what keeps its files from being instantiations
-    families: tuple[str, ...] = ()  # that they claim
+    problem: str | None  # This says why its files are not instantiations.
+    families: tuple[str, ...] = ()  # These are the families that its files claim to instantiate.
 
 
 @check(FUSIONS)

@@ -91,7 +91,7 @@ def _recipe_problems(project: Project, class_name: str) -> Mapping[Kernel, _Prob
     if not (is_full_tree(project) and class_name == reference_class(project)):
         return {}
     kernels = keys_in(project, fusions_path(class_name), _kernels)
-    # A kernel that is in no family has that finding first.
+    # A kernel that is in no family already has a finding for that, so it gets no second one.
     listed = family_index(project, class_name).kernels
     found = _in_no_recipe(project, class_name, kernels)
     return {kernel: problem for kernel, problem in found.items() if str(kernel) in listed}

@@ -34,7 +34,7 @@ UNREGISTERED = Code(
 
 class _Examples(NamedTuple):
     registered: tuple[str, ...]
-    files: tuple[str, ...] | None  # None in a checkout without its sources
+    files: tuple[str, ...] | None  # This is None in a checkout without its sources.
 
 
 @check(FUSIONS)

@@ -1,4 +1,4 @@
-"""Code lenses, and the plan note under a rule's hover. Both answer at once, from what has been planned so far."""
+"""This module serves code lenses and the plan note in a rule's hover, at once, from what is planned so far."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def register(server: Server, planners: Planners) -> None:
 
 
 def _lens_json(file: OpenFile, lens: Lens) -> object:
-    """As plain JSON, since lsprotocol's classes are slow to convert by the thousand."""
+    """Returns a lens as plain JSON, because lsprotocol's classes are slow to convert by the thousand."""
     start, end = (file.lines().position(offset, file.encoding) for offset in lens.place[1:])
     argument = {"uri": file.checkout.root_uri}
     if lens.anchor.section == "device":

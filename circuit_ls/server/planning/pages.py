@@ -1,4 +1,4 @@
-"""Hands a report or an impact to the client, with the places that it names."""
+"""This module hands a report or an impact to the client, with the places that it names."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class PagePresenter:
         server.on_exit.append(self._remove_files)
 
     def present(self, checkout: Checkout, buffers: Mapping[str, str], page: Page, show: bool) -> dict[str, Any]:
-        """Shows the page if asked to, and gives the command's result. `buffers` are those that it was made from."""
+        """Shows the page if asked to, and returns the command's result. The page was made from `buffers`."""
         from circuit_ls.ide.plans.anchors import definitions
 
         self._files.update(filter(None, (page.path, page.html_path)))
@@ -54,7 +54,7 @@ class PagePresenter:
         return result if page.blocks is None else result | {"blocks": page.blocks}
 
     def _show(self, page: Page, show: bool) -> None:
-        """The client's answer is not awaited: the result stands whether or not it can show the file."""
+        """Asks the client to show the page. Its answer is not awaited, since the result is the same either way."""
         # A live preview would otherwise repeat the warning on every edit.
         if page.unsaved_because and (show or page.unsaved_because != self._cache_fault):
             self._server.warn(page.unsaved_because)
@@ -69,7 +69,7 @@ class PagePresenter:
 
 
 class _Places:
-    """Offsets and lines count in `buffers`, which may have been edited since."""
+    """This class converts places to JSON. They count in `buffers`, even if the files have been edited since."""
 
     def __init__(self, server: Server, checkout: Checkout, buffers: Mapping[str, str]) -> None:
         self._encoding = server.checkouts.encoding

@@ -1,4 +1,4 @@
-"""Gives each project a `BackgroundPlanner`, and turns what that tells into the protocol's messages."""
+"""This module gives each project a `BackgroundPlanner`, and turns its events into the protocol's messages."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _WORKER_NICENESS = 5
 
 
 class Planners:
-    """`background` is imported on first use, so that the first diagnostics do not wait for it."""
+    """This class holds the planners. It imports `background` on first use, so the first diagnostics do not wait."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -43,7 +43,7 @@ class Planners:
 
     @cached_property
     def _pool(self) -> WorkerPool:
-        """One worker, so that the report and the lenses share their plans."""
+        """Returns a pool of a single worker, so that the report and the lenses share their plans."""
         from circuit_ls.background.pool import WorkerPool
 
         pool = WorkerPool(1, _WORKER_NICENESS)
@@ -52,7 +52,7 @@ class Planners:
 
     def _changed(self, checkout: Checkout) -> None:
         server, planner = self._server, self.of(checkout)
-        # A folder of many checkouts must not have them all planned.
+        # A workspace may hold many checkouts, so only those in use are planned.
         is_in_use = planner.is_planning or bool(checkout.open) or checkout is server.checkouts.for_uri(None)
         planner.changed(keep_planned=server.settings.background_planning and is_in_use)
 
