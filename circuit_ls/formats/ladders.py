@@ -2,6 +2,8 @@
 
 import re
 
+from circuit_ls.formats.schema.wording import Suggestion, closest_word
+
 SETTING = "activation_quantization"
 
 _WORDS = ("adaptive", "declared", "bf16", "fp8", "nvfp4")
@@ -36,6 +38,15 @@ def words_at(setting: str, rows: int) -> dict[str, str]:
     except ValueError as error:
         raise LadderError(f"the setting `{SETTING}={setting}` is malformed: {error}") from None
     return {family: [word for first, word in ladder if first <= rows][-1] for family, ladder in ladders.items()}
+
+
+def setting_meant(setting: str) -> Suggestion | None:
+    """Returns the setting with its first misspelt word or family corrected, if it has one."""
+    for word in re.finditer(r"[A-Za-z_]\w*", setting):
+        known = _FAMILIES if setting.startswith(":", word.end()) else _WORDS
+        if word[0] not in known and (meant := closest_word(word[0], known)):
+            return meant.within(setting[: word.start()], setting[word.end() :])
+    return None
 
 
 def _ladders(setting: str) -> dict[str, _Ladder]:

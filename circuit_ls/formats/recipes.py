@@ -19,9 +19,10 @@ from circuit_ls.formats.circuits.precision_files import OVERRIDE_KEYS
 from circuit_ls.formats.row_table import RowTableError, parse_row_table
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
+from circuit_ls.formats.schema.findings import respelt_as
 from circuit_ls.formats.schema.shapes import Key, Shape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, STRINGS, UINT, Either, ListOf, MapOf, Text, UInt, Word
-from circuit_ls.formats.schema.wording import listed
+from circuit_ls.formats.schema.wording import did_you_mean, listed
 from circuit_ls.formats.spellings import KV_FORMS, KV_SPELLINGS
 from circuit_ls.formats.terms import MODE
 from circuit_ls.limits import MAX_LAYERS, MAX_ROWS
@@ -154,4 +155,5 @@ def _ladder_parses(policy: View) -> None:
         try:
             ladders.words_at(ladder, 1)
         except ladders.LadderError as error:
-            settings.on_value(RECIPE_VALUE, ladders.SETTING, str(error))
+            meant = ladders.setting_meant(ladder)
+            settings.on_value(RECIPE_VALUE, ladders.SETTING, f"{error}{did_you_mean(meant)}", *respelt_as(meant))

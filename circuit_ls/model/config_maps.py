@@ -12,6 +12,7 @@ from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.model.checkpoint.json_object import JsonObject, shown
 from circuit_ls.model.circuits import circuits_root, named_circuit
+from circuit_ls.model.dim_typos import misspelt_dims
 from circuit_ls.project.contents import BUILT_IN, contents, file_names, file_path, own_errors, valid_contents
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
@@ -110,7 +111,8 @@ def _dim_findings(found: ConfigMap) -> Iterator[Finding[KeyPath]]:
         rules = found.rules(model_type, "dims")
         if missing := [name for name in found.circuit.dims if name not in rules]:
             message = f"{found.circuit.at.path} needs {listed(missing, 'and')}, for which the map has no rule"
-            yield found.at.key("dims").finding(MAP_DIM, message)
+            typos = list(misspelt_dims(MAP_DIM, found.at.child("dims"), found.circuit, rules))
+            yield from typos or [found.at.key("dims").finding(MAP_DIM, message)]
             return
         for rule in (rule for rule in rules.values() if isinstance(rule.value, dict)):
             for name in [*rule.items("or_div"), *([rule.child("or_dim")] if rule.has("or_dim") else [])]:

@@ -1,12 +1,15 @@
 """The checkpoint's modules that a model's nodes bind, found without building its graph."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from circuit_ls.formats.ops import OPS
+from circuit_ls.formats.schema.wording import Suggestion, near_miss
 from circuit_ls.model.builder import Blueprint
 from circuit_ls.model.node_values import binding_of, first_expert
 from circuit_ls.model.sequence import Placement, block_sequence
+from circuit_ls.project.discovery import glob_matches
 
 
 class Modules:
@@ -24,11 +27,31 @@ class Modules:
     def weights(self) -> list[str]:
         return _bound(self._placements, only_weights=True)
 
-    @property
+    @cached_property
     def words(self) -> list[str]:
         """The parts of their paths, but for some layers' numbers."""
         distinct = {(each.template.name, each.layer is None and each.module): each for each in self._placements}
         return sorted({word for module in _bound(distinct.values()) for word in module.split(".")})
+
+    def glob_meant(self, glob: str) -> Suggestion | None:
+        """Returns the glob with one word corrected, if it matches a module only then."""
+        for word in re.finditer(r"[A-Za-z_]\w*", glob):
+            if word[0] in self.words or word[0] in self._words_of_every_block:
+                continue
+            if meant := near_miss(word[0], self.words):
+                corrected = meant.within(glob[: word.start()], glob[word.end() :])
+                if self._has_match(corrected) and not self._has_match(glob):
+                    return corrected
+        return None
+
+    @cached_property
+    def _words_of_every_block(self) -> set[str]:
+        """A block that this model's dims switch off may serve another recipe, so its words are no typos."""
+        nodes = (node for template in self.blueprint.circuit.templates.values() for node in template.nodes)
+        return {word for node in nodes for path in node.binding for word in path.split(".")}
+
+    def _has_match(self, glob: str) -> bool:
+        return any(glob_matches(glob, module) for module in self.all)
 
 
 def _bound(placements: Iterable[Placement], only_weights: bool = False) -> list[str]:

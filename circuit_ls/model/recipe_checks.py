@@ -17,7 +17,7 @@ from circuit_ls.formats.recipes import SETTING_TYPES, layer_text
 from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, Finding, Place, Rewrite, SetValue, respelt_as
 from circuit_ls.formats.schema.key_paths import KeyPath, refusal
-from circuit_ls.formats.schema.wording import candidates, did_you_mean, near_miss, quote
+from circuit_ls.formats.schema.wording import candidates, did_you_mean, quote
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
 from circuit_ls.model.catalog import recipe_entries
 from circuit_ls.model.checkpoint.ignore_lists import IdleEntry, idle_entries
@@ -29,7 +29,7 @@ from circuit_ls.model.modules import Modules
 from circuit_ls.model.precision import Served
 from circuit_ls.model.recipe_precision import PLAN_JSON
 from circuit_ls.model.recipes import resolved_recipe, valid_recipe
-from circuit_ls.project.checks.settings import value_meant
+from circuit_ls.project.checks.settings import setting_meant, value_meant
 from circuit_ls.project.contents import contents, valid_contents
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
@@ -65,6 +65,14 @@ IDLE_IGNORE = _warning(
     '"ignore": ["lm_head"]',
     file="circuits/checkpoints/example--dense-8b.toml",
 )
+IDLE_MATCH = _warning(
+    "match-near-miss",
+    "A `match` of a precision table or of a recipe's `engine` list fits no module of the circuit, and would with one "
+    "word spelt otherwise. The module that it was meant for gets other formats.",
+    'match = "drfat.*"',
+    'match = "draft.*"',
+    file="circuits/precision/dense-8b-speculative.toml",
+)
 
 _Settings = Mapping[str, tuple[str, ...]]
 
@@ -75,7 +83,7 @@ def _settings_are_in_use(project: Project, index: int) -> None:
     for name, value in settings.value.items():
         # What another recipe repeats is taken to be meant.
         if name not in in_use and sum(times for (other, _), times in stated.items() if other == name) == 1:
-            if meant := near_miss(name, [other for other in in_use if not settings.has(other)]):
+            if meant := setting_meant(name, [other for other in in_use if not settings.has(other)]):
                 message = f"nothing else has the setting {quote(name)}{did_you_mean(meant)}"
                 findings.append(settings.key(name).finding(SETTING_NEAR_MISS, message, *respelt_as(meant)))
         elif name not in SETTING_TYPES and (stated[name, value] == 1 or name in DERIVED_SETTINGS):
@@ -191,4 +199,22 @@ def _entry_finding(block: KeyPath, entry: IdleEntry) -> Finding[KeyPath]:
     return block.substring(*found.span(2)).finding(IDLE_IGNORE, entry.message, *remedies)
 
 
-CHECKS = (_settings_are_in_use, _agrees_with_its_config, _collective_is_priced, _ignore_list_matches)
+def _precision_entries_match(project: Project, index: int) -> None:
+    recipe, findings = resolved_recipe(project, index), []
+    modules, globs = Modules(recipe.blueprint), [entry.child("match") for entry in recipe.precision.entries]
+    for glob in globs:
+        # If the list has a corrected entry too, this one is meant for a module that circuits leave out.
+        if (meant := modules.glob_meant(glob.value)) and not any(other.value in candidates(meant) for other in globs):
+            message = f"{quote(glob.value)} matches no module of the circuit{did_you_mean(meant)}"
+            findings.append(glob.finding(IDLE_MATCH, message, *respelt_as(meant)))
+    if findings:
+        raise refusal(*findings)
+
+
+CHECKS = (
+    _settings_are_in_use,
+    _agrees_with_its_config,
+    _collective_is_priced,
+    _ignore_list_matches,
+    _precision_entries_match,
+)

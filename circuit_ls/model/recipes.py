@@ -15,6 +15,7 @@ from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.builder import Blueprint
 from circuit_ls.model.catalog import recipe_entries, recipe_names
 from circuit_ls.model.circuits import BUILT_IN_NOTE, circuits_root, named_circuit
+from circuit_ls.model.dim_typos import misspelt_dims
 from circuit_ls.model.misfits import MisfitError
 from circuit_ls.model.model import Model, Recipe, Target, graph_for
 from circuit_ls.model.node_sizes import cost_misfit
@@ -111,7 +112,8 @@ def resolved_recipe(project: Project, index: int) -> ResolvedRecipe:
     at = valid_recipe(project, index)
     circuit = named_circuit(project, at.child("arch"))
     precision = recipe_precision(project, at)
-    if findings := parallel_findings(at, circuit.parallel):
+    typos = misspelt_dims(codes.RECIPE_MISFIT, at.child("dims"), circuit, at.value["dims"])
+    if findings := [*typos, *parallel_findings(at, circuit.parallel)]:
         raise refusal(*findings)
     layer_kinds = tuple(LAYER_LETTERS[letter] for letter in layer_letters(at.value["layer_kinds"]))
     blueprint = Blueprint(circuit, layer_kinds, tuple(at.value["dims"].items()), precision.source)

@@ -10,6 +10,7 @@ from tests.model.example import (
     EXTENDED,
     INSTANCES,
     MAP,
+    TABLE,
     appended,
     circuit_findings,
     edited,
@@ -25,6 +26,11 @@ IGNORED = '["lm_head"]'
     [
         ('silu = "off"', 'silu = "onn"', "setting-near-miss", '"onn"', "on"),
         ("decode_split_silu", "decode_spilt_silu", "setting-near-miss", "decode_spilt_silu", "decode_split_silu"),
+        ("settings = {", 'settings = { w4a1_tc = "on",', "setting-near-miss", "w4a1_tc", "w4a16_tc"),
+        ("{ hidden =", "{ hiden =", "recipe-misfit", "hiden", "hidden"),
+        ('"adaptive"', '"adapive"', "recipe-bad-value", '"adapive"', "adaptive"),
+        ('"adaptive"', '"bf16,atn:fp8"', "recipe-bad-value", '"bf16,atn:fp8"', "bf16,attn:fp8"),
+        ('"adaptive"', '"1=bf16;2-=nvpf4"', "recipe-bad-value", '"1=bf16;2-=nvpf4"', "1=bf16;2-=nvfp4"),
         ("vocab = 128256", "vocab = 128000", "recipe-config-mismatch", "128000", 128256),
         (LAYERS, '"AAAA"', "recipe-config-mismatch", '"AAAA"', " ".join(["AAAA"] * 8)),
     ],
@@ -33,6 +39,32 @@ def test_a_slip_in_a_recipe(old, new, code, token, fix):
     files = edited(INSTANCES, old, new)
     assert findings(files) == [(code, INSTANCES, token)]
     assert circuit_findings(files)[0].remedies[0][0] == fix
+
+
+def test_a_misspelt_dim_of_a_config_map_is_underlined_and_a_missing_one_is_not_blamed_on_another():
+    assert findings(edited(MAP, "\nhidden =", "\nhiden =")) == [("config-map-dim", MAP, "hiden")]
+    assert findings(edited(INSTANCES, "{ hidden =", "{ width =")) == [("recipe-misfit", INSTANCES, "dims")]
+
+
+def with_engine_entries(*globs):
+    entries = (f'{{ match = "{glob}", weight = "bf16", activation = "bf16", why = "a test" }}' for glob in globs)
+    return edited(INSTANCES, "engine = []", f"engine = [{', '.join(entries)}]", EXTENDED)
+
+
+@pytest.mark.parametrize(("glob", "fix"), [("lm_ead", "lm_head"), ("*.mlp.dwon_proj", "*.mlp.down_proj")])
+def test_a_misspelt_match_in_an_engine_list(glob, fix):
+    files = with_engine_entries(glob)
+    assert findings(files) == [("match-near-miss", INSTANCES, f'"{glob}"')]
+    assert circuit_findings(files)[0].remedies[0].text == fix
+
+
+def test_a_misspelt_match_in_a_precision_table():
+    assert findings(edited(TABLE, '"draft.*"', '"drat.*"')) == [("match-near-miss", TABLE, '"drat.*"')]
+
+
+@pytest.mark.parametrize("globs", [["lm_hea*"], ["visual.*"], ["model.layers.99.*"], ["*.q_proj", "*.b_proj"]])
+def test_a_match_that_fits_or_is_meant_for_another_part_passes(globs):
+    assert findings(with_engine_entries(*globs)) == []
 
 
 def test_a_dim_that_stops_the_recipe_also_gets_the_configs_value():

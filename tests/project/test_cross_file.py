@@ -140,6 +140,7 @@ def test_when_a_requirement_bites(old, new, bites):
     [
         ('kv_cache_dtype = "bf166"', '"bf166"'),
         ('gemv_sw = "of"', '"of"'),
+        ('w4a1_tc = "on"', "w4a1_tc"),
         ('tile_ordr = "wide"', "tile_ordr"),
         ('tile_order = "wdie"', '"wdie"'),
         ('tile_order = "narrow"', None),

@@ -76,12 +76,17 @@ def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[EntryFi
         for name, token in when.table.keys.items() if when else ():
             value = when and when.node(name)
             if name not in stated:
-                if meant := near_miss(name, [each for each in stated if when and not when.has(each)]):
+                if meant := setting_meant(name, [each for each in stated if when and not when.has(each)]):
                     problem = f"no policy states the setting {quote(name)}"
                     yield misspelt(NEAR_MISS, token, problem, meant)
             elif value and (meant := value_meant(value.value, stated[name])):
                 problem = f"no policy sets {quote(name)} to {quote(value.value)}"
                 yield misspelt(NEAR_MISS, value, problem, meant)
+
+
+def setting_meant(name: str, known: Collection[str]) -> Suggestion | None:
+    """Returns the setting for which an unused name is a typo, if any. One wrong digit counts, as in `w4a1_tc`."""
+    return near_miss(name, known) or nearest(name, known, most_edits=1)
 
 
 def value_meant(value: str, known: Collection[str]) -> Suggestion | None:
