@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from circuit_ls.syntax.nodes import Array, Node, Span, Table
+from circuit_ls.syntax.recovery import STRING_OR_COMMENT
 from circuit_ls.syntax.scalars import line_end
 from circuit_ls.syntax.writing import TOML, Pairs
 
 _INDENT = re.compile(r"[ \t]*")
 _COMMA_AFTER = re.compile(r"((?:\s|#[^\n]*+)*+),[ \t]*")
+_REST_OF_LINE = re.compile(rf"(?:(?!#)(?:{STRING_OR_COMMENT})|[^#\r\n])*+[^\r\n]*+")
 _OPENING_COMMENT = re.compile(r"\ufeff?(?:(?:[ \t]*#[^\n]*\n)+[ \t]*\r?\n)?")
 
 
@@ -104,6 +106,20 @@ def append(text: str, array: Array, path: tuple[str, ...], item: Any) -> list[Ed
     if comma or line.start == last.end:
         return [line._replace(text="," * (not comma) + line.text)]
     return [Edit(last.end, last.end, ","), line]
+
+
+def with_comment(text: str, insertions: Sequence[Edit], comment: str) -> list[Edit]:
+    """Adds a comment to the first line that the last of these insertions adds, or to the line that it extends."""
+    if not insertions:
+        return []
+    *earlier, last = insertions
+    before, newline, lines = last.text.partition("\n")
+    if newline and lines.strip():
+        end = len(before) + 1 + line_end(lines, len(lines) - len(lines.lstrip()))
+        return [*earlier, last._replace(text=last.text[:end] + TOML.comment(comment) + last.text[end:])]
+    rest = _REST_OF_LINE.match(text, last.end)
+    assert rest
+    return [*insertions, Edit(rest.end(), rest.end(), TOML.comment(comment))]
 
 
 def drop_key(text: str, table: Table, name: str, in_braces: bool) -> list[Edit]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 # A name that is a tuple is written as a dotted key.
 Name = str | tuple[str, ...]
@@ -11,6 +11,13 @@ Pairs = Mapping[Any, Any]  # Each key is a `Name`.
 
 class Section(dict[Name, Any]):
     """A section is a table that is written under its own header, rather than inline, where that is possible."""
+
+
+class Commented(NamedTuple):
+    """A value with a comment at the end of its line. It may only be that of a pair directly under a header."""
+
+    value: Any
+    comment: str
 
 
 class Writer:
@@ -23,7 +30,13 @@ class Writer:
     def key(self, name: Name) -> str:
         return self.name(name) if isinstance(name, str) else ".".join(map(self.name, name))
 
+    def comment(self, text: str) -> str:
+        """The text may quote a name from a file, whose line break would end the comment."""
+        return " # " + "".join(each if each.isprintable() else " " for each in text)
+
     def value(self, value: Any) -> str:
+        if isinstance(value, Commented):
+            return self.value(value.value) + self.comment(value.comment)
         if isinstance(value, Mapping):
             return f"{{ {', '.join(self.pair(*pair) for pair in value.items())} }}" if value else "{}"
         return f"[{', '.join(map(self.value, value))}]" if isinstance(value, list) else self.scalar(value)

@@ -56,6 +56,82 @@ def test_the_drafted_rule_checks_and_closes_the_gap(example_copy, kernel, newlin
     assert b"\n" not in (example_copy / FAMILIES).read_bytes().replace(newline, b"")
 
 
+def todos(root):
+    """Returns each line on which `check` warns of a `TODO`."""
+    found = json.loads(run("check", "--root", root, "--format", "json").out)
+    places = ((root / each["file"], each["line"]) for each in found if each["code"] == "todo-left")
+    return [path.read_text().splitlines()[line - 1] for path, line in places]
+
+
+def drafted_rule(draft):
+    return tomllib.loads(next(each["text"] for each in draft["insertions"] if "[[rule]]" in each["text"]))["rule"][0]
+
+
+def test_a_one_row_kernel_is_launched_as_its_own_rules_launch_it(corpus_copy):
+    where = ("--checkpoint", "NousResearch/Meta-Llama-3.1-8B-Instruct", "--hardware", "h100-sxm")
+    rule = drafted_rule(drafted(corpus_copy, "rule", "--site", "attn.q", "--kernel", "gemv::dense_gemv_bf16", *where))
+    assert (rule["emitter"], rule["repeat"], rule["rows"]) == ("dense_gemv", "per_row", [1, 128])
+    assert [line.split()[0] for line in todos(corpus_copy)] == ["repeat", "rows", "cite"]
+
+
+def test_nothing_is_known_of_a_new_kernel(example_copy):
+    drafted(example_copy, "rule", "--site", "attn.attend", "--kernel", "new::attend")
+    keys = {line.split()[0] for line in todos(example_copy)}
+    assert keys >= {"repeat", "emitter", "rows", "cite", "compute", "pipeline.paged_attention", "files"}
+
+
+@pytest.mark.parametrize(
+    "ops",
+    [
+        'op = [{ op = "rms_norm" }]',
+        'op = [{ op = "rms_norm" }] # all',
+        'op = [\n  { op = "rms_norm" },\n]',
+        'op = [\n  { op = "rms_norm" } # all\n]',
+        'op = [{ op = "rms_norm", params = { a = """#\n""" } }]',
+        '[[family.op]]\nop = "rms_norm"',
+    ],
+)
+def test_a_family_claims_a_new_op_only_with_a_todo(example_copy, ops):
+    family = f"""
+[[family]]
+id = "lone"
+description = "one norm"
+compute = "cuda_core"
+kernels = ["lone::norm"]
+rows = [1, 128]
+pipeline.rms_norm = {{ in = ["bf16"], compute = "f32", out = ["bf16"] }}
+point = [{{ values = {{}}, how = "instantiation", files = ["kernels/hopper/common/lone.cu"] }}]
+{ops}
+"""
+    (example_copy / FAMILIES).write_text((example_copy / FAMILIES).read_text() + family)
+    rule = drafted_rule(drafted(example_copy, "rule", "--site", "attn.attend", "--kernel", "lone::norm"))
+    assert (rule["emitter"], uncovered(example_copy)) == ("TODO", [])
+    assert sum("confirm that `lone::norm` implements `paged_attention`" in line for line in todos(example_copy)) == 1
+
+
+def test_only_the_comments_of_a_draft_are_warned_of(example_copy):
+    own = '# TODO: tune\ncite = "# TODO(draft): text" # TODO(draft): look'
+    (example_copy / FUSIONS).write_text((example_copy / FUSIONS).read_text().replace('cite = "illustrative"', own, 1))
+    [found] = json.loads(run("check", "--root", example_copy, "--format", "json").out)
+    assert (found["code"], found["column"], found["end_column"]) == ("todo-left", 32, 49)
+
+
+def test_the_notes_say_which_devices_an_inherited_file_reaches(corpus_copy):
+    where = ("--checkpoint", "nemotron_h", "--hardware", "b200")
+    notes = drafted(corpus_copy, "rule", "--site", "mamba.ssm", "--kernel", "new::scan", *where)["notes"]
+    [note] = (each for each in notes if "kernels/gb10/common/FUSIONS.toml reaches" in each)
+    assert all(f"`{device.id}`" in note for device in Project(DiskFiles(corpus_copy)).devices)
+
+
+@pytest.mark.parametrize("folder", ["kernels/circuits/precision", "kernels/circuits"])
+def test_a_recipe_is_not_written_through_a_link_out_of_the_project(example_copy, tmp_path_factory, folder):
+    outside = (example_copy / folder).rename(tmp_path_factory.mktemp("outside") / "moved")
+    (example_copy / folder).symlink_to(outside)
+    before = contents(outside), contents(example_copy)
+    ran = run("draft", "recipe", *MODEL, "--root", example_copy, "--write")
+    assert (ran.status > 0, "outside" in ran.err, (contents(outside), contents(example_copy))) == (True, True, before)
+
+
 def test_the_audit_table_gets_its_row(example_copy):
     (example_copy / AUDIT).write_text("| Rule | Numerics | Citation |\n|---|---|---|\n\nMore text.\n")
     name = drafted(example_copy, "rule", "--site", "attn.attend", "--kernel", "new::attend")["name"]

@@ -101,9 +101,12 @@ KEY_NEAR_MISS = _code(
     file="DEVICES.toml",
     severity="warning",
 )
+# A comment with this mark is a draft's. The comments that people write for themselves are left alone.
+DRAFT_MARK = "TODO(draft):"
 TODO_LEFT = _code(
     "todo-left",
-    "A snippet or a draft writes `TODO` for what only the author knows. The engine would take it as it stands.",
+    "A snippet or a draft writes `TODO` for what only the author knows, and a `# TODO(draft):` comment beside a value "
+    "that the author has to confirm. The engine would take either as it stands.",
     'cite = "TODO"',
     'cite = "the host copies rows"',
     severity="warning",

@@ -9,18 +9,20 @@ from functools import cached_property
 from typing import Any
 
 from circuit_ls.formats.schema.checking import Checker, View
-from circuit_ls.formats.schema.codes import MISSING_HEADER, TODO_LEFT, TOML_SYNTAX, UNKNOWN_KEY
+from circuit_ls.formats.schema.codes import DRAFT_MARK, MISSING_HEADER, TODO_LEFT, TOML_SYNTAX, UNKNOWN_KEY
 from circuit_ls.formats.schema.findings import AddHeader, EntryFinding, Respell
 from circuit_ls.formats.schema.lost_headers import lost_header
 from circuit_ls.formats.schema.shapes import Shape
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.syntax.entries import Entry
 from circuit_ls.syntax.nodes import Array, Node, Span, SyntaxFault, Table
+from circuit_ls.syntax.recovery import STRING_OR_COMMENT
 from circuit_ls.syntax.scalars import line_end
 
 Builder = Callable[[dict[str, Any]], Any]
 Builders = Mapping[str, Builder]
 _TODO = re.compile(r"^TODO\b|[:/]TODO(/|$)")
+_STRING_OR_COMMENT = re.compile(STRING_OR_COMMENT)
 
 
 class Item:
@@ -63,6 +65,7 @@ class CheckedEntry:
         shape.check_relations(self.root)
         if "TODO" in checker.text:
             _warn_of_todos(root, "", checker)
+            _warn_of_draft_comments(checker)
         has_error = any(each.severity == "error" for each in self.faults)
         has_broken_header = any(checker.text[start:end].lstrip().startswith("[") for start, end in broken)
         lost = lost_header(entry.pieces, shape) if has_error and not has_broken_header else None
@@ -131,6 +134,14 @@ def _warn_of_todos(node: Node, key: str, checker: Checker) -> None:
             _warn_of_todos(item, key, checker)
     elif node.kind == "string" and _TODO.search(node.value):
         checker.fault(TODO_LEFT, node, f"{quote(key)} is still to be written; replace the `TODO`")
+
+
+def _warn_of_draft_comments(checker: Checker) -> None:
+    for token in _STRING_OR_COMMENT.finditer(checker.text):
+        before, mark, advice = token[0].rstrip().partition(DRAFT_MARK)
+        if mark and before.startswith("#"):
+            span = Span(token.start() + len(before), token.start() + len(before + mark + advice))
+            checker.fault(TODO_LEFT, span, "a draft could not confirm this; do as the comment says, and then delete it")
 
 
 def _broken_line(fault: SyntaxFault, text: str) -> Span | None:

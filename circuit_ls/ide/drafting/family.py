@@ -8,7 +8,7 @@ from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.records import Family, Kernel, Point, Range
 from circuit_ls.formats.terms import base_of
 from circuit_ls.ide.described import typed_root
-from circuit_ls.ide.drafting.insertions import free_name, new_entry, new_item, new_pairs
+from circuit_ls.ide.drafting.insertions import free_name, new_entry, new_item, new_pairs, unconfirmed, unconfirmed_edits
 from circuit_ls.ide.drafts import TODO, Drafter
 from circuit_ls.ide.edits import Changes, in_file
 from circuit_ls.planner.compare.uncovered import SiteGap
@@ -36,44 +36,53 @@ def new_family(project: Project, gap: SiteGap, kernel: Kernel, rows: Range) -> C
     documents = project.family_documents(gap.deployment.class_name)
     steps = OPS[gap.shape.node.op].steps or ()
     compute = "tensor_core" if "mma" in steps or "softmax" in steps else "memory" if steps == ("move",) else "cuda_core"
-    stated = {
+    source = _source_of(project, gap, kernel)
+    files = [source] if project.exists(source) else unconfirmed([source], "name the kernel's source")
+    stated: dict[str, Any] = {
         "id": free_name(kernel.func, overlaid(documents, "family")),
         "kernels": [str(kernel)],
-        "rows": list(rows),
+        "rows": unconfirmed(list(rows), "give the rows that one launch takes"),
         "op": [_op_entry(gap.shape)],
-        "point": [{"values": {}, "how": "instantiation", "files": [_source_of(project, gap, kernel)]}],
+        "point": [{"values": {}, "how": "instantiation", "files": files}],
     }
     drafted = Drafter(project, documents[-1], {"compute": compute}).family(stated, _pipelines(gap))
     family: dict[Any, Any] = {}
     for key, value in drafted.items():
-        family[key] = value
-        if (key, value) == ("compute", "tensor_core"):
-            family["mma"] = TODO
+        is_pipeline = isinstance(key, tuple)
+        family[key] = unconfirmed(value, "the nodes need these precisions; confirm them") if is_pipeline else value
+        if key == "compute":
+            family[key] = unconfirmed(value, "confirm the unit that the kernel runs on")
+            family |= {"mma": TODO} if value == "tensor_core" else {}
     return new_entry(project, documents[-1].path, "family", family)
 
 
 def extended_family(project: Project, gap: SiteGap, kernel: Kernel, family: Family, place: PipelinePlace) -> Changes:
-    """Only what the family lacks is added."""
+    """Adds only what the family lacks. Each addition is a claim about its kernels, so each has a `TODO`."""
     deployment, name = gap.deployment, gap.shape.node.name
     part, item = overlaid(project.family_documents(deployment.class_name), "family")[family.id]
     document, text = project.documents([part.path])[0], part.entry.text
     table = next(each for each in typed_root(part.checked, document.format).walk() if each.node is item.view.table)
     edits: list[Edit] = []
+
+    def claim(insertions: list[Edit], what: str) -> None:
+        edits.extend(unconfirmed_edits(text, insertions, f"confirm that `{kernel}` {what}"))
+
     if family.pipeline is not None and family.pipeline.keys().isdisjoint((name, gap.shape.node.role and "linear")):
-        edits += new_pairs(text, table, ("pipeline",), _pipelines(gap))
+        claim(new_pairs(text, table, ("pipeline",), _pipelines(gap)), "has these precisions")
     if place in ("kernel", "context"):
-        edits += new_pairs(text, table, ("kernel_pipeline", str(kernel)), _pipelines(gap, place == "context"))
+        pipelines = _pipelines(gap, place == "context")
+        claim(new_pairs(text, table, ("kernel_pipeline", str(kernel)), pipelines), "has these precisions")
     if all(each.family.id != family.id for each in deployment.kernels.families.implementing(gap.shape)):
-        edits += new_item(text, table, "op", _op_entry(gap.shape))
+        claim(new_item(text, table, "op", _op_entry(gap.shape)), f"implements `{name}`")
     unread, points = _points_needed(gap, family)
     for index in unread:
-        edits += new_pairs(text, table.child("param").child(index), (), {"absent": _NO_VALUE})
+        claim(new_pairs(text, table.child("param").child(index), (), {"absent": _NO_VALUE}), "runs without this param")
     for values in points:
         nearest = max(family.points, key=lambda point: len(point.values.items() & values.items()))
         point: dict[Any, Any] = {"values": {**nearest.values, **values}, "how": nearest.how}
         point["files"] = _point_files(project, gap, kernel, nearest)
         point |= {("pipeline", key): each for key, each in _pipelines(gap).items() if place == "point"}
-        edits += new_item(text, table, "point", point)
+        claim(new_item(text, table, "point", point), "is compiled for this point")
     return in_file(document, part, edits) if edits else {}
 
 

@@ -4,13 +4,14 @@ from collections.abc import Container
 from itertools import count
 from typing import Any, NamedTuple
 
+from circuit_ls.formats.schema.codes import DRAFT_MARK
 from circuit_ls.ide.described import TypedNode, typed_root
 from circuit_ls.ide.edits import Changes, in_file
 from circuit_ls.ide.fixes.missing import pairs_into
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.editing import Edit, append
+from circuit_ls.syntax.editing import Edit, append, with_comment
 from circuit_ls.syntax.nodes import Table
-from circuit_ls.syntax.writing import TOML, Pairs
+from circuit_ls.syntax.writing import TOML, Commented, Pairs
 
 
 class Draft(NamedTuple):
@@ -47,6 +48,15 @@ def new_pairs(text: str, table: TypedNode, keys: tuple[str, ...], pairs: Pairs) 
     if keys and isinstance(table.node, Table) and table.node.style == "implicit":
         wanted = {keys[0]: dict(pairs)}
     return pairs_into(text, table, wanted) if wanted else []
+
+
+def unconfirmed(value: Any, advice: str) -> Commented:
+    """Marks a value that is valid, but that nothing in the project vouches for. `check` warns of the comment."""
+    return Commented(value, f"{DRAFT_MARK} {advice}")
+
+
+def unconfirmed_edits(text: str, insertions: list[Edit], advice: str) -> list[Edit]:
+    return with_comment(text, insertions, f"{DRAFT_MARK} {advice}")
 
 
 def free_name(name: str, taken: Container[str], joint: str = "_") -> str:

@@ -18,6 +18,7 @@ from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, nea
 from circuit_ls.formats.vocabulary import MODES
 from circuit_ls.ide.drafting.family import PipelinePlace, extended_family, listing_family, new_family
 from circuit_ls.ide.drafting.insertions import Draft, free_name, new_entry
+from circuit_ls.ide.drafting.launch import KernelUse
 from circuit_ls.ide.drafts import TODO
 from circuit_ls.ide.edits import Changes, merged, with_changes
 from circuit_ls.model.catalog import list_models
@@ -63,7 +64,21 @@ def draft_rule(
     if others := [each for each in gaps if each is not gap and each.deployment is gap.deployment]:
         formats = [" x ".join(filter(None, each.nodes[0].formats[1:])) or each.shape.node.name for each in others]
         notes.append(f"The site also has nodes in {listed(formats, 'and')}; draft again, with their kernel.")
-    return draft._replace(notes=notes)
+    return draft._replace(notes=[*notes, *_reach_notes(project, draft.changes)])
+
+
+def _reach_notes(project: Project, changes: Changes) -> Iterator[str]:
+    """A class inherits its rules and families, so a draft for one device may change the plans of many."""
+    after = with_changes(project, changes)
+    for path in changes:
+        readers = [
+            device.id
+            for device in after.devices
+            for documents in (after.rule_documents(device.class_name), after.family_documents(device.class_name))
+            if any(document.path == path for document in documents)
+        ]
+        if readers:
+            yield f"The change to {path} reaches {listed(readers, 'and', len(readers))}."
 
 
 def _own_models(project: Project) -> list[Model]:
@@ -194,7 +209,7 @@ def _candidates(project: Project, gap: SiteGap, kernel: Kernel) -> Iterator[_Can
         rule = _rule(project, gap, kernel, family, names_block)
         own = _with_audit_row(project, gap, rule)
         if family is None:
-            drafted = new_family(project, gap, kernel, Range(*rule["rows"]))
+            drafted = new_family(project, gap, kernel, _rows(gap))
             yield _Candidate(rule["id"], own, drafted, [_new_kernel_note(gap, kernel)])
             continue
         for place in get_args(PipelinePlace):
@@ -210,15 +225,8 @@ def _new_kernel_note(gap: SiteGap, kernel: Kernel) -> str:
 
 def _rule(project: Project, gap: SiteGap, kernel: Kernel, family: Family | None, names_block: bool) -> dict[str, Any]:
     deployment, node = gap.deployment, gap.shape.node
-    launching = [rule for rule in deployment.rules if rule.kernels == (kernel,) and not rule.runs]
-    rivals = [
-        rule
-        for rule in deployment.rules
-        if any(element.op == node.op and node.role in (element.roles or [node.role]) for element in rule.pattern)
-    ]
-    fewest, most = min(run.rows for run in gap.runs), max(run.rows for run in gap.runs)
-    # The runs are samples, so the gap may begin as soon as a rival's rows end.
-    first = min([fewest, *(rule.rows.hi + 1 for rule in rivals)]) if rivals else 1
+    modes = [mode for mode in MODES if any(run.mode == mode for run in gap.runs)]
+    use = KernelUse(kernel, family, deployment.rules, [node.op], modes)
     documents = project.documents(project.paths_of(FUSIONS))
     taken = {name for document in documents for kind in ("rule", "route") for name in document.names(kind)}
     site, cache = _identifier(node.site), deployment.settings.get(_CACHE)
@@ -226,16 +234,28 @@ def _rule(project: Project, gap: SiteGap, kernel: Kernel, family: Family | None,
         "id": free_name(f"{site}_{'draft' if kernel.module == TODO else kernel.func}", taken),
         "pattern": [_element(gap, names_block)],
         "kernels": [kernel._asdict()],
-        "repeat": _repeat(launching, family, most),
-        "emitter": launching[0].emitter if launching else TODO,
-        "rows": [first, most],
-        "modes": [mode for mode in MODES if any(run.mode == mode for run in gap.runs)],
+        **use.keys(_rows(gap)),
         **({"when": {_CACHE: cache}} if cache and cache == (gap.nodes[0].pipeline or {}).get("cache") else {}),
-        "numerics": "reference",
+        "numerics": use.numerics(is_fusion=False),
         # Below its rivals, it takes only what has no rule today.
-        "priority": min([_USUAL_PRIORITY, *(rule.priority - 1 for rule in rivals)]),
+        "priority": min([_USUAL_PRIORITY, *(rule.priority - 1 for rule in _rivals(gap))]),
         "cite": f"{TODO}: where the engine chooses this kernel",
     }
+
+
+def _rivals(gap: SiteGap) -> list[Rule]:
+    node = gap.shape.node
+    return [
+        rule
+        for rule in gap.deployment.rules
+        if any(element.op == node.op and node.role in (element.roles or [node.role]) for element in rule.pattern)
+    ]
+
+
+def _rows(gap: SiteGap) -> Range:
+    rows, rivals = [run.rows for run in gap.runs], _rivals(gap)
+    # The runs are samples, so the gap may begin as soon as a rival's rows end.
+    return Range(min([*rows, *(rule.rows.hi + 1 for rule in rivals)]) if rivals else 1, max(rows))
 
 
 def _element(gap: SiteGap, names_block: bool) -> dict[str, str]:
@@ -252,22 +272,13 @@ def _element(gap: SiteGap, names_block: bool) -> dict[str, str]:
     return {key: value for key, value in element.items() if value}
 
 
-def _repeat(launching: Sequence[Rule], family: Family | None, most_rows: int) -> str:
-    """One launch takes as many rows as in the rules that have the kernel, and in its family."""
-    by_rule = (
-        rule.rows.hi if rule.repeat == "once" else int(rule.repeat.partition("chunk")[2] or 1) for rule in launching
-    )
-    rows = min(max(by_rule, default=most_rows), family.rows.hi if family else most_rows)
-    return "once" if rows >= most_rows else "per_row" if rows == 1 else f"chunk{rows}"
-
-
 def _with_audit_row(project: Project, gap: SiteGap, rule: dict[str, Any]) -> Changes:
     """The rule goes into the nearest FUSIONS.toml of the gap's class."""
     class_name = gap.deployment.class_name
     path = (project.rule_set(class_name).files or [fusions_path(class_name)])[-1]
     changes, audit = new_entry(project, path, "rule", rule), project.answer(AUDIT_PATH)
     if folder_class(path) == reference_class(project) and isinstance(audit, str) and (table := audit_table(audit)):
-        row = right_row(rule["id"], rule["numerics"], None, rule["cite"])
+        row = right_row(rule["id"], "reference", None, rule["cite"])
         changes[AUDIT_PATH] = [Edit(table.end, table.end, table.newline + row)]
     return changes
 
