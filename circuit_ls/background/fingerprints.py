@@ -74,7 +74,7 @@ def _definition_digest(project: Project, path: str) -> bytes:
 
 
 def _entry_digests(entry: CheckedEntry, format_: Format) -> Iterator[bytes]:
-    if entry.is_faulty:
+    if entry.has_errors:
         yield _digest(entry.root.checker.text)
         return
     for key, value in entry.root.table.plain().items():

@@ -17,7 +17,7 @@ from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.ide.plans.planning import plan_stages
-from circuit_ls.model.loading import faults_of
+from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
 from circuit_ls.planner.compare.impact import Impact, compare_with_base
 from circuit_ls.planner.deployment import deploy
@@ -95,7 +95,7 @@ def _write_report(task: tasks.WriteReport, context: _Context) -> Page:
 
 def _errors(project: Project, model: Model) -> tuple[Finding, ...]:
     """Those that a report was made despite."""
-    of_model = faults_of(project, model)
+    of_model = model_findings(project, model)
     return (*registry_errors(project), *of_model.unknown_keys)
 
 

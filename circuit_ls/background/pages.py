@@ -5,11 +5,22 @@ from collections.abc import Iterator
 from circuit_ls.background.tasks import Page
 from circuit_ls.errors import UserError
 from circuit_ls.project.places import FindingsError
-from circuit_ls.report.document import Block, Bullets, Code, Document, Inline, Paragraph, Ref, Span, prose, text_of
+from circuit_ls.report.document import (
+    Block,
+    Bullets,
+    CodeSpan,
+    Inline,
+    Paragraph,
+    Ref,
+    ReportDocument,
+    Span,
+    prose,
+    text_of,
+)
 from circuit_ls.report.markdown import render_markdown
 
 
-def page_of(document: Document, with_blocks: bool) -> Page:
+def page_of(document: ReportDocument, with_blocks: bool) -> Page:
     names = dict.fromkeys((span.kind, span.name) for span in _spans(document) if isinstance(span, Ref))
     return Page(render_markdown(document), blocks=list(_blocks(document)) if with_blocks else None, names=tuple(names))
 
@@ -17,12 +28,12 @@ def page_of(document: Document, with_blocks: bool) -> Page:
 def failure_page(title: str, error: UserError, with_blocks: bool) -> Page:
     """The message's first line is a paragraph, and its other lines are a list."""
     first, *others = map(prose, str(error).split("\n"))
-    document = Document([title], [Paragraph(first), Bullets(others)] if others else [Paragraph(first)], [])
+    document = ReportDocument([title], [Paragraph(first), Bullets(others)] if others else [Paragraph(first)], [])
     problems = error.findings if isinstance(error, FindingsError) else ()
     return page_of(document, with_blocks)._replace(failure=str(error), problems=problems, positions=error.positions)
 
 
-def _spans(document: Document) -> Iterator[Span]:
+def _spans(document: ReportDocument) -> Iterator[Span]:
     yield from document.title
     for block in (*document.lead, *(block for section in document.sections for block in section.blocks)):
         if isinstance(block, Paragraph):
@@ -32,7 +43,7 @@ def _spans(document: Document) -> Iterator[Span]:
             yield from (span for row in rows for cell in row for span in cell)
 
 
-def _blocks(document: Document) -> Iterator[object]:
+def _blocks(document: ReportDocument) -> Iterator[object]:
     yield {"type": "heading", "level": 1, "spans": _inline(document.title)}
     yield from map(_block, document.lead)
     for section in document.sections:
@@ -57,6 +68,6 @@ def _span(span: Span) -> object:
     fields: dict[str, object] = {"text": text_of(span)}
     if isinstance(span, Ref):
         fields["kind"] = span.kind
-    if isinstance(span, Code) or (isinstance(span, Ref) and span.code):
+    if isinstance(span, CodeSpan) or (isinstance(span, Ref) and span.code):
         fields["code"] = True
     return fields

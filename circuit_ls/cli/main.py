@@ -52,7 +52,7 @@ class _UsageError(Exception):
         self.parser, self.message = parser, message
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     """This parser raises an error where argparse would exit, so that the error can also be given as JSON."""
 
     def error(self, message: str) -> NoReturn:
@@ -96,7 +96,7 @@ def _dispatch(argv: list[str]) -> int:
     if argv[:1] != ["server"]:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # Python would otherwise walk all objects once more as it exits.
-    parser = _Parser(prog="circuit-ls", description="Check and plan Metrale's kernel registries.")
+    parser = _ArgumentParser(prog="circuit-ls", description="Check and plan Metrale's kernel registries.")
     parser.add_argument("--version", action="version", version=f"circuit-ls {__version__}")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
@@ -119,7 +119,7 @@ def _fail(argv: list[str], message: str, status: int) -> int:
 def _print_as_json(argv: list[str], message: str) -> None:
     """Prints the error if JSON was asked for and no data is out yet. The other flags may be bad, so none is read."""
 
-    parser = _Parser(add_help=False)
+    parser = _ArgumentParser(add_help=False)
     parser.add_argument("--format")
     with suppress(_UsageError):
         if parser.parse_known_args(argv)[0].format == "json" and not has_printed():

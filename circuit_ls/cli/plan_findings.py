@@ -41,8 +41,8 @@ def plan_findings(project: Project, remark: Callable[[str], None]) -> list[Findi
         remark(f"the plans{where} are not checked: {REGISTRY_ERRORS}")
     for each in inspections:
         # Such a failure has no entry to put a finding on.
-        if each.fault and not (each.faulty_rule or each.job.device or each.is_blocked):
-            remark(f"{each.job} is not checked: {each.fault}")
+        if each.failure and not (each.failing_rule or each.job.device or each.is_blocked):
+            remark(f"{each.job} is not checked: {each.failure}")
     if note := prefill_note(project):
         remark(note)
     pairs = unlisted_pairs(project, overlaps_in(project, inspections)) if project.exists(PAIRS_PATH) else ()

@@ -6,7 +6,7 @@ from typing import Literal, cast
 from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.findings import CODES, Code, Finding, Severity
-from circuit_ls.formats.schema.shapes import Shape, optional
+from circuit_ls.formats.schema.shapes import TableShape, optional
 from circuit_ls.formats.schema.types import MapOf, Word
 from circuit_ls.formats.time_constants import EXPECTED_TIME
 
@@ -58,7 +58,10 @@ class _Explanations(Mapping[str, str]):
 
 _SEVERITY = optional("severity", MapOf(Word(BAD_SEVERITY, LEVELS), _CodeName()), "The severity of each code listed.")
 CONFIG = Format(
-    CONFIG_PATH, Shape(CONFIG_PATH, [_SEVERITY, EXPECTED_TIME]), {"severity": dict, "expected_time": dict}, loaders=()
+    CONFIG_PATH,
+    TableShape(CONFIG_PATH, [_SEVERITY, EXPECTED_TIME]),
+    {"severity": dict, "expected_time": dict},
+    loaders=(),
 )
 
 

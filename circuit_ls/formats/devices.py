@@ -10,13 +10,13 @@ from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import declared, unique
 from circuit_ls.formats.schema.findings import Code, Remedy, SetKey, SetValue
-from circuit_ls.formats.schema.shapes import Key, Shape, carried, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, carried, optional
 from circuit_ls.formats.schema.types import BOOL, NUM, STR, STRINGS, UINT32, ListOf, MapOf, Number, Text, Word
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.terms import VERSION
 from circuit_ls.formats.vocabulary import MMA_FAMILIES, MMA_KINDS, NATIVE_KINDS
 from circuit_ls.limits import LARGEST_FIGURE, SMALLEST_FIGURE
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="DEVICES.toml")
 
@@ -93,7 +93,7 @@ _RIDGE_TOLERANCE = 0.01
 PEAK_PAIRS = {"fp8": "fp8_fp8", "fp4_nvfp4": "fp4_fp4_nvfp4_block16"}
 PLANNED_PEAKS = ("bf16", *PEAK_PAIRS)
 
-GUARD = Shape(
+GUARD = TableShape(
     "a guard",
     [
         Key("macro", STR, "The preprocessor macro that fences the kernels."),
@@ -117,7 +117,7 @@ GUARD = Shape(
     ],
 )
 
-PEAKS = Shape(
+PEAKS = TableShape(
     "`peak_tflops`",
     [
         Key("bf16", _POSITIVE, "Dense BF16 tensor-core peak, in TFLOPS."),
@@ -133,7 +133,7 @@ _OPERAND_PAIR = Word(
     UNKNOWN_NATIVE_KEY, {pair: f"An instruction of kind `{kind}`." for pair, kind in NATIVE_KINDS.items()}
 )
 
-DEVICE = Shape(
+DEVICE = TableShape(
     "a device",
     [
         Key("id", Text(names="device", defines=True), "The name by which the device is selected."),
@@ -216,7 +216,7 @@ def _ridges_follow_from_peaks(device: View) -> None:
                 )
 
 
-def _positive(node: Node | None) -> float | None:
+def _positive(node: TomlNode | None) -> float | None:
     return node.value if node and node.kind in NUM.kinds and is_usable(node.value) else None
 
 
@@ -243,7 +243,7 @@ def _device(data: dict[str, Any]) -> Device:
 
 DEVICES = Format(
     DEVICES_PATH,
-    Shape(
+    TableShape(
         "DEVICES.toml",
         [
             Key("schema_version", VERSION, "The version of this format: 1."),

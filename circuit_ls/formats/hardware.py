@@ -18,11 +18,11 @@ from circuit_ls.formats.records import (
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.findings import AddKeys, Code
-from circuit_ls.formats.schema.shapes import Key, Shape, carried, optional
-from circuit_ls.formats.schema.types import BOOL, STR, UINT, Lenient, ListOf, Number, Range, Text, UInt, Word
-from circuit_ls.formats.terms import FORMAT, MODE, KernelId, Op, format_name
+from circuit_ls.formats.schema.shapes import Key, TableShape, carried, optional
+from circuit_ls.formats.schema.types import BOOL, STR, UINT, Lenient, ListOf, Number, RangeType, Text, UInt, Word
+from circuit_ls.formats.terms import FORMAT, MODE, KernelId, OpName, format_name
 from circuit_ls.formats.vocabulary import CLASS_DEFAULTS
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="HARDWARE.toml")
 
@@ -91,16 +91,18 @@ class _Weights(ListOf):
         )
         self.label = f'`["any"]`, or a list of formats: {FORMAT.label}'
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         items = node.plain()
         if "any" not in items:
             super().inspect(node, key, checker)
         elif len(items) > 1:
             message = '`any` cannot stand beside other items of `weights`; write `["any"]`, or list formats only'
-            checker.fault(FORMAT.code, node.value[items.index("any")], message)
+            checker.report(FORMAT.code, node.value[items.index("any")], message)
 
 
-_OPS = Key("ops", ListOf(Op(roles=True, without="act_quant"), EMPTY), "The ops concerned; `linear` means every role.")
+_OPS = Key(
+    "ops", ListOf(OpName(roles=True, without="act_quant"), EMPTY), "The ops concerned; `linear` means every role."
+)
 _MODES = Key("modes", ListOf(MODE, EMPTY), "The forward passes concerned.")
 _KINDS = {
     "measured": "A measurement shows it is no slower this way. Needs `evidence`.",
@@ -108,7 +110,7 @@ _KINDS = {
     "backlog": "It should move to tensor cores, and has not yet.",
 }
 
-REQUIREMENT = Shape(
+REQUIREMENT = TableShape(
     "a requirement",
     [
         _OPS,
@@ -117,12 +119,12 @@ REQUIREMENT = Shape(
         Key("weights", _Weights(), "The weight formats concerned."),
     ],
 )
-EXEMPTION = Shape(
+EXEMPTION = TableShape(
     "an exemption",
     [
         _OPS,
         _MODES,
-        Key("rows", Range(BAD_ROWS), "The row counts that are excused."),
+        Key("rows", RangeType(BAD_ROWS), "The row counts that are excused."),
         Key("kernels", ListOf(KernelId(), EMPTY), "A group is excused if all its kernels are listed here."),
         Key("kind", Word(BAD_KIND, _KINDS), "On what ground it is excused."),
         Key("reason", Text(EMPTY), "The ground, in words."),
@@ -138,14 +140,14 @@ def _measured_has_evidence(exemption: View) -> None:
         exemption.on_value(MISSING_EVIDENCE, "kind", "a `measured` exemption needs its `evidence`", *remedies)
 
 
-_POLICY = Shape(
+_POLICY = TableShape(
     "the tensor-core policy",
     [
         Key("require", ListOf(REQUIREMENT, EMPTY), "Work that must run on tensor cores."),
         optional("exempt", ListOf(EXEMPTION), "Kernels that may run such work elsewhere."),
     ],
 )
-_HARDWARE = Shape(
+_HARDWARE = TableShape(
     "`[hardware]`",
     [
         Key("arch", STR, "The build target, such as `sm_90a`."),
@@ -159,17 +161,17 @@ _HARDWARE = Shape(
     ],
     is_open=True,
 )
-_BUILD = Shape(
+_BUILD = TableShape(
     "`[build]`",
     [optional("extra_nvcc_flags", Lenient(ListOf(Lenient(STR))), "Compiler flags. `-DNAME` defines a guard's macro.")],
     is_open=True,
 )
-_DEFAULTS = Shape(
+_DEFAULTS = TableShape(
     "`[defaults]`",
     [optional(name, Lenient(BOOL), "Sets this policy setting on the class: `on` if true.") for name in CLASS_DEFAULTS],
     is_open=True,
 )
-_MEMORY = Shape(
+_MEMORY = TableShape(
     "`[memory]`",
     [
         Key("driver_fixed_bytes", UINT, "Bytes that the driver always takes."),
@@ -187,7 +189,7 @@ _MEMORY = Shape(
     ],
 )
 _LINK_FIGURE = Number(BAD_COLLECTIVE, lambda figure: figure > 0, "above 0")
-_COLLECTIVE = Shape(
+_COLLECTIVE = TableShape(
     "`[collective]`",
     [
         Key("latency_us", _LINK_FIGURE, "The fixed cost of one collective, in microseconds."),
@@ -238,7 +240,7 @@ def hardware_class(name: str, document: Document) -> HardwareClass | None:
     return HardwareClass(name, hardware["arch"], inherits, vendor, defines, defaults, policy, collective)
 
 
-_TOP_LEVEL = Shape(
+_TOP_LEVEL = TableShape(
     "HARDWARE.toml",
     [
         Key("hardware", _HARDWARE, "What the class builds for, and what it inherits."),

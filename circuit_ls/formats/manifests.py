@@ -4,7 +4,7 @@ from circuit_ls.formats.build_codes import build_code
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Shape, carried, optional
+from circuit_ls.formats.schema.shapes import TableShape, carried, optional
 from circuit_ls.formats.schema.types import STR, STRING_MAP, STRINGS, MapOf
 from circuit_ls.formats.schema.wording import quote
 
@@ -26,12 +26,12 @@ BAD_KERNEL_SOURCE = Code(
     file="MODEL.toml",
 )
 
-_SOURCES = Shape(
+_SOURCES = TableShape(
     "`[sources]`",
     [optional("use", STRINGS, "Files that the layer compiles besides its own, by paths from the class's folder.")],
     unknown=SOURCES_UNKNOWN_KEY,
 )
-_KERNEL = Shape(
+_KERNEL = TableShape(
     "KERNEL.toml",
     [
         optional("sources", _SOURCES, "Files that the layer takes from other folders."),
@@ -41,7 +41,7 @@ _KERNEL = Shape(
     ],
     is_open=True,
 )
-_MODEL = Shape(
+_MODEL = TableShape(
     "`[model]`",
     [
         optional("kernel_source", STR, "Another model's folder, from which this one takes its leaf layers."),
@@ -72,7 +72,7 @@ COMMON_MANIFEST, LEAF_MANIFEST = (
 )
 MODEL_MANIFEST = Format(
     "kernels/*/*/MODEL.toml",
-    Shape(
+    TableShape(
         "MODEL.toml",
         [
             optional("model", _MODEL, "What the model is called, and where its kernels are."),

@@ -22,7 +22,7 @@ COSTED_DIMS = frozenset(
 )
 
 
-class Cost:
+class Formula:
     """This is the cost formula of an op that only moves its edges. Subclasses add their own work to that."""
 
     def work(self, node: Sizes, batch: Batch) -> Work:
@@ -35,30 +35,30 @@ class Cost:
         return True
 
 
-EDGES_ONLY = Cost()
+EDGES_ONLY = Formula()
 
 
 @dataclass(frozen=True)
-class PerElement(Cost):
+class PerElement(Formula):
     flops: int
 
     def work(self, node: Sizes, batch: Batch) -> Work:
         return Work(flops=self.flops * node.output_elements(batch.rows))
 
 
-class Slicing(Cost):
+class Slicing(Formula):
     def moves_edges(self, node: Sizes) -> bool:
         """Returns false for contiguous pieces, which are only views of the input."""
         return node.params.get("layout") != "contiguous"
 
 
-class Embedding(Cost):
+class Embedding(Formula):
     def footprint(self, node: Sizes) -> Footprint:
         """Returns the size of a BF16 table, or nothing in the draft section, which shares the main one."""
         return Footprint(weights=0 if node.in_draft else 2 * prod(node.dims("vocab", "hidden")))
 
 
-class Matmul(Cost):
+class Matmul(Formula):
     """This is the formula of a product with a weight. The formula of every op that has a weight derives from it."""
 
     def weight_shape(self, node: Sizes) -> tuple[int, int]:
@@ -99,7 +99,7 @@ class Experts(Matmul):
 
 
 @dataclass(frozen=True)
-class Recurrence(Cost):
+class Recurrence(Formula):
     """In this formula, a step reads and writes the state at 4 bytes an element, however it is stored."""
 
     state_dims: tuple[str, ...]
@@ -114,7 +114,7 @@ class Recurrence(Cost):
         return Footprint(state_per_sequence=(4 if dtype == "f32" else 2) * prod(node.dims(*self.state_dims)))
 
 
-class PagedAttention(Cost):
+class PagedAttention(Formula):
     def work(self, node: Sizes, batch: Batch) -> Work:
         cached = self.footprint(node)
         attended = batch.context if cached.window is None else min(batch.context, cached.window)
@@ -145,7 +145,7 @@ class LatentAttention(Matmul):
         return super().footprint(node)._replace(kv_per_token=node.states("read")[0].bytes)
 
 
-class Indexer(Cost):
+class Indexer(Formula):
     def work(self, node: Sizes, batch: Batch) -> Work:
         keys = node.named_state("keys") if "keys" in node.params else node.states("read")[0]
         pools = batch.context / node.divisor(node.params.get("pool", "index_kpool"))
@@ -156,7 +156,7 @@ class Indexer(Cost):
         return Footprint(kv_per_token=_total_bytes(node.states("read", required=False)[:1]))
 
 
-class CompressedAttention(Cost):
+class CompressedAttention(Formula):
     def work(self, node: Sizes, batch: Batch) -> Work:
         window, heads, head_dim = node.dims("window", "q_heads", "head_dim")
         attended, row = min(batch.context, window) + self._compressed_rows(node, batch.context), node.states("read")[0]
@@ -174,7 +174,7 @@ class CompressedAttention(Cost):
         return rows if choice == "all" else min(rows, node.number("top"))
 
 
-class LatentSparseAttention(Cost):
+class LatentSparseAttention(Formula):
     """In this attention, the window is a state of each sequence, and the compressed rows are in a cache."""
 
     def work(self, node: Sizes, batch: Batch) -> Work:
@@ -192,7 +192,7 @@ class LatentSparseAttention(Cost):
         return Footprint(kv_per_token=cached, state_per_sequence=node.states("update")[0].bytes)
 
 
-class KvCompression(Cost):
+class KvCompression(Formula):
     def work(self, node: Sizes, batch: Batch) -> Work:
         return Work(state=2 * batch.sequences * node.states("update")[0].bytes)
 
@@ -209,7 +209,7 @@ class Op(NamedTuple):
     arity: tuple[int, int]  # These are the usual numbers of inputs and outputs. The engine checks neither.
     # These are the pipeline steps in order. None means that they are unknown, so any is accepted.
     steps: tuple[str, ...] | None
-    cost: Cost | None  # If this is None, the cost is unknown, and a model with the op is refused.
+    cost: Formula | None  # If this is None, the cost is unknown, and a model with the op is refused.
     heavy: bool = False  # A heavy op reads a weight, a whole cache or a whole state.
     qualifier: str | None = None  # This key completes the op's name, as `role` does in `linear:down`.
     access: str = "update"  # This is how the op uses the state whose format its `state` or `cache` step gives.

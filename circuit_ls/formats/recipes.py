@@ -19,8 +19,8 @@ from circuit_ls.formats.circuits.precision_files import OVERRIDE_KEYS
 from circuit_ls.formats.row_table import RowTableError, parse_row_table
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
-from circuit_ls.formats.schema.findings import respelt_as
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.findings import replacements_for
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, STRINGS, UINT, Either, ListOf, MapOf, Text, UInt, Word
 from circuit_ls.formats.schema.wording import did_you_mean, listed
 from circuit_ls.formats.spellings import KV_FORMS, KV_SPELLINGS
@@ -51,8 +51,8 @@ _TARGET = Word(
     RECIPE_VALUE, {}, lambda text: text.count("/") == 2 and all(text.split("/")), "`<class>/<model>/<quant>`"
 )
 _ROWS = ListOf(UInt(RECIPE_VALUE, lambda rows: 1 <= rows <= MAX_ROWS, f"from 1 to {MAX_ROWS}"), empty=RECIPE_VALUE)
-_OVERRIDE = Shape("an `engine` entry", [*OVERRIDE_KEYS, Key("why", _NOT_BLANK, "Why the engine departs here.")])
-_SERVING = Shape(
+_OVERRIDE = TableShape("an `engine` entry", [*OVERRIDE_KEYS, Key("why", _NOT_BLANK, "Why the engine departs here.")])
+_SERVING = TableShape(
     "a recipe's precision",
     [
         Key("checkpoint_plan", PLAN_NAME, "The file in `checkpoints/` that holds the checkpoint's quantization block."),
@@ -72,7 +72,7 @@ SETTING_TYPES = {
         "KiB in digits, such as `512`",
     ),
 }
-_POLICY = Shape(
+_POLICY = TableShape(
     "a recipe's policy",
     [
         Key(
@@ -86,7 +86,7 @@ _POLICY = Shape(
         ),
     ],
 )
-_INSTANCE = Shape(
+_INSTANCE = TableShape(
     "a recipe",
     [
         Key("recipe", Text(RECIPE_VALUE, RECIPE, defines=True), "Its id, unique in the file. `--checkpoint` takes it."),
@@ -112,7 +112,9 @@ _INSTANCE = Shape(
 )
 RECIPES = Format(
     INSTANCES_PATH,
-    Shape("INSTANCES.toml", [SCHEMA, Key("instance", ListOf(_INSTANCE), "A recipe: one way to serve a checkpoint.")]),
+    TableShape(
+        "INSTANCES.toml", [SCHEMA, Key("instance", ListOf(_INSTANCE), "A recipe: one way to serve a checkpoint.")]
+    ),
     {"instance": dict},
 )
 
@@ -146,7 +148,7 @@ def _row_tables_parse(instance: View) -> None:
         try:
             parse_row_table(table.value)
         except RowTableError as error:
-            instance.checker.fault(RECIPE_VALUE, table, str(error))
+            instance.checker.report(RECIPE_VALUE, table, str(error))
 
 
 @_POLICY.also
@@ -156,4 +158,4 @@ def _ladder_parses(policy: View) -> None:
             ladders.words_at(ladder, 1)
         except ladders.LadderError as error:
             meant = ladders.setting_meant(ladder)
-            settings.on_value(RECIPE_VALUE, ladders.SETTING, f"{error}{did_you_mean(meant)}", *respelt_as(meant))
+            settings.on_value(RECIPE_VALUE, ladders.SETTING, f"{error}{did_you_mean(meant)}", *replacements_for(meant))

@@ -11,16 +11,16 @@ _UNCARRIED = "uncarried: "
 _RUN = re.compile(r"\+?([0-9]+)x\+?([0-9]+)(!?)")
 _FAR_PAST_THE_LIMIT = 20  # This is a number of digits.
 
-Fault = Literal["empty", "malformed", "zero", "single", "repeated", "too-many-rows"]
+RowTableErrorKind = Literal["empty", "malformed", "zero", "single", "repeated", "too-many-rows"]
 
 
 class RowTableError(ValueError):
-    def __init__(self, kind: Fault, message: str) -> None:
+    def __init__(self, kind: RowTableErrorKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 
 
-class Run(NamedTuple):
+class TableRun(NamedTuple):
     """A run in a row table is `n` adjacent sequences with `k` rows each."""
 
     k: int
@@ -32,7 +32,7 @@ class Run(NamedTuple):
 
 
 class RowTable(NamedTuple):
-    runs: tuple[Run, ...]
+    runs: tuple[TableRun, ...]
     carried: bool
 
     @property
@@ -62,7 +62,7 @@ def parse_row_table(text: str) -> RowTable:
     return table
 
 
-def _run(token: str) -> Run:
+def _run(token: str) -> TableRun:
     match = _RUN.fullmatch(token)
     if match is None:
         message = (
@@ -71,7 +71,7 @@ def _run(token: str) -> Run:
         raise RowTableError("malformed", message)
     if max(len(match[1]), len(match[2])) > _FAR_PAST_THE_LIMIT:
         raise _too_many_rows()
-    return Run(int(match[1]), int(match[2]), not match[3])
+    return TableRun(int(match[1]), int(match[2]), not match[3])
 
 
 def _too_many_rows() -> RowTableError:

@@ -16,10 +16,10 @@ from circuit_ls.formats.schema.codes import (
     UNKNOWN_OP,
     UNKNOWN_ROLE,
 )
-from circuit_ls.formats.schema.findings import Code, Respell, UnknownWord
+from circuit_ls.formats.schema.findings import Code, Replace, UnknownWord
 from circuit_ls.formats.schema.types import STR, U32, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import closest, closest_word, listed, quote
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 VERSION = U32(SCHEMA_VERSION, lambda version: version == 1, "1")
 VERSION.label = "the integer 1"
@@ -52,7 +52,7 @@ SETTING = Text(names="setting")
 SETTINGS = MapOf(STR, SETTING)
 
 
-class Op(Word):
+class OpName(Word):
     """This type accepts a base op, and optionally also `linear:<role>` or `act_quant:<format>`."""
 
     def __init__(self, roles: bool = False, quantized: bool = False, without: str = "") -> None:
@@ -76,7 +76,7 @@ class Op(Word):
             return unknown_words(noun, qualifier) if noun else ()
         return unknown_words("op", op)
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         base, colon, role = node.value.partition(":")
         if self.roles and base == "linear" and colon and role not in vocabulary.ROLES:
             meant = closest_word(role, vocabulary.ROLES)
@@ -91,8 +91,8 @@ def _is_quantizer(op: str) -> bool:
     return op.startswith("act_quant:") and spellings.canonical_format(op.removeprefix("act_quant:")) is not None
 
 
-BASE_OP = Op()
-OP_REFERENCE = Op(roles=True, quantized=True)
+BASE_OP = OpName()
+OP_REFERENCE = OpName(roles=True, quantized=True)
 
 
 def base_of(op: str) -> str:
@@ -130,7 +130,7 @@ class _CacheType(Word):
             "a name of letters, digits and `_`",
         )
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         super().inspect(node, key, checker)
         if self.accepts(node.value) and node.value not in self.words:
             problem = f"{quote(node.value)} is neither a KV-cache type nor a state type"
@@ -167,12 +167,12 @@ class KernelId(Text):
     def __init__(self, defines: bool = False) -> None:
         super().__init__(names="kernel", defines=defines)
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         module, _, func = node.value.partition("::")
         if module and func:
             super().inspect(node, key, checker)
             return
         halves = node.value.replace(".", ":").split(":")
-        remedies = [Respell("::".join(halves), is_certain=True)] if len(halves) == 2 and all(halves) else []
+        remedies = [Replace("::".join(halves), is_certain=True)] if len(halves) == 2 and all(halves) else []
         message = f"{quote(node.value)} in {quote(key)} is not a kernel; write it as `module::func`"
-        checker.fault(BAD_KERNEL_ID, node, message, *remedies)
+        checker.report(BAD_KERNEL_ID, node, message, *remedies)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Shape, optional
+from circuit_ls.formats.schema.shapes import TableShape, optional
 from circuit_ls.formats.schema.types import MapOf, Number, Text
 from circuit_ls.limits import LARGEST_FIGURE, SMALLEST_FIGURE
 
@@ -33,7 +33,7 @@ BAD_CONSTANT = Code(
 
 _EFFICIENCY = Number(BAD_CONSTANT, lambda share: SMALLEST_FIGURE <= share <= 1, "above 0 and at most 1")
 _MICROSECONDS = Number(BAD_CONSTANT, lambda time: 0 <= time <= LARGEST_FIGURE, "0 or more")
-_CONSTANTS = Shape(
+_CONSTANTS = TableShape(
     "a device's constants",
     [
         optional("bandwidth_efficiency", _EFFICIENCY, "The share of the memory bandwidth that kernels reach."),

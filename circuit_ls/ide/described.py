@@ -6,11 +6,11 @@ from typing import NamedTuple
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.shapes import Key, Shape, shapes_in
+from circuit_ls.formats.schema.shapes import Key, TableShape, shapes_in
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
-from circuit_ls.formats.schema.types import ANYTHING, UINT, ListOf, MapOf, Range, Text, Type
+from circuit_ls.formats.schema.types import ANYTHING, UINT, ListOf, MapOf, RangeType, Text, Type
 from circuit_ls.syntax.cursor import Path
-from circuit_ls.syntax.nodes import Array, Node, Table
+from circuit_ls.syntax.nodes import Array, Table, TomlNode
 
 
 class Described(NamedTuple):
@@ -20,9 +20,9 @@ class Described(NamedTuple):
 
     def step(self, step: str | int) -> "Described":
         if isinstance(step, int):
-            return self._replace(type=UINT if isinstance(self.type, Range) else item_type(self.type))
+            return self._replace(type=UINT if isinstance(self.type, RangeType) else item_type(self.type))
         holder = table_type(self.type)
-        if isinstance(holder, Shape):
+        if isinstance(holder, TableShape):
             key = holder.keys.get(step)
             return Described(key.type if key else ANYTHING, holder, key)
         return Described(holder.value_type(step) if isinstance(holder, MapOf) else ANYTHING, holder, self.key)
@@ -65,7 +65,7 @@ def kinds_in(format_: Format) -> set[SymbolKind | None]:
 class TypedNode(NamedTuple):
     """A typed node is a value in an entry's tree, together with its description."""
 
-    node: Node
+    node: TomlNode
     path: Path
     described: Described
     checker: Checker
@@ -86,9 +86,9 @@ class TypedNode(NamedTuple):
         return self.names[-1]
 
     @property
-    def shape(self) -> Shape | None:
+    def shape(self) -> TableShape | None:
         type_ = self.described.type.narrowed("table")
-        return type_ if isinstance(type_, Shape) else None
+        return type_ if isinstance(type_, TableShape) else None
 
     @property
     def is_in_braces(self) -> bool:
@@ -132,7 +132,7 @@ class TypedNode(NamedTuple):
                 yield from self.child(step).walk()
 
 
-def _path_to(node: Node, start: int) -> Path | None:
+def _path_to(node: TomlNode, start: int) -> Path | None:
     if not isinstance(node, Table | Array):
         return () if node.start == start else None
     for step, child in node.value.items() if isinstance(node, Table) else enumerate(node.value):

@@ -13,15 +13,15 @@ from circuit_ls.formats.layout import class_of, families_path
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document
-from circuit_ls.formats.schema.shapes import Key, Shape
+from circuit_ls.formats.schema.shapes import Key, TableShape
 from circuit_ls.formats.schema.symbols import SymbolKind
-from circuit_ls.formats.schema.types import BOOL, Either, ListOf, MapOf, Number, Range, Type, Word
+from circuit_ls.formats.schema.types import BOOL, Either, ListOf, MapOf, Number, RangeType, Type, Word
 from circuit_ls.formats.terms import VERSION, KernelId, base_of
 from circuit_ls.formats.vocabulary import CLASS_DEFAULTS
 from circuit_ls.ide.described import is_defining, word_type
 from circuit_ls.ide.owners import owners_for
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.writing import Section
+from circuit_ls.syntax.writing import HeadedTable
 
 TODO = "TODO"
 _ANY_KERNEL, _ANY_WORD = "module::func", "n"
@@ -65,7 +65,7 @@ class Drafter:
         self.known = {**_USUAL_VALUES, **(known or {})}
         self.names = names or {}
 
-    def table(self, shape: Shape, names: Iterable[str] | None = None) -> dict[Any, Any]:
+    def table(self, shape: TableShape, names: Iterable[str] | None = None) -> dict[Any, Any]:
         """Drafts a table with the named keys, or by default with those that are required or have an example."""
         usual = (key for key in shape.keys.values() if key.required or key.example is not None)
         return {key.name: self.of_key(key) for key in (usual if names is None else map(shape.keys.__getitem__, names))}
@@ -80,10 +80,10 @@ class Drafter:
             return self.known[key]
         if isinstance(type_, Either):
             return self.value(key, type_.options[0])
-        if isinstance(type_, Shape):
+        if isinstance(type_, TableShape):
             return self.table(type_)
         if isinstance(type_, ListOf):
-            is_needed = type_.empty or key in ("in", "out") or isinstance(type_.item, Shape | KernelId)
+            is_needed = type_.empty or key in ("in", "out") or isinstance(type_.item, TableShape | KernelId)
             return [self.value(key, type_.item)] if is_needed else []
         if isinstance(type_, MapOf):
             return {}
@@ -98,10 +98,10 @@ class Drafter:
         bases = (name for name in self.project.classes if own not in self.project.planning_chain(name))
         return next((name for name in bases if self.project.exists(families_path(name))), TODO)
 
-    def family(self, stated: Mapping[str, Any], pipelines: Mapping[str, Any]) -> Section:
+    def family(self, stated: Mapping[str, Any], pipelines: Mapping[str, Any]) -> HeadedTable:
         """Drafts a family with the required keys, and with those that most families in this file have."""
         families = [item.view for _, item in self.document.items("family")]
-        draft = Section()
+        draft = HeadedTable()
         for name, key in FAMILY.keys.items():
             is_usual = key.by_majority and 2 * sum(family.has(name) for family in families) >= len(families)
             if name == "pipeline":
@@ -110,7 +110,7 @@ class Drafter:
                 draft[name] = stated[name]
             elif key.required or is_usual or name == "kernels":
                 draft[name] = self.value(name, key.type)
-        draft["point"] = [Section(point) for point in draft["point"]]
+        draft["point"] = [HeadedTable(point) for point in draft["point"]]
         return draft
 
     def device(self) -> dict[Any, Any]:
@@ -122,7 +122,7 @@ class Drafter:
         native = {**dict.fromkeys(PEAK_PAIRS.values(), False), **draft["native_mma"]}
         # A peak of 0 would say that the instruction is absent, so `inf` is the placeholder. The checks underline it.
         peaks = draft["peak_tflops"] | {peak: math.inf if native[pair] else 0 for peak, pair in PEAK_PAIRS.items()}
-        return draft | {"peak_tflops": Section(peaks), "native_mma": Section(draft["native_mma"] | native)}
+        return draft | {"peak_tflops": HeadedTable(peaks), "native_mma": HeadedTable(draft["native_mma"] | native)}
 
     def pipeline(self, op: str, element: View | None = None) -> dict[str, Any]:
         """Drafts an op's pipeline with the usual precisions, except where the pattern element states others."""
@@ -160,7 +160,7 @@ def steps_of(op: str) -> tuple[str, ...] | None:
 
 
 def _scalar(key: str, type_: Type) -> Any:
-    if isinstance(type_, Range):
+    if isinstance(type_, RangeType):
         return [1, 1]
     if isinstance(type_, Number):
         return int(type_ is VERSION)

@@ -38,15 +38,15 @@ def keeps_the_syntax(project: Project, path: str, edits: Iterable[Edit]) -> bool
         changed = [[own[key] for key in own.keys() - other.keys()] for own, other in ((old, new), (new, old))]
     else:
         changed = [list(map(each.at, edited.edited)) for each in (entries, edited)]
-    after = _syntax_faults(changed[1])
-    before = _syntax_faults(changed[0]) if after else []
+    after = _syntax_findings(changed[1])
+    before = _syntax_findings(changed[0]) if after else []
     # Finishing a half-typed line removes one error, which must not excuse a key that is then defined twice.
     return len(after) <= len(before) and sum(after) <= sum(before)
 
 
-def _syntax_faults(entries: Iterable[Entry]) -> list[bool]:
+def _syntax_findings(entries: Iterable[Entry]) -> list[bool]:
     """Returns one flag for each syntax error, which is true if the error is a duplicate definition."""
-    return [fault.first is not None for entry in entries for fault in entry.parse().faults]
+    return [found.first is not None for entry in entries for found in entry.parse().findings]
 
 
 @memoized

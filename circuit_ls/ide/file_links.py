@@ -14,7 +14,7 @@ from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.project.snapshot import Project
 
 
-class Unit(NamedTuple):
+class LinkEnd(NamedTuple):
     """A link starts or ends at a whole file, or at a table that names files of its own, as each recipe does."""
 
     path: str
@@ -31,26 +31,26 @@ def named_files(project: Project, kind: SymbolKind) -> dict[str, str]:
 
 class FileLinks:
     def __init__(self, project: Project, documents: Iterable[Document]) -> None:
-        self._linked: dict[Unit, set[Unit]] = defaultdict(set)
+        self._linked: dict[LinkEnd, set[LinkEnd]] = defaultdict(set)
         for document in documents:
             for symbol in document.gather(_file_names, None):
-                source = Unit(document.path, symbol.item)
+                source = LinkEnd(document.path, symbol.item)
                 targets = self._linked[source]
                 if project.exists(path := (kind_info(symbol.kind).location or "").replace("*", symbol.name)):
-                    targets.add(Unit(path))
-                    self._linked[Unit(path)].add(source)
+                    targets.add(LinkEnd(path))
+                    self._linked[LinkEnd(path)].add(source)
 
-    def unit(self, path: str, item: object) -> Unit:
-        return Unit(path, item) if Unit(path, item) in self._linked else Unit(path)
+    def unit(self, path: str, item: object) -> LinkEnd:
+        return LinkEnd(path, item) if LinkEnd(path, item) in self._linked else LinkEnd(path)
 
-    def unit_of(self, mention: Mention) -> Unit:
+    def unit_of(self, mention: Mention) -> LinkEnd:
         return self.unit(mention.part.path, mention.symbol.item)
 
-    def around(self, units: Iterable[Unit]) -> set[Unit]:
+    def around(self, units: Iterable[LinkEnd]) -> set[LinkEnd]:
         """Returns these units and those that are one link away."""
         return {near for unit in units for near in (unit, *self._linked.get(unit, ()))}
 
-    def near(self, units: Iterable[Unit]) -> set[Unit]:
+    def near(self, units: Iterable[LinkEnd]) -> set[LinkEnd]:
         """Returns the units within two links, so that a recipe or a library reaches a library through a circuit."""
         return self.around(self.around(units))
 

@@ -8,7 +8,7 @@ from circuit_ls.ide.cursor_context import CursorContext
 from circuit_ls.ide.owners import Owners, owners_for
 from circuit_ls.ide.rates import device_rates, ridge_text, roofline_rates
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.nodes import Node, Span
+from circuit_ls.syntax.nodes import Span, TomlNode
 
 
 class Hint(NamedTuple):
@@ -35,7 +35,7 @@ def hints_in(project: Project, path: str, span: Span) -> list[Hint]:
     return sorted(hint for hint in hints if span.start <= hint.offset <= span.end)
 
 
-def _labels(item: Item, owners: Owners) -> Iterator[tuple[Node, str]]:
+def _labels(item: Item, owners: Owners) -> Iterator[tuple[TomlNode, str]]:
     if item.section == "rule":
         kernels, unit = item.view.node("kernels"), owners.group_unit(item.view)
         if kernels and unit:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.document import Bullets, Code, Inline, Span, paragraph, prose
+from circuit_ls.report.document import Bullets, CodeSpan, Inline, Span, paragraph, prose
 from circuit_ls.report.markdown import inline, render_blocks
 
 
@@ -47,7 +47,7 @@ def fenced(source: str, language: str) -> str:
     return f"{fence}{language}\n{source}\n{fence}"
 
 
-def where(project: Project, place: Place) -> Code:
+def where(project: Project, place: Place) -> CodeSpan:
     source = project.files.answer(place.path)
     line = source.count("\n", 0, place.start) + 1 if isinstance(source, str) else 1
-    return Code(f"{place.path}:{line}")
+    return CodeSpan(f"{place.path}:{line}")

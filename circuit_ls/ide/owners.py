@@ -19,7 +19,7 @@ from circuit_ls.project.units import group_unit
 from circuit_ls.syntax.nodes import Kind
 
 
-class Declared(NamedTuple):
+class DeclaredUnit(NamedTuple):
     unit: Unit
     place: Place
     is_override: bool = False  # This is true if the unit comes from `kernel_compute`.
@@ -34,7 +34,7 @@ class Owner(NamedTuple):
         return written(self.family, "id") or "?"
 
     @property
-    def declared(self) -> Declared | None:
+    def declared(self) -> DeclaredUnit | None:
         """Returns the unit, or None if none is stated or an error leaves it in doubt."""
         (part, symbol), family = self.listing, self.family
         overrides = family.table.value.get("kernel_compute")
@@ -53,12 +53,12 @@ def written(table: View, key: str, kind: Kind = "string") -> Any:
     return node.value if node and node.kind == kind else None
 
 
-def declared_in(part: Part, table: View) -> Declared | None:
+def declared_in(part: Part, table: View) -> DeclaredUnit | None:
     compute = written(table, "compute")
     if compute not in COMPUTE_UNITS:
         return None
     mma = (written(table, "mma") or "").strip() if compute == "tensor_core" else ""
-    return Declared(Unit(compute, mma or None), part.place(table.table.value["compute"]))
+    return DeclaredUnit(Unit(compute, mma or None), part.place(table.table.value["compute"]))
 
 
 class Owners:

@@ -7,7 +7,7 @@ from circuit_ls.formats.devices import PLANNED_PEAKS
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.codes import TOML_SYNTAX
 from circuit_ls.formats.schema.types import NUM
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 from circuit_ls.syntax.scalars import line_end
 
 _ROOFLINE_PEAKS = {"bf16": "bf16_tflops", "fp8": "fp8_tflops", "nvfp4": "nvfp4_tflops"}
@@ -15,7 +15,7 @@ _ROOFLINE_PEAKS = {"bf16": "bf16_tflops", "fp8": "fp8_tflops", "nvfp4": "nvfp4_t
 
 class Peak(NamedTuple):
     format: str
-    node: Node | None
+    node: TomlNode | None
     tflops: float | None
     ridge: float | None
 
@@ -25,7 +25,7 @@ class Peak(NamedTuple):
         return self.node is not None and self.node.kind in NUM.kinds and self.node.value == 0
 
 
-class Rates(NamedTuple):
+class StatedRates(NamedTuple):
     gbps: float | None
     peaks: list[Peak]  # The peaks that plans use come first.
 
@@ -36,19 +36,19 @@ def figure(table: View, key: str) -> float | None:
         return None
     # The parser keeps the `3` of `3,350` or `3 350` and reports the rest, so such a number cannot be trusted.
     rest = range(node.end, line_end(table.checker.text, node.end))
-    is_cut_short = any(fault.code == TOML_SYNTAX.name and fault.place.start in rest for fault in table.checker.faults)
+    is_cut_short = any(found.code == TOML_SYNTAX.name and found.place.start in rest for found in table.checker.findings)
     return None if is_cut_short else float(node.value)
 
 
-def device_rates(device: View) -> Rates:
+def device_rates(device: View) -> StatedRates:
     gbps, peaks = figure(device, "memory_bandwidth_gbps"), device.child("peak_tflops")
     names = dict.fromkeys((*PLANNED_PEAKS, *peaks.table.value)) if peaks else {}
-    return Rates(gbps, [_peak(name, peaks, name, gbps) for name in names if peaks])
+    return StatedRates(gbps, [_peak(name, peaks, name, gbps) for name in names if peaks])
 
 
-def roofline_rates(roofline: View) -> Rates:
+def roofline_rates(roofline: View) -> StatedRates:
     gbps = figure(roofline, "dram_gbps")
-    return Rates(gbps, [_peak(name, roofline, key, gbps) for name, key in _ROOFLINE_PEAKS.items()])
+    return StatedRates(gbps, [_peak(name, roofline, key, gbps) for name, key in _ROOFLINE_PEAKS.items()])
 
 
 def _peak(name: str, table: View, key: str, gbps: float | None) -> Peak:

@@ -65,7 +65,7 @@ def rename(context: CursorContext, new_name: str) -> Changes:
         raise RenameError(f"{quote(name)} is taken: it names {_with_article(noun)} at {place}")
     changes: Changes = {}
     for part, each in mentions:
-        for span, text in _spellings(part, each, name):
+        for span, text in _replacements(part, each, name):
             changes.setdefault(part.path, []).append(Edit(*part.entry.in_file(*span), text))
     _refuse_a_changed_meaning(project, changes, mention.symbol, name)
     if kind == "rule":
@@ -117,7 +117,7 @@ def _whole_kernel(context: CursorContext, symbol: Symbol, new_name: str) -> str:
     return str(new)
 
 
-def _spellings(part: Part, symbol: Symbol, name: str) -> Iterator[tuple[Span, str]]:
+def _replacements(part: Part, symbol: Symbol, name: str) -> Iterator[tuple[Span, str]]:
     if len(symbol.spelling) > 1:
         halves = zip(symbol.spelling, Kernel.parse(symbol.name), Kernel.parse(name), strict=True)
         yield from ((span, new) for span, old, new in halves if old != new)
@@ -208,14 +208,14 @@ def _refuse_hidden_mentions(
     # A family's checks read these names only while the family has no error.
     is_read_by_a_check = symbol.kind in ("param", "reduction", "bundle")
     for part in [context.part] if reach == "item" else (part for each in documents for part in each.parts):
-        faults = [
-            fault
-            for fault in part.checked.faults
-            if fault.code in _HIDING_CODES or (is_read_by_a_check and fault.severity == "error")
+        findings = [
+            found
+            for found in part.checked.findings
+            if found.code in _HIDING_CODES or (is_read_by_a_check and found.severity == "error")
         ]
         is_unread = part is context.part and all(each.symbol != symbol for each in mentions)
-        if faults and (is_unread or pattern.search(_besides(part, symbol))):
-            place = markup.where(context.project, part.place(faults[0].place)).text
+        if findings and (is_unread or pattern.search(_besides(part, symbol))):
+            place = markup.where(context.project, part.place(findings[0].place)).text
             raise RenameError(f"fix the error at {place} first: it may hide a mention of {quote(symbol.name)}")
 
 

@@ -9,13 +9,13 @@ from circuit_ls.formats.circuits import codes
 from circuit_ls.formats.circuits.circuits import Circuit
 from circuit_ls.formats.circuits.expressions import MAX_INTEGER, ROWS, Expression, ExpressionError
 from circuit_ls.formats.circuits.nodes import NodeTemplate, Output, fits_on_edge
-from circuit_ls.formats.circuits.states import StateTemplate, access_fault
+from circuit_ls.formats.circuits.states import StateTemplate, access_error
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.spellings import PLAIN_FORMATS
 from circuit_ls.model.graph import BORROW, Block, Edge, Graph, Layers, Node, State
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 from circuit_ls.model.node_values import LAYER_MODULE, binding_of, first_expert, formats_of, params_of
 from circuit_ls.model.precision import UNQUANTIZED, PrecisionSource
 from circuit_ls.model.sequence import Placement, block_sequence, holds
@@ -150,7 +150,7 @@ class GraphBuilder:
         for size in state.sizes:
             if (elements := elements * self._size(size, state.at)) > MAX_INTEGER:
                 message = f"the size of the state {quote(state.id)} does not fit in 64 bits"
-                raise MisfitError("dims", message, at=state.at)
+                raise ModelMismatchError("dims", message, at=state.at)
         return elements
 
     def add_node(self, node: NodeTemplate) -> list[OpenEdge]:
@@ -178,7 +178,7 @@ class GraphBuilder:
         if not (width and self._size(output.rows, output.at)):
             zeros = [name for name in output.rows.names + output.dim.names if self.dims.get(name) == 0]
             message = f"the dim {quote(zeros[0])} is 0, which leaves the edge {quote(output.edge)} empty"
-            raise MisfitError("dims", message, *zeros, at=output.at)
+            raise ModelMismatchError("dims", message, *zeros, at=output.at)
         return OpenEdge(f"{self.placement.prefix}.{output.edge}", output.format, width, output)
 
     def append(
@@ -227,8 +227,8 @@ class GraphBuilder:
     def check_accesses(self, first_node: int, first_state: int) -> None:
         accesses = [pair for node in self._nodes[first_node:] for pair in node.states if pair[1] != BORROW]
         for index, state in enumerate(self.placement.template.states, first_state):
-            if fault := access_fault(state.kind, [access for used, access in accesses if used == index]):
-                raise refusal(state.at.child("id").finding(codes.STATE, fault))
+            if reason := access_error(state.kind, [access for used, access in accesses if used == index]):
+                raise refusal(state.at.child("id").finding(codes.STATE, reason))
 
     def check_edges_are_read(self) -> None:
         for edge in self._edges:
@@ -311,7 +311,7 @@ class GraphBuilder:
         message = f"{quote(module)} reads {wanted}, which cannot be made from the {edge.format} of {quote(edge.id)}"
         if wanted == UNQUANTIZED.activation:
             raise refusal(reader.at.items("in")[0].finding(codes.EDGE_FORMAT, message))
-        raise MisfitError("precision", message, first_expert(module), at=reader.at)
+        raise ModelMismatchError("precision", message, first_expert(module), at=reader.at)
 
     def _quantize(self, edge: OpenEdge, format: str, stem: str, binding: tuple[str, ...]) -> OpenEdge:
         local = f"{stem}_quant"
@@ -331,4 +331,4 @@ def size_of(expression: Expression, dims: Mapping[str, int], at: KeyPath) -> int
     try:
         return expression.evaluate({**dims, ROWS: 1})
     except ExpressionError as error:
-        raise MisfitError("dims", str(error), *expression.names, at=at) from None
+        raise ModelMismatchError("dims", str(error), *expression.names, at=at) from None

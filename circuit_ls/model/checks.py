@@ -26,8 +26,8 @@ from circuit_ls.model.checkpoint.mapping import apply_map
 from circuit_ls.model.circuits import circuit
 from circuit_ls.model.config_maps import config_map, map_for
 from circuit_ls.model.declared import map_finding
-from circuit_ls.model.node_sizes import cost_misfit
-from circuit_ls.model.operands import operand_misfits
+from circuit_ls.model.node_sizes import cost_mismatch
+from circuit_ls.model.operands import operand_mismatches
 from circuit_ls.model.precision import Declared
 from circuit_ls.model.recipe_precision import plan_quantization, table_entries
 from circuit_ls.model.recipes import resolved_recipe
@@ -103,10 +103,10 @@ def _check_circuit(project: Project, path: str) -> None:
 
 def _build_recipe(project: Project, index: int) -> None:
     recipe = resolved_recipe(project, index)
-    with recipe.placing_misfits():
+    with recipe.placing_mismatches():
         graph = build_graph(recipe.blueprint)
-    if misfit := next(iter(operand_misfits(graph).values()), None) or cost_misfit(graph, recipe.settings):
-        raise refusal(recipe.finding(misfit, codes.NO_ESTIMATE))
+    if mismatch := next(iter(operand_mismatches(graph).values()), None) or cost_mismatch(graph, recipe.settings):
+        raise refusal(recipe.finding(mismatch, codes.NO_ESTIMATE))
 
 
 class _MappedConfig(NamedTuple):
@@ -140,6 +140,6 @@ def _build_config(project: Project, checkpoint_id: str) -> None:
     if mapped := _mapped(project, checkpoint_id):
         found = config_map(project, mapped.map_path)
         blueprint = Blueprint(found.circuit, mapped.layer_kinds, mapped.dims, Declared(None))
-        misfit = cost_misfit(build_graph(blueprint), None)
-        if unfit := misfit and map_finding(found, misfit):
+        mismatch = cost_mismatch(build_graph(blueprint), None)
+        if unfit := mismatch and map_finding(found, mismatch):
             raise refusal(unfit)

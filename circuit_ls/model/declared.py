@@ -15,10 +15,10 @@ from circuit_ls.model.checkpoint.mapping import Mapped, apply_map
 from circuit_ls.model.checkpoint.stated import stated_sizes
 from circuit_ls.model.circuits import BUILT_IN_NOTE, circuits_root
 from circuit_ls.model.config_maps import ConfigMap, map_for
-from circuit_ls.model.misfits import MisfitError
-from circuit_ls.model.model import Model, Target, graph_for
+from circuit_ls.model.mismatch import ModelMismatchError
+from circuit_ls.model.model import Model, ModelTarget, graph_for
 from circuit_ls.model.modules import Modules
-from circuit_ls.model.node_sizes import cost_misfit
+from circuit_ls.model.node_sizes import cost_mismatch
 from circuit_ls.model.precision import Declared
 from circuit_ls.model.settings import Derived, derive
 from circuit_ls.project.contents import root_of
@@ -41,8 +41,8 @@ def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) ->
         blueprint = Blueprint(circuit, mapped.layer_kinds, tuple(mapped.dims.items()), formats)
         try:
             graph = graph_for(blueprint, earlier)
-        except MisfitError as misfit:
-            raise _placed(project, misfit, mapped, block) from None
+        except ModelMismatchError as mismatch:
+            raise _placed(project, mismatch, mapped, block) from None
         if not any(node.op == "lm_head" for node in graph.sample.nodes):
             message = "a checkpoint's `lm_head_dtype` comes from an `lm_head` node, and the circuit has none"
             raise refusal(circuit.at.key("epilogue").finding(codes.LAYOUT, message))
@@ -50,7 +50,7 @@ def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) ->
     derived = derive(project, graph, (block and kv_cache_type(block)) or "bf16") | policy
     settings = {name: setting.value for name, setting in derived.items()}
     no_estimate = None
-    if gap := cost_misfit(graph, settings):
+    if gap := cost_mismatch(graph, settings):
         found = map_finding(config_map, gap)
         no_estimate = (
             described(project, placed_finding(project, found))
@@ -67,7 +67,7 @@ def declared_model(project: Project, checkpoint: Checkpoint, earlier: object) ->
         blueprint=blueprint,
         paths=(config_map.at.path, *circuit.paths),
         formats=f"declared by the checkpoint ({origin})",
-        target=Target(None, kernels.name, _QUANT),
+        target=ModelTarget(None, kernels.name, _QUANT),
         settings=settings,
         origins={name: setting.origin for name, setting in derived.items()},
         levers=frozenset(),
@@ -87,20 +87,20 @@ def _shared(_: Project, formats: Declared) -> Declared:
     return formats
 
 
-def map_finding(config_map: ConfigMap, misfit: MisfitError) -> Finding[KeyPath] | None:
+def map_finding(config_map: ConfigMap, mismatch: ModelMismatchError) -> Finding[KeyPath] | None:
     """Returns why a model cannot be costed if the map or its circuit is the cause, and None if the config is."""
-    if misfit.aspect == "circuit" and misfit.at:
-        return misfit.at.child("id").finding(codes.NO_ESTIMATE, str(misfit))
-    if misfit.aspect == "settings" or not misfit.names:
-        return config_map.at.key("dims").finding(codes.NO_ESTIMATE, str(misfit), other=misfit.at)
+    if mismatch.aspect == "circuit" and mismatch.at:
+        return mismatch.at.child("id").finding(codes.NO_ESTIMATE, str(mismatch))
+    if mismatch.aspect == "settings" or not mismatch.names:
+        return config_map.at.key("dims").finding(codes.NO_ESTIMATE, str(mismatch), other=mismatch.at)
     return None
 
 
-def _placed(project: Project, misfit: MisfitError, mapped: Mapped, block: JsonObject | None) -> RefusedError:
-    message = Message(misfit, " (at ", position(project, misfit.at), ")") if misfit.at else str(misfit)
-    if misfit.aspect == "precision" and block:
+def _placed(project: Project, mismatch: ModelMismatchError, mapped: Mapped, block: JsonObject | None) -> RefusedError:
+    message = Message(mismatch, " (at ", position(project, mismatch.at), ")") if mismatch.at else str(mismatch)
+    if mismatch.aspect == "precision" and block:
         return body_of(block).refusal_at(message)
-    keys = [mapped.dim_keys[name] for name in misfit.names if name in mapped.dim_keys]
+    keys = [mapped.dim_keys[name] for name in mismatch.names if name in mapped.dim_keys]
     return mapped.model.refusal_at(message, keys[0] if keys else mapped.layers_key)
 
 

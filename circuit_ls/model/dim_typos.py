@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from circuit_ls.formats.circuits.circuits import Circuit
-from circuit_ls.formats.schema.findings import Code, Finding, respelt_as
+from circuit_ls.formats.schema.findings import Code, Finding, replacements_for
 from circuit_ls.formats.schema.key_paths import KeyPath
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 
@@ -15,4 +15,4 @@ def misspelt_dims(code: Code, table: KeyPath, circuit: Circuit, stated: Collecti
         if name not in circuit.dims and (meant := closest(name, missing)):
             missing.remove(meant)
             message = f"{circuit.at.path} has no dim {quote(name)}{did_you_mean(meant)}"
-            yield table.key(name).finding(code, message, *respelt_as(meant))
+            yield table.key(name).finding(code, message, *replacements_for(meant))

@@ -14,7 +14,7 @@ from circuit_ls.model.circuits import circuits_root
 from circuit_ls.model.declared import declared_model
 from circuit_ls.model.model import Model, ModelRef, Precision
 from circuit_ls.model.recipes import recipe_entry, recipe_model
-from circuit_ls.project.blocking import PlanFaults, plan_faults
+from circuit_ls.project.blocking import BlockingFindings, sorted_by_effect
 from circuit_ls.project.contents import contents, findings_read_with, own_errors
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.places import findings_error
@@ -73,16 +73,16 @@ def _hub_config(project: Project, checkpoint: str, allow_network: bool) -> locat
     raise _unknown(name, _readable_models(project))
 
 
-def faults_of(project: Project, model: Model) -> PlanFaults:
-    return _model_faults(project, model.paths, model.recipe.id if model.recipe else None)
+def model_findings(project: Project, model: Model) -> BlockingFindings:
+    return _model_findings(project, model.paths, model.recipe.id if model.recipe else None)
 
 
 @memoized
-def _model_faults(project: Project, paths: tuple[str, ...], recipe_id: str | None) -> PlanFaults:
+def _model_findings(project: Project, paths: tuple[str, ...], recipe_id: str | None) -> BlockingFindings:
     """Returns the unknown and newer keys that were left out when the model with these paths was loaded."""
     keys = recipe_entry(project, recipe_id).keys if recipe_id else ()
     found = (each for path in paths for each in findings_read_with(project, path, keys))
-    return plan_faults(project, found)._replace(stopping=())
+    return sorted_by_effect(project, found)._replace(stopping=())
 
 
 @memoized_last(64)

@@ -20,7 +20,7 @@ class ModelRef(NamedTuple):
     precision: Precision
 
 
-class Target(NamedTuple):
+class ModelTarget(NamedTuple):
     """This record names the build target whose kernel sources serve a model."""
 
     class_name: str | None  # This is the recipe's own class, or None for declared formats.
@@ -55,7 +55,7 @@ class Model:
     blueprint: Blueprint  # The graph was built from this.
     paths: tuple[str, ...]  # These TOML files describe the model.
     formats: str  # This says where the formats come from, for the report's `formats` row.
-    target: Target
+    target: ModelTarget
     settings: Mapping[str, str]  # `settings.on_class` applies the defaults of the device's class to these.
     origins: Mapping[str, str]  # This says where each setting's value comes from, and is empty for a recipe.
     levers: frozenset[str]

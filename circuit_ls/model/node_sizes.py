@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.formats.ops import OPS, Cost, Matmul
+from circuit_ls.formats.ops import OPS, Formula, Matmul
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.spellings import KV_CODECS, KV_FORMS, KV_SPELLINGS, count
 from circuit_ls.formats.work import Batch, Footprint, StateSize, Work
 from circuit_ls.model.graph import BORROW, DRAFT, Graph, Node, State
-from circuit_ls.model.misfits import MisfitError
-from circuit_ls.model.sizes import size_problem, weight_bytes
+from circuit_ls.model.mismatch import ModelMismatchError
+from circuit_ls.model.sizes import weight_bytes, why_no_size
 
 _FLOAT_BYTES = {"f32": 4, "f16": 2, "f16-pool": 2, "bf16": 2, "fp8": 1}
 _ELEMENT_BYTES = _FLOAT_BYTES | {f"{sign}{bits}": bits // 8 for sign in "iu" for bits in (8, 16, 32, 64)}
@@ -64,7 +64,9 @@ class NodeSizes(NamedTuple):
 
     def dims(self, *names: str) -> tuple[int, ...]:
         if missing := [name for name in names if name not in self.graph.dims]:
-            raise MisfitError("dims", f"costing `{self.node.site}` takes {listed(missing, 'and')}, which the dims lack")
+            raise ModelMismatchError(
+                "dims", f"costing `{self.node.site}` takes {listed(missing, 'and')}, which the dims lack"
+            )
         return tuple(self.graph.dims[name] for name in names)
 
     def divisor(self, name: str) -> int:
@@ -76,14 +78,16 @@ class NodeSizes(NamedTuple):
         text = self.word(param)
         number = 0 if text == "0" else count(text, 64)
         if number is None:
-            raise self._misfit(f"its param `{param}` is {quote(text)}, which is not a whole number")
+            raise self._mismatch(f"its param `{param}` is {quote(text)}, which is not a whole number")
         return number
 
     def word(self, param: str, *choices: str) -> str:
         word = self.node.params.get(param)
         if word is None or (choices and word not in choices):
             found = "missing" if word is None else quote(word)
-            raise self._misfit(f"its param `{param}` is {found}" + (f"; expected {listed(choices)}" if choices else ""))
+            raise self._mismatch(
+                f"its param `{param}` is {found}" + (f"; expected {listed(choices)}" if choices else "")
+            )
         return word
 
     def setting(self, key: str, *choices: str, forms: str = "") -> str:
@@ -91,7 +95,7 @@ class NodeSizes(NamedTuple):
         if value is None or value not in choices:
             found = "missing" if value is None else quote(value)
             message = f"`{key}` is {found}, and costing `{self.node.site}` takes {forms or listed(choices)}"
-            raise MisfitError("settings", message, key)
+            raise ModelMismatchError("settings", message, key)
         return value
 
     def input_width(self) -> int:
@@ -125,14 +129,14 @@ class NodeSizes(NamedTuple):
 
     def require(self, condition: bool, problem: str, *dims: str) -> None:
         if not condition:
-            raise self._misfit(problem, *dims)
+            raise self._mismatch(problem, *dims)
 
-    def _misfit(self, problem: str, *dims: str) -> MisfitError:
+    def _mismatch(self, problem: str, *dims: str) -> ModelMismatchError:
         message = f"`{self.node.site}` cannot be costed: {problem}"
-        return MisfitError("circuit" if self.node.at and not dims else "dims", message, *dims, at=self.node.at)
+        return ModelMismatchError("circuit" if self.node.at and not dims else "dims", message, *dims, at=self.node.at)
 
     @property
-    def _cost(self) -> Cost:
+    def _cost(self) -> Formula:
         cost = OPS[self.node.op].cost
         assert cost, "the builder refuses an op without a cost"
         return cost
@@ -148,7 +152,7 @@ class NodeSizes(NamedTuple):
         return StateSize(state.elements, state.elements * _ELEMENT_BYTES[dtype])
 
 
-def cost_misfit(graph: Graph, settings: Mapping[str, str] | None) -> MisfitError | None:
+def cost_mismatch(graph: Graph, settings: Mapping[str, str] | None) -> ModelMismatchError | None:
     """Returns the first error that keeps a model from having a time or a size, or None."""
     sample = graph.sample
     try:
@@ -157,10 +161,10 @@ def cost_misfit(graph: Graph, settings: Mapping[str, str] | None) -> MisfitError
             _require_sizes(sizes)
             sizes.work(Batch(rows=1, sequences=1, context=1))
             sizes.footprint()
-    except MisfitError as misfit:
-        return misfit.with_traceback(None)
+    except ModelMismatchError as mismatch:
+        return mismatch.with_traceback(None)
     except RefusedError as error:
-        return MisfitError("dims", str(error))
+        return ModelMismatchError("dims", str(error))
     return None
 
 
@@ -171,5 +175,5 @@ def _require_sizes(sizes: NodeSizes) -> None:
     if node.weight:
         tensors.append((edges[0], node.weight, *sizes.weight_shape()))
     for edge, format, rows, width in tensors:
-        if problem := size_problem(format, rows, width):
+        if problem := why_no_size(format, rows, width):
             sizes.require(False, problem, *edge.dim.names)

@@ -7,7 +7,7 @@ from circuit_ls.formats.circuits import codes
 from circuit_ls.formats.circuits.nodes import NodeTemplate
 from circuit_ls.formats.schema.key_paths import refusal
 from circuit_ls.formats.schema.wording import quote
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 from circuit_ls.model.precision import Formats, PrecisionSource
 from circuit_ls.model.sequence import Placement, switched_on
 
@@ -47,7 +47,7 @@ def formats_of(node: NodeTemplate, binding: tuple[str, ...], precision: Precisio
     for other in others:
         if (differing := precision.formats(other)) != formats:
             both = f"{quote(first)} is {formats} and {quote(other)} is {differing}"
-            raise MisfitError(
+            raise ModelMismatchError(
                 "precision", f"{both}, but one node multiplies them as one matrix", first, other, at=node.at
             )
     return formats

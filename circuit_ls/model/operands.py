@@ -1,7 +1,7 @@
 """This module says which activation can be multiplied by which weight, and in what precision."""
 
 from circuit_ls.model.graph import Graph
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 from circuit_ls.model.node_values import first_expert
 from circuit_ls.model.precision import Formats
 
@@ -22,7 +22,7 @@ def no_instruction(formats: Formats) -> str:
     return f"no instruction multiplies a {formats.activation} activation by a {formats.weight} weight"
 
 
-def operand_misfits(graph: Graph) -> dict[Formats, MisfitError]:
+def operand_mismatches(graph: Graph) -> dict[Formats, ModelMismatchError]:
     """Returns an error for each pair of formats that cannot be multiplied. It stops only plans with such a node."""
     sample = graph.sample
     modules = {
@@ -31,7 +31,7 @@ def operand_misfits(graph: Graph) -> dict[Formats, MisfitError]:
         if node.weight and node.binding
     }
     return {
-        formats: MisfitError("precision", no_instruction(formats), first_expert(module))
+        formats: ModelMismatchError("precision", no_instruction(formats), first_expert(module))
         for formats, module in modules.items()
         if operand_of(formats) is None
     }

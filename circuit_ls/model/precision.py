@@ -6,7 +6,7 @@ from typing import NamedTuple
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.model.checkpoint.dialects import ALGORITHMS
 from circuit_ls.model.checkpoint.quantization import Operand, Quantization
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 from circuit_ls.project.discovery import glob_matches
 
 _SERVED_NVFP4 = "nvfp4/g16"
@@ -60,7 +60,7 @@ class Declared(NamedTuple):
             return UNQUANTIZED
         if algorithm := self.quantization.unknown_algorithm(module):
             message = f"{quote(module)} has the algorithm {quote(algorithm)}, and the engine has formats only for"
-            raise MisfitError("precision", f"{message} {listed(ALGORITHMS, 'and')}", module)
+            raise ModelMismatchError("precision", f"{message} {listed(ALGORITHMS, 'and')}", module)
         if (scheme := self.quantization.scheme(module)) is None:
             return UNQUANTIZED
         weight = _as_exported(scheme.weight, _FP8_WEIGHTS)
@@ -70,7 +70,7 @@ class Declared(NamedTuple):
             fp8 = "tensor, channel, group or block" if weight is None else "tensor, token or group"
             known = f"8-bit floats by {fp8}, and 4-bit floats by group"
             message = f"{quote(module)} has {what}, which the engine has no format for; it runs {known}"
-            raise MisfitError("precision", message, module)
+            raise ModelMismatchError("precision", message, module)
         return Formats(weight, activation)
 
     def named_formats(self, module: str) -> None:

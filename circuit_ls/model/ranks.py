@@ -13,11 +13,11 @@ from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.model.builder import Blueprint, GraphBuilder, OpenEdge, graph_from, size_of
 from circuit_ls.model.graph import Graph
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 from circuit_ls.model.model import Model
 from circuit_ls.model.scale_blocks import cut_scale_notes
 from circuit_ls.model.sequence import Placement
-from circuit_ls.model.splits import Deployment, recipe_deployment, tensor_deployment
+from circuit_ls.model.splits import Sharding, recipe_sharding, tensor_sharding
 from circuit_ls.project.memo import memoized_last
 from circuit_ls.project.places import placing
 from circuit_ls.project.snapshot import Project
@@ -25,7 +25,7 @@ from circuit_ls.project.snapshot import Project
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
-    deployment: Deployment
+    sharding: Sharding
     graphs: tuple[Graph, ...]  # Ranks that hold equal shares have the same object.
 
 
@@ -33,29 +33,29 @@ class Ranks:
 def recipe_ranks(project: Project, model: Model) -> Ranks | None:
     """Returns the model's ranks, or None if its recipe has no `parallel`."""
     parallel = model.recipe and model.recipe.parallel
-    return _ranks(project, model, recipe_deployment(model, parallel)) if parallel else None
+    return _ranks(project, model, recipe_sharding(model, parallel)) if parallel else None
 
 
 @memoized_last(8)
 def tensor_ranks(project: Project, model: Model, degree: int) -> Ranks:
-    deployment = tensor_deployment(model, degree)
-    return _ranks(project, model, deployment) if degree > 1 else Ranks(deployment, (model.graph,))
+    sharding = tensor_sharding(model, degree)
+    return _ranks(project, model, sharding) if degree > 1 else Ranks(sharding, (model.graph,))
 
 
-def _ranks(project: Project, model: Model, deployment: Deployment) -> Ranks:
+def _ranks(project: Project, model: Model, sharding: Sharding) -> Ranks:
     with placing(project):
         try:
-            graphs = _rank_graphs(model.blueprint, deployment)
-        except MisfitError as misfit:
-            message = f"{model.label} on {deployment.ranks} devices: {misfit}"
-            raise refusal((misfit.at or model.blueprint.circuit.at).finding(codes.PARALLEL_SPLIT, message)) from None
-    return Ranks(deployment._replace(notes=(*deployment.notes, *cut_scale_notes(model.graph, graphs))), graphs)
+            graphs = _rank_graphs(model.blueprint, sharding)
+        except ModelMismatchError as mismatch:
+            message = f"{model.label} on {sharding.ranks} devices: {mismatch}"
+            raise refusal((mismatch.at or model.blueprint.circuit.at).finding(codes.PARALLEL_SPLIT, message)) from None
+    return Ranks(sharding._replace(notes=(*sharding.notes, *cut_scale_notes(model.graph, graphs))), graphs)
 
 
-def _rank_graphs(blueprint: Blueprint, deployment: Deployment) -> tuple[Graph, ...]:
-    shares = [tuple(split.size_on(rank) for split in deployment.splits.values()) for rank in range(deployment.ranks)]
+def _rank_graphs(blueprint: Blueprint, sharding: Sharding) -> tuple[Graph, ...]:
+    shares = [tuple(split.size_on(rank) for split in sharding.splits.values()) for rank in range(sharding.ranks)]
     graphs = {
-        share: graph_from(blueprint, partial(_RankBuilder, blueprint, deployment, shares.index(share)))
+        share: graph_from(blueprint, partial(_RankBuilder, blueprint, sharding, shares.index(share)))
         for share in dict.fromkeys(shares)
     }
     return tuple(graphs[share] for share in shares)
@@ -75,10 +75,10 @@ class _Spread(NamedTuple):
 class _RankBuilder(GraphBuilder):
     """This class builds one rank's graph. The outputs of a node that the rank skips have names, but never join it."""
 
-    def __init__(self, blueprint: Blueprint, deployment: Deployment, rank: int) -> None:
+    def __init__(self, blueprint: Blueprint, sharding: Sharding, rank: int) -> None:
         super().__init__(blueprint)
-        self._deployment, self._rank = deployment, rank
-        self._splits = {name: split for name, split in deployment.splits.items() if split.degree > 1}
+        self._sharding, self._rank = sharding, rank
+        self._splits = {name: split for name, split in sharding.splits.items() if split.degree > 1}
         self._whole_dims = dict(self.dims)
         self.dims |= {name: split.size_on(rank) for name, split in self._splits.items() if not split.marked}
         self._spreads: dict[OpenEdge, _Spread] = {}
@@ -124,7 +124,7 @@ class _RankBuilder(GraphBuilder):
     def leaving(self, name: str) -> OpenEdge:
         """Returns the edge that a block hands on, made whole unless it is a slice that every rank has a part of."""
         spread = self._spreads.get(self.names[name])
-        if spread and (spread.is_partial or spread.group < self._deployment.ranks):
+        if spread and (spread.is_partial or spread.group < self._sharding.ranks):
             self._make_whole(name, spread)
         return self._present(name, self.placement.template.at)
 
@@ -150,7 +150,7 @@ class _RankBuilder(GraphBuilder):
         edge = self.names[name]
         if edge.index < 0:
             message = f"rank {self._rank} needs {quote(edge.id)}, but is idle for the node that makes it"
-            raise MisfitError("circuit", message, at=reader)
+            raise ModelMismatchError("circuit", message, at=reader)
         return edge
 
     def _edge(self, output: Output, width: int) -> OpenEdge:
@@ -164,7 +164,7 @@ class _RankBuilder(GraphBuilder):
         }
         if len(parts) > 1:
             message = f"{quote(output.edge)} is split along both {listed(parts, 'and')}; tie one to the other"
-            raise MisfitError("circuit", message, at=output.at)
+            raise ModelMismatchError("circuit", message, at=output.at)
         return next((_Spread(degree, part) for part, degree in parts.items()), None)
 
     def _passes_partials(self, node: NodeTemplate) -> bool:
@@ -177,7 +177,7 @@ class _RankBuilder(GraphBuilder):
             spread = self._spreads.get(edge)
             # The engine does not know a shared expert's gate, but an even split that the circuit does not declare
             # treats it as a scale.
-            if position in scales or (edge.width == 1 and not self._deployment.declared):
+            if position in scales or (edge.width == 1 and not self._sharding.declared):
                 if spread and spread.is_partial:
                     return False
             else:
@@ -191,12 +191,12 @@ class _RankBuilder(GraphBuilder):
             return bool(slices) and spread not in slices
         if other := next((each for each in slices if each and each != spread), None):
             message = f"{quote(node.id)} multiplies a slice along `{spread.part}` into one along `{other.part}`"
-            raise MisfitError("circuit", f"{message}; tie one to the other", at=node.at)
+            raise ModelMismatchError("circuit", f"{message}; tie one to the other", at=node.at)
         return False
 
     def _make_whole(self, name: str, spread: _Spread) -> None:
         """Adds the collectives that make an edge whole. The rest of the block reads that under each of its names."""
-        source, ranks = self.names[name], self._deployment.ranks
+        source, ranks = self.names[name], self._sharding.ranks
         width = source.width
         if not spread.is_partial or self._rank >= spread.group:
             width = size_of(source.output.dim, self._whole_dims, source.output.at)

@@ -15,7 +15,7 @@ from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.recipes import SETTING_TYPES, layer_text
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, Finding, Place, Rewrite, SetValue, respelt_as
+from circuit_ls.formats.schema.findings import Code, Finding, Place, Rewrite, SetValue, replacements_for
 from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.formats.schema.wording import candidates, did_you_mean, quote
 from circuit_ls.formats.vocabulary import DERIVED_SETTINGS
@@ -85,13 +85,13 @@ def _settings_are_in_use(project: Project, index: int) -> None:
         if name not in in_use and sum(times for (other, _), times in stated.items() if other == name) == 1:
             if meant := setting_meant(name, [other for other in in_use if not settings.has(other)]):
                 message = f"nothing else has the setting {quote(name)}{did_you_mean(meant)}"
-                findings.append(settings.key(name).finding(SETTING_NEAR_MISS, message, *respelt_as(meant)))
+                findings.append(settings.key(name).finding(SETTING_NEAR_MISS, message, *replacements_for(meant)))
         elif name not in SETTING_TYPES and (stated[name, value] == 1 or name in DERIVED_SETTINGS):
             repeated = [each for (other, each), times in stated.items() if other == name and times > 1]
             known = in_use.get(name, ()) if name in DERIVED_SETTINGS else (*in_use.get(name, ()), *repeated)
             if meant := value_meant(value, _with_opposites(known)):
                 message = f"no rule or default has {quote(name)} as {quote(value)}{did_you_mean(meant)}"
-                findings.append(settings.child(name).finding(SETTING_NEAR_MISS, message, *respelt_as(meant)))
+                findings.append(settings.child(name).finding(SETTING_NEAR_MISS, message, *replacements_for(meant)))
     if findings:
         raise refusal(*findings)
 
@@ -206,7 +206,7 @@ def _precision_entries_match(project: Project, index: int) -> None:
         # If the list has a corrected entry too, this one is meant for a module that circuits leave out.
         if (meant := modules.glob_meant(glob.value)) and not any(other.value in candidates(meant) for other in globs):
             message = f"{quote(glob.value)} matches no module of the circuit{did_you_mean(meant)}"
-            findings.append(glob.finding(IDLE_MATCH, message, *respelt_as(meant)))
+            findings.append(glob.finding(IDLE_MATCH, message, *replacements_for(meant)))
     if findings:
         raise refusal(*findings)
 

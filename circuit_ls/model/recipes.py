@@ -16,10 +16,10 @@ from circuit_ls.model.builder import Blueprint
 from circuit_ls.model.catalog import recipe_entries, recipe_names
 from circuit_ls.model.circuits import BUILT_IN_NOTE, circuits_root, named_circuit
 from circuit_ls.model.dim_typos import misspelt_dims
-from circuit_ls.model.misfits import MisfitError
-from circuit_ls.model.model import Model, Recipe, Target, graph_for
-from circuit_ls.model.node_sizes import cost_misfit
-from circuit_ls.model.operands import operand_misfits
+from circuit_ls.model.mismatch import ModelMismatchError
+from circuit_ls.model.model import Model, ModelTarget, Recipe, graph_for
+from circuit_ls.model.node_sizes import cost_mismatch
+from circuit_ls.model.operands import operand_mismatches
 from circuit_ls.model.precision import first_match
 from circuit_ls.model.recipe_precision import RecipePrecision, recipe_precision
 from circuit_ls.project.contents import contents, own_errors
@@ -40,28 +40,30 @@ class ResolvedRecipe(NamedTuple):
         return dict(self.at.value["policy"]["settings"])
 
     @contextmanager
-    def placing_misfits(self) -> Iterator[None]:
+    def placing_mismatches(self) -> Iterator[None]:
         try:
             yield
-        except MisfitError as misfit:
-            raise refusal(self.finding(misfit, codes.RECIPE_MISFIT)) from None
+        except ModelMismatchError as mismatch:
+            raise refusal(self.finding(mismatch, codes.RECIPE_MISFIT)) from None
 
-    def finding(self, misfit: MisfitError, code: Code) -> Finding[KeyPath]:
+    def finding(self, mismatch: ModelMismatchError, code: Code) -> Finding[KeyPath]:
         """Returns the finding for a misfit. It has `code`, unless the precision is what does not fit."""
-        code = codes.PRECISION_MISFIT if misfit.aspect == "precision" else code
-        return self.cause(misfit).finding(code, str(misfit), other=None if misfit.aspect == "circuit" else misfit.at)
+        code = codes.PRECISION_MISFIT if mismatch.aspect == "precision" else code
+        return self.cause(mismatch).finding(
+            code, str(mismatch), other=None if mismatch.aspect == "circuit" else mismatch.at
+        )
 
-    def cause(self, misfit: MisfitError) -> KeyPath:
+    def cause(self, mismatch: ModelMismatchError) -> KeyPath:
         """Returns the value of the recipe, or of its precision table, that causes the misfit."""
-        if misfit.aspect == "circuit" and misfit.at:
-            return misfit.at.child("id")
-        if misfit.aspect == "precision":
-            matches = (first_match(self.precision.source.overrides, module) for module in misfit.names)
+        if mismatch.aspect == "circuit" and mismatch.at:
+            return mismatch.at.child("id")
+        if mismatch.aspect == "precision":
+            matches = (first_match(self.precision.source.overrides, module) for module in mismatch.names)
             index = min((match for match in matches if match is not None), default=None)
             return self.at.key("precision") if index is None else self.precision.entries[index].child("match")
-        holder = self.at.child("policy") if misfit.aspect == "settings" else self.at
-        stated = holder.entries(misfit.aspect) if misfit.names else {}
-        return next((stated[name] for name in misfit.names if name in stated), holder.key(misfit.aspect))
+        holder = self.at.child("policy") if mismatch.aspect == "settings" else self.at
+        stated = holder.entries(mismatch.aspect) if mismatch.names else {}
+        return next((stated[name] for name in mismatch.names if name in stated), holder.key(mismatch.aspect))
 
 
 # Each keystroke in a recipe's id makes another model.
@@ -70,9 +72,9 @@ def recipe_model(project: Project, recipe_id: str) -> Model:
     earlier = project.earlier_result
     with placing(project):
         resolved = resolved_recipe(project, _index_of(project, recipe_id))
-        with resolved.placing_misfits():
+        with resolved.placing_mismatches():
             graph = graph_for(resolved.blueprint, earlier)
-    recipe, misfit = resolved.at.value, cost_misfit(graph, resolved.settings)
+    recipe, mismatch = resolved.at.value, cost_mismatch(graph, resolved.settings)
     return Model(
         label=recipe_id,
         checkpoint=recipe["checkpoint"],
@@ -80,16 +82,18 @@ def recipe_model(project: Project, recipe_id: str) -> Model:
         blueprint=resolved.blueprint,
         paths=(INSTANCES_PATH, resolved.precision.path, *resolved.blueprint.circuit.paths),
         formats=f"recipe {recipe_id} ({resolved.precision.description})",
-        target=Target(*recipe["target"].split("/")),
+        target=ModelTarget(*recipe["target"].split("/")),
         settings=resolved.settings,
         origins={},
         levers=frozenset(recipe["policy"]["opt_in_levers"]),
         recipe=_recipe(recipe),
         notes=(*([BUILT_IN_NOTE] if circuits_root(project) else []), *resolved.precision.notes),
-        no_estimate=described(project, placed_finding(project, resolved.finding(misfit, codes.NO_ESTIMATE)))
-        if misfit
+        no_estimate=described(project, placed_finding(project, resolved.finding(mismatch, codes.NO_ESTIMATE)))
+        if mismatch
         else None,
-        unusable_formats={pair: position(project, resolved.cause(why)) for pair, why in operand_misfits(graph).items()},
+        unusable_formats={
+            pair: position(project, resolved.cause(why)) for pair, why in operand_mismatches(graph).items()
+        },
     )
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from circuit_ls.formats.schema.wording import listed
 from circuit_ls.model.graph import Graph
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 from circuit_ls.model.node_sizes import NodeSizes
 from circuit_ls.model.sizes import scale_block
 
@@ -34,6 +34,6 @@ def _weight_shapes(graph: Graph) -> dict[tuple[str, str], tuple[int, int]]:
     shapes, sample = {}, graph.sample
     for node in sample.nodes:
         if node.weight and scale_block(node.weight):
-            with suppress(MisfitError):  # Costing the node reports this.
+            with suppress(ModelMismatchError):  # Costing the node reports this.
                 shapes[node.site, node.weight] = NodeSizes(sample, node, None).weight_shape()
     return shapes

@@ -8,7 +8,7 @@ from circuit_ls.formats.circuits.templates import Template
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.limits import MAX_NODES
 from circuit_ls.model.graph import DRAFT, MAIN
-from circuit_ls.model.misfits import MisfitError
+from circuit_ls.model.mismatch import ModelMismatchError
 
 # Only later engines have these layers, and they are not known to refuse a block that no layer has.
 _LENIENT_KINDS = frozenset({"compressed_sparse_attention", "heavily_compressed_attention"})
@@ -34,17 +34,17 @@ def switched_on(by_switch: Mapping[str, Any], dims: Mapping[str, int]) -> list[A
 
 def block_sequence(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[str, int]) -> list[Placement]:
     if missing := [name for name in circuit.dims if name not in dims]:
-        raise MisfitError("dims", f"{circuit.at.path} needs a value for {listed(missing, 'and')}")
+        raise ModelMismatchError("dims", f"{circuit.at.path} needs a value for {listed(missing, 'and')}")
     placements, node_count = [], 0
     for placement in _placements(circuit, layer_kinds, dims):
         placements.append(placement)
         if (node_count := node_count + max(len(placement.template.nodes), 1)) > MAX_NODES:
-            raise MisfitError("layer_kinds", f"the model has more than the limit of {MAX_NODES} nodes")
+            raise ModelMismatchError("layer_kinds", f"the model has more than the limit of {MAX_NODES} nodes")
     used = {placement.template.name for placement in placements} | circuit.switched_blocks
     for name, at in circuit.own_templates.items():
         if name not in used and _LENIENT_KINDS.isdisjoint(layer_kinds):
             message = f"no layer has the block {quote(name)}, and a circuit must use its own blocks"
-            raise MisfitError("layer_kinds", message, at=at)
+            raise ModelMismatchError("layer_kinds", message, at=at)
     return placements
 
 
@@ -70,7 +70,7 @@ def _layer_blocks(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[
         by_kind |= replacement
     for index in sorted(by_index.keys() - map(str, range(len(layer_kinds)))):
         message = f"`layout.at` names layer {index}, and the model's layers are 0 to {len(layer_kinds) - 1}"
-        raise MisfitError("layer_kinds", message, at=at.child("at").key(index))
+        raise ModelMismatchError("layer_kinds", message, at=at.child("at").key(index))
     for layer, kind in enumerate(layer_kinds):
         if str(layer) in by_index:
             key, blocks = "layout.at", {kind: by_index[str(layer)]}
@@ -79,10 +79,10 @@ def _layer_blocks(circuit: Circuit, layer_kinds: tuple[str, ...], dims: Mapping[
         else:
             key, blocks = "layout", by_kind
         if "period" in layout and kind != (due := _interval_kind(layer, layout["period"])):
-            raise MisfitError("layer_kinds", f"layer {layer} is `{kind}`, but the interval takes `{due}`", at=at)
+            raise ModelMismatchError("layer_kinds", f"layer {layer} is `{kind}`, but the interval takes `{due}`", at=at)
         if kind not in blocks:
             message = f"layer {layer} is `{kind}`, but `{key}` takes {listed(blocks) or 'none'}"
-            raise MisfitError("layer_kinds", message, at=at)
+            raise ModelMismatchError("layer_kinds", message, at=at)
         yield blocks[kind]
 
 

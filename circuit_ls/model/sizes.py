@@ -34,7 +34,7 @@ def scale_block(format: str) -> tuple[int, int] | None:
     return (1, group) if (group := _group(format)) else None
 
 
-def size_problem(format: str, rows: int, width: int) -> str | None:
+def why_no_size(format: str, rows: int, width: int) -> str | None:
     """Returns why the engine gives the tensor no size, or None if it gives one."""
     if format.startswith(_FOUR_BIT) and rows * width % 2:
         return f"a {rows} x {width} tensor cannot be {format}, which packs two values in a byte"

@@ -30,7 +30,7 @@ class Split(NamedTuple):
         return self.whole if self.degree == 1 else self.sizes[rank] if rank < self.degree else 0
 
 
-class Deployment(NamedTuple):
+class Sharding(NamedTuple):
     ranks: int
     splits: Mapping[str, Split]  # The splits are keyed by dim.
     notes: tuple[str, ...] = ()  # These are whole sentences on what is assumed.
@@ -54,20 +54,20 @@ def slices(dim: ParallelDim, size: int, degree: int) -> tuple[int, ...]:
     return tuple(count * dim.unit for count in counts)
 
 
-def recipe_deployment(model: Model, parallel: Parallel) -> Deployment:
+def recipe_sharding(model: Model, parallel: Parallel) -> Sharding:
     """Returns the splits that a recipe asks for. The recipe must have passed its checks."""
     _require_within_limit(model, parallel.ranks)
     splits = {}
     for name, dim in model.blueprint.circuit.parallel.items():
         part, size = dim.tie or name, model.graph.dims[name]
         splits[name] = Split(part, size, slices(dim, size, parallel.degree[part]), dim.scope == "marked")
-    return Deployment(parallel.ranks, splits)
+    return Sharding(parallel.ranks, splits)
 
 
-def tensor_deployment(model: Model, degree: int) -> Deployment:
+def tensor_sharding(model: Model, degree: int) -> Sharding:
     """Splits every part over all the devices, as the engine serves. Raises DegreeError if that cannot be done."""
     if degree == 1:
-        return Deployment(1, {})
+        return Sharding(1, {})
     _require_within_limit(model, degree)
     tables = model.blueprint.circuit.parallel
     try:
@@ -76,9 +76,9 @@ def tensor_deployment(model: Model, degree: int) -> Deployment:
         raise DegreeError(f"{model.label} cannot be split over {degree} devices: {error}") from None
 
 
-def degree_problem(model: Model, degree: int) -> str | None:
+def why_degree_fails(model: Model, degree: int) -> str | None:
     try:
-        tensor_deployment(model, degree)
+        tensor_sharding(model, degree)
     except DegreeError as error:
         return str(error)
     return None
@@ -89,10 +89,10 @@ def _require_within_limit(model: Model, ranks: int) -> None:
         raise DegreeError(f"{model.label} cannot be planned on {ranks} devices; the limits are 1 and {MAX_RANKS}")
 
 
-def _declared(model: Model, tables: Mapping[str, ParallelDim], degree: int) -> Deployment:
+def _declared(model: Model, tables: Mapping[str, ParallelDim], degree: int) -> Sharding:
     sizes, splits, notes = model.graph.dims, {}, []
     for name, dim in tables.items():
-        if problem := _table_problem(name, tables, sizes):
+        if problem := _why_table_is_unusable(name, tables, sizes):
             raise DegreeError(f"`[parallel.{name}]` in {dim.at.path} {problem}")
         if not dim.min_degree <= degree <= dim.max_degree:
             raise DegreeError(f"`[parallel.{name}]` allows {dim.min_degree} to {dim.max_degree}")
@@ -112,15 +112,15 @@ def _declared(model: Model, tables: Mapping[str, ParallelDim], degree: int) -> D
             if size % degree:
                 raise DegreeError(f"`{name}`, {size}, does not divide by {degree}")
             shares = (size // degree,) * degree
-        elif problem := dim.split_problem(size, degree):
+        elif problem := dim.why_no_split(size, degree):
             raise DegreeError(f"`{name}` is {size}, and {problem}")
         else:
             shares = slices(dim, size, degree)
         splits[name] = Split(part, size, shares, dim.scope == "marked")
-    return Deployment(degree, splits, tuple(notes))
+    return Sharding(degree, splits, tuple(notes))
 
 
-def _table_problem(name: str, tables: Mapping[str, ParallelDim], sizes: Mapping[str, int]) -> str | None:
+def _why_table_is_unusable(name: str, tables: Mapping[str, ParallelDim], sizes: Mapping[str, int]) -> str | None:
     """Returns what is wrong with a `[parallel]` table, which the checks see only if a recipe with `parallel`
     uses it.
     """
@@ -138,7 +138,7 @@ def is_split_by_name(dim: str) -> bool:
     return dim.endswith(("_heads", "inter")) and dim != "index_heads"
 
 
-def _even(model: Model, degree: int) -> Deployment:
+def _even(model: Model, degree: int) -> Sharding:
     """Splits heads and FFN widths evenly as one part, so only the projections back to the stream need a collective."""
     sizes = {name: size for name, size in model.graph.dims.items() if size}
     if _QUERY_HEADS not in sizes:
@@ -148,7 +148,7 @@ def _even(model: Model, degree: int) -> Deployment:
     names = filter(is_split_by_name, sizes)
     splits = {name: Split(_QUERY_HEADS, sizes[name], (-(-sizes[name] // degree),) * degree) for name in names}
     copied = sorted(name for name in _cache_dims(model) & splits.keys() if sizes[name] < degree)
-    return Deployment(degree, splits, (_EVEN_NOTE, *(_copy_note(name, sizes[name]) for name in copied)), False)
+    return Sharding(degree, splits, (_EVEN_NOTE, *(_copy_note(name, sizes[name]) for name in copied)), False)
 
 
 def _cache_dims(model: Model) -> set[str]:

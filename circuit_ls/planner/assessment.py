@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from circuit_ls.errors import RefusedError
 from circuit_ls.formats.records import Device
-from circuit_ls.model.splits import degree_problem
+from circuit_ls.model.splits import why_degree_fails
 from circuit_ls.planner.cost.expected import CountedWork, GroupTime, total_us
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.planner.deployment import Deployment
@@ -130,7 +130,7 @@ def workable_degree(deployment: Deployment, sequences: int, by_memory: int) -> W
         return all(fit.fits(sequences, FIT_CONTEXTS[0]) for fit in ranks)
 
     degrees = range(max(by_memory, 2), _MOST_DEVICES + 1)
-    allowed = [degree for degree in degrees if not degree_problem(deployment.model, degree)]
+    allowed = [degree for degree in degrees if not why_degree_fails(deployment.model, degree)]
     # Each try builds a graph, and the first degree nearly always fits.
     index = 0 if allowed and fits(allowed[0]) else bisect_left(allowed, True, key=fits)
     return WorkableDegree(sequences, by_memory, next(iter(allowed), None), next(iter(allowed[index:]), None))

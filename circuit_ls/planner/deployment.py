@@ -11,9 +11,9 @@ from circuit_ls.formats.layout import CONFIG_PATH, DEVICES_PATH, hardware_path
 from circuit_ls.formats.records import Device, HardwareClass, Kernel, Route, Rule
 from circuit_ls.formats.schema.wording import listed
 from circuit_ls.model.graph import Graph
-from circuit_ls.model.loading import faults_of
+from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
-from circuit_ls.model.node_sizes import cost_misfit
+from circuit_ls.model.node_sizes import cost_mismatch
 from circuit_ls.model.ranks import Ranks, recipe_ranks, tensor_ranks
 from circuit_ls.model.recipes import recipe_position
 from circuit_ls.planner.cost.execution import Execution, executions
@@ -35,11 +35,11 @@ from circuit_ls.planner.preflight import checked_device, checked_settings, requi
 from circuit_ls.planner.runs import PREFILL_MODES, Run
 from circuit_ls.planner.settings import Settings, holds
 from circuit_ls.planner.shapes import Shape, Shapes
-from circuit_ls.project.blocking import PlanFaults, class_faults, device_faults
+from circuit_ls.project.blocking import BlockingFindings, class_findings, device_findings
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.places import described
 from circuit_ls.project.snapshot import Project
-from circuit_ls.project.sources.builds import Target
+from circuit_ls.project.sources.builds import BuildTarget
 
 
 class Cost(NamedTuple):
@@ -173,8 +173,8 @@ class ModelOnClass:
         is_checked = self.is_checked(Run(PREFILL_MODES[0], 1))
         return self.model, self.graph, self.hardware, self.kernels, self.settings, is_checked
 
-    def _findings(self) -> tuple[PlanFaults, PlanFaults]:
-        return class_faults(self.project, self.class_name), faults_of(self.project, self.model)
+    def _findings(self) -> tuple[BlockingFindings, BlockingFindings]:
+        return class_findings(self.project, self.class_name), model_findings(self.project, self.model)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -192,7 +192,7 @@ class Deployment(ModelOnClass):
         if holds(settings, self.settings):
             return self
         merged = Settings({**self.settings, **settings})
-        if not self.model.no_estimate and (error := cost_misfit(self.model.graph, merged)):
+        if not self.model.no_estimate and (error := cost_mismatch(self.model.graph, merged)):
             raise UserError(str(error))
         return replace(self, settings=merged)
 
@@ -228,7 +228,7 @@ class Deployment(ModelOnClass):
     def assumptions(self) -> Iterator[str]:
         """Yields whole sentences on what the expected time assumes of the ranks and of the device."""
         count = len(self.ranks)
-        yield from self.split.deployment.notes if self.split else ()
+        yield from self.split.sharding.notes if self.split else ()
         if count > 1 and (link := self.rates.link(count)).name != NVLINK:
             yield f"On {self.device.id} at TP={count}, collectives go over {link.name}, at {link.gbps:g} GB/s."
         if self.rates.overridden:
@@ -248,8 +248,8 @@ class Deployment(ModelOnClass):
     def _other_inputs(self) -> tuple[object, ...]:
         return *super()._other_inputs(), self.device, self.rates
 
-    def _findings(self) -> tuple[PlanFaults, PlanFaults]:
-        return device_faults(self.project, self.device.id), faults_of(self.project, self.model)
+    def _findings(self) -> tuple[BlockingFindings, BlockingFindings]:
+        return device_findings(self.project, self.device.id), model_findings(self.project, self.model)
 
     def _require_sizes(self) -> None:
         if self.model.no_estimate:
@@ -298,8 +298,8 @@ def _hardware(project: Project, class_name: str, named_at: object) -> HardwareCl
     raise RefusedError(f"{named_at}: the class `{class_name}` has no {hardware_path(class_name)}")
 
 
-def kernel_target(model: Model, class_name: str) -> Target:
-    return Target(class_name, model.target.model or "(none)", model.target.quant)
+def kernel_target(model: Model, class_name: str) -> BuildTarget:
+    return BuildTarget(class_name, model.target.model or "(none)", model.target.quant)
 
 
 @memoized

@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 from circuit_ls.model.model import Model
 from circuit_ls.model.settings import NoDefaultError, on_class
 from circuit_ls.planner.errors import BlockedError
-from circuit_ls.project.blocking import class_faults, device_faults, registry_errors
+from circuit_ls.project.blocking import class_findings, device_findings, registry_errors
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.places import finding_lines, position
 from circuit_ls.project.snapshot import Project
@@ -27,7 +27,7 @@ def require_device(project: Project, name: str) -> None:
     """Raises an error if no device has the id. The device may still have errors of its own."""
     if name not in (known := device_ids(project)):
         # A syntax error may hide the device.
-        errors = [each for each in device_faults(project, name).stopping if each.place.path == DEVICES_PATH]
+        errors = [each for each in device_findings(project, name).stopping if each.place.path == DEVICES_PATH]
         stop_at(project, errors, "nothing can be planned")
         choices = f"the devices are {', '.join(known)}" if known else "the project has none"
         raise UserError(f"there is no device {quote(name)}: {choices}{did_you_mean(closest(name, known))}")
@@ -37,8 +37,8 @@ def checked_device(project: Project, name: str) -> Device:
     """Raises BlockedError for an error of the device or of its class. All devices of a class get the same message."""
     require_device(project, name)
     device = next((each for each in project.devices if each.id == name), None)
-    if errors := device_faults(project, name).stopping:
-        if device and errors == class_faults(project, device.class_name).stopping:
+    if errors := device_findings(project, name).stopping:
+        if device and errors == class_findings(project, device.class_name).stopping:
             require_valid_class(project, device.class_name)
         if errors == _errors_of_every_device(project):
             require_valid_devices_file(project)
@@ -64,7 +64,9 @@ def require_no_errors(project: Project) -> None:
 
 
 def require_valid_class(project: Project, class_name: str) -> None:
-    stop_at(project, class_faults(project, class_name).stopping, f"nothing can be planned for the class `{class_name}`")
+    stop_at(
+        project, class_findings(project, class_name).stopping, f"nothing can be planned for the class `{class_name}`"
+    )
 
 
 def require_valid_devices_file(project: Project) -> None:
@@ -79,4 +81,4 @@ def stop_at(project: Project, errors: Sequence[Finding], effect: str) -> None:
 
 
 def _errors_of_every_device(project: Project) -> tuple[Finding, ...]:
-    return device_faults(project, "").stopping  # No entry has this id.
+    return device_findings(project, "").stopping  # No entry has this id.

@@ -16,7 +16,7 @@ from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 
 
-class PlanFaults(NamedTuple):
+class BlockingFindings(NamedTuple):
     """These are the findings that bear on a plan. Each list is in the order of their places."""
 
     stopping: tuple[Finding, ...] = ()
@@ -24,12 +24,12 @@ class PlanFaults(NamedTuple):
     newer: tuple[Finding, ...] = ()  # The plan leaves these out because they are newer than circuit-ls.
 
 
-def plan_faults(project: Project, findings: Iterable[Finding]) -> PlanFaults:
+def sorted_by_effect(project: Project, findings: Iterable[Finding]) -> BlockingFindings:
     """Groups findings by their effect on a plan. An error that the user has lowered counts only if it is fatal."""
     ordered = sorted(findings, key=lambda each: each.place)
     errors = [each for each in ordered if each.severity == "error"]
     errors = [each for each in errors if each.fatal or project.levels.get(each.code, "error") == "error"]
-    return PlanFaults(
+    return BlockingFindings(
         tuple(each for each in errors if each.code != UNKNOWN_KEY.name),
         tuple(each for each in errors if each.code == UNKNOWN_KEY.name),
         tuple(each for each in ordered if each.code in (NEWER_KEY.name, NEWER_WORD.name)),
@@ -37,33 +37,33 @@ def plan_faults(project: Project, findings: Iterable[Finding]) -> PlanFaults:
 
 
 @memoized
-def registry_faults(project: Project) -> PlanFaults:
+def registry_findings(project: Project) -> BlockingFindings:
     """Returns the findings that bear on the plans of any class or device."""
     paths = (CONFIG_PATH, *project.registry_paths)
-    return plan_faults(project, (each for path in paths for each in _in_file(project, path)))
+    return sorted_by_effect(project, (each for path in paths for each in _in_file(project, path)))
 
 
 @memoized
 def registry_errors(project: Project) -> tuple[Finding, ...]:
     """Returns every error of the registries, whether or not it stops a plan."""
-    faults = registry_faults(project)
-    return tuple(sorted((*faults.stopping, *faults.unknown_keys), key=lambda each: each.place))
+    findings = registry_findings(project)
+    return tuple(sorted((*findings.stopping, *findings.unknown_keys), key=lambda each: each.place))
 
 
 @memoized
-def class_faults(project: Project, class_name: str) -> PlanFaults:
+def class_findings(project: Project, class_name: str) -> BlockingFindings:
     """Returns the findings that bear on a plan for a class, with no device."""
-    return plan_faults(project, _in_class(project, class_name))
+    return sorted_by_effect(project, _in_class(project, class_name))
 
 
 @memoized
-def device_faults(project: Project, device_id: str) -> PlanFaults:
+def device_findings(project: Project, device_id: str) -> BlockingFindings:
     """Returns those of a device and its class. If no device has the id, the errors of every device count."""
     devices = project.document(DEVICES_PATH)
     own = [item.view for item in devices.unplaced_items("device") if item.id == device_id] if devices else []
     found = [each for each in _in_file(project, DEVICES_PATH) if _bears_on(project, each, device_id, bool(own))]
     class_name = own[0].get("class") if own else None
-    return plan_faults(
+    return sorted_by_effect(
         project, (*found, *(_in_class(project, class_name) if class_name else _in_file(project, CONFIG_PATH)))
     )
 

@@ -13,16 +13,16 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.file_checks import findings_of
 from circuit_ls.formats.schema.findings import EntryFinding, Finding
 from circuit_ls.formats.schema.key_paths import KeyPath, Keys, refusal
-from circuit_ls.formats.schema.shapes import Shape
+from circuit_ls.formats.schema.shapes import TableShape
 from circuit_ls.project.files import DiskFiles, Files, UnreadableFileError
 from circuit_ls.project.findings import own_findings
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.newer import as_newer
 from circuit_ls.project.roots import example_root
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.nodes import Array, Node, Span, Table
+from circuit_ls.syntax.nodes import Array, Span, Table, TomlNode
 
-_Node = TypeVar("_Node", bound=Node)
+_Node = TypeVar("_Node", bound=TomlNode)
 # A path that begins with this is in the example that comes with circuit-ls.
 BUILT_IN = "built-in "
 
@@ -61,7 +61,7 @@ def contents(project: Project, path: str) -> Contents | None:
     broken: set[Keys] = set() if all(key in values for key in shape.required) else {()}
     for (part, keys), entry in zip(entry_keys(document), entries, strict=True):
         # An unknown key is always left out, but an unknown word such as a mode only if a newer engine has it.
-        words = (part.finding(fault) for fault in entry.left_out if fault.code != UNKNOWN_KEY.name)
+        words = (part.finding(found) for found in entry.left_out if found.code != UNKNOWN_KEY.name)
         if not (entry.is_valid and all(as_newer(project, word) for word in words)):
             broken.add(keys)
     return Contents(KeyPath(path, (), values), frozenset(broken), any(entry.left_out for entry in entries))
@@ -146,15 +146,15 @@ def entry_keys(document: Document) -> Iterator[tuple[Part, Keys]]:
             yield part, ()
 
 
-def _entry_contents(entry: CheckedEntry, shape: Shape) -> list[_EntryContents]:
-    root, errors = entry.root, [fault for fault in entry.faults if fault.severity == "error"]
+def _entry_contents(entry: CheckedEntry, shape: TableShape) -> list[_EntryContents]:
+    root, errors = entry.root, [found for found in entry.findings if found.severity == "error"]
     if not (errors and root.checker.is_whole and all(each.code == UNKNOWN_KEY.name or each.unknown for each in errors)):
         return [_EntryContents(KeyPath("", (), root.table.plain()), root.checker.is_whole and not errors)]
     # Some checks are skipped for a table with an unknown key, so they run again once such keys are removed.
     rest = View(_without_keys(root.table, {each.place for each in errors}), Checker(root.checker.text))
     shape.check_present_keys(rest)
     shape.check_relations(rest)
-    is_valid = not any(fault.severity == "error" for fault in rest.checker.faults)
+    is_valid = not any(found.severity == "error" for found in rest.checker.findings)
     return [_EntryContents(KeyPath("", (), rest.table.plain()), is_valid, tuple(errors))]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from circuit_ls.project.files import Files, MemoryFiles
 
 
-class Route(NamedTuple):
+class ResolvedPath(NamedTuple):
     """This record says where a path ends up once its links are followed. Its paths are absolute."""
 
     end: str
@@ -19,14 +19,14 @@ class Links:
     """This class remembers how each path below a root resolves, whether or not there is a file at its end."""
 
     def __init__(self, root: Path) -> None:
-        self.routes: dict[str, Route] = {}
+        self.routes: dict[str, ResolvedPath] = {}
         self._root = str(root)
         self._targets: dict[str, str | None] = {}
 
-    def route(self, path: str) -> Route:
+    def route(self, path: str) -> ResolvedPath:
         if path not in self.routes:
             steps = set[str]()
-            self.routes[path] = Route(self._follow(self._root, path, steps), frozenset(steps))
+            self.routes[path] = ResolvedPath(self._follow(self._root, path, steps), frozenset(steps))
         return self.routes[path]
 
     def refresh(self) -> bool:

@@ -57,11 +57,11 @@ class _Result:
     value: object
     reads: Reads
     version: object  # the last one in which it was known to stand
-    unaffected_by: Typing | None = None
+    unaffected_by: EditScope | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Typing:
+class EditScope:
     """A promise that snapshots which are given this same object differ only in the inputs that it `may_change`.
 
     What reads none of those then stands without a look at what it read, so a keystroke costs the same in any checkout.
@@ -73,9 +73,9 @@ class Typing:
 class Snapshot:
     """One version of the inputs. It shares its results with the `previous` one."""
 
-    def __init__(self, previous: Snapshot | None = None, typing: Typing | None = None) -> None:
-        self._typing = typing or Typing(lambda *_: True)
-        self._is_affected = False  # whether the function that is running has read what the typing may change
+    def __init__(self, previous: Snapshot | None = None, edit_scope: EditScope | None = None) -> None:
+        self._edit_scope = edit_scope or EditScope(lambda *_: True)
+        self._is_affected = False  # whether the function that is running has read what the edit may change
         self._results: dict[_Query, OrderedDict[_Arguments, _Result]]
         self._results = previous._results if previous else defaultdict(OrderedDict)
         self._version = object()
@@ -108,11 +108,11 @@ class Snapshot:
     def _value(self, query: _Query, arguments: _Arguments) -> object:
         results = self._results[query]
         result = results.get(arguments)
-        if result and (result.version is self._version or result.unaffected_by is self._typing):
-            self._is_affected |= result.unaffected_by is not self._typing
+        if result and (result.version is self._version or result.unaffected_by is self._edit_scope):
+            self._is_affected |= result.unaffected_by is not self._edit_scope
             results.move_to_end(arguments)
             return result.value
-        was_affected, self._is_affected = self._is_affected, query.is_input and self._typing.may_change(*arguments)
+        was_affected, self._is_affected = self._is_affected, query.is_input and self._edit_scope.may_change(*arguments)
         try:
             if result and not query.is_input and self.stands(result.reads):
                 result.version = self._version
@@ -121,7 +121,7 @@ class Snapshot:
         except BaseException:
             self._is_affected = True
             raise
-        result.unaffected_by = None if self._is_affected else self._typing
+        result.unaffected_by = None if self._is_affected else self._edit_scope
         self._is_affected |= was_affected
         results[arguments] = result
         results.move_to_end(arguments)

@@ -8,7 +8,7 @@ from circuit_ls.formats.layout import families_path
 from circuit_ls.formats.records import Family, Manifest, Route, Rule
 from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.entry import Item
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 PlacedItem = tuple[Part, Item]
 
@@ -19,7 +19,7 @@ class RuleSet(NamedTuple):
     files: tuple[str, ...]  # The base class's file comes first.
 
 
-def removals(document: Document) -> list[Node]:
+def removals(document: Document) -> list[TomlNode]:
     return [item for item in document.part(0).checked.root.items("remove") if item.kind == "string"]
 
 

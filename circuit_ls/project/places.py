@@ -11,7 +11,7 @@ from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.file_checks import first_line
 from circuit_ls.formats.schema.findings import Finding, Place, Rewrite
 from circuit_ls.formats.schema.key_paths import KeyPath, Keys, UnplacedError
-from circuit_ls.formats.schema.wording import fault_lines
+from circuit_ls.formats.schema.wording import capped_lines
 from circuit_ls.project.contents import document_at, root_of
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.nodes import Table
@@ -30,7 +30,7 @@ def findings_error(project: Project, findings: Sequence[Finding]) -> FindingsErr
 
 
 def finding_lines(project: Project, findings: Sequence[Finding]) -> list[str]:
-    return fault_lines(findings, partial(described, project))
+    return capped_lines(findings, partial(described, project))
 
 
 def position(project: Project, at: Place | KeyPath) -> Message:

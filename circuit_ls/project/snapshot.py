@@ -19,7 +19,7 @@ from circuit_ls.formats.records import Device, Guard, HardwareClass, Manifest
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.project import lineage
 from circuit_ls.project.files import Files
-from circuit_ls.project.memo import Typing, memo_input, memoized
+from circuit_ls.project.memo import EditScope, memo_input, memoized
 from circuit_ls.project.overlays import RuleSet, manifest_of, rule_set_of
 from circuit_ls.project.store import Store
 
@@ -36,9 +36,9 @@ class Project(Store):
         files: Files,
         previous: Project | None = None,
         severities: Levels | None = None,
-        typing: Typing | None = None,
+        edit_scope: EditScope | None = None,
     ) -> None:
-        super().__init__(files, previous, typing)
+        super().__init__(files, previous, edit_scope)
         self.severities = severities or {}
         # Long work calls this between its steps. A worker sets it to a function that raises once the task is cancelled.
         self.check_cancelled: Callable[[], None] = lambda: None

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from circuit_ls.formats.catalog import format_of
-from circuit_ls.formats.schema.checking import TooManyFaultsError
+from circuit_ls.formats.schema.checking import TooManyFindingsError
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.project.files import CachedFiles, Files, Listing, UnreadableFileError, normalize, text_of_answer
-from circuit_ls.project.memo import Snapshot, Typing, memo_input, memoized
+from circuit_ls.project.memo import EditScope, Snapshot, memo_input, memoized
 
 
 class Store(Snapshot):
-    def __init__(self, files: Files, previous: Store | None = None, typing: Typing | None = None) -> None:
-        super().__init__(previous, typing)
+    def __init__(self, files: Files, previous: Store | None = None, edit_scope: EditScope | None = None) -> None:
+        super().__init__(previous, edit_scope)
         # This holds all that this version has read. The memo does not record reads from it.
         self.seen = CachedFiles(files)
 
@@ -72,7 +72,7 @@ class Store(Snapshot):
             return None if isinstance(text, str) else text
         try:
             return Document(path, text, format_, earlier if isinstance(earlier, Document) else None)
-        except TooManyFaultsError as error:
+        except TooManyFindingsError as error:
             return UnreadableFileError(path, str(error))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 
-class Code(NamedTuple):
+class CodeSpan(NamedTuple):
     text: str
 
 
@@ -19,7 +19,7 @@ class Ref(NamedTuple):
     code: bool = False  # If this is true, the name is set as code.
 
 
-Span = str | Code | Ref
+Span = str | CodeSpan | Ref
 Inline = list[Span]
 
 
@@ -31,18 +31,18 @@ class Bullets(NamedTuple):
     items: list[Inline]
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     title: str
     right: bool = False
 
 
-class Table(NamedTuple):
-    columns: list[Column]
+class DataTable(NamedTuple):
+    columns: list[TableColumn]
     rows: list[list[Inline]]
     key_columns: int  # This many leading columns tell one row from another.
 
 
-Block = Paragraph | Bullets | Table
+Block = Paragraph | Bullets | DataTable
 
 
 class Section(NamedTuple):
@@ -51,7 +51,7 @@ class Section(NamedTuple):
     blocks: list[Block]
 
 
-class Document(NamedTuple):
+class ReportDocument(NamedTuple):
     title: Inline
     lead: list[Block]
     sections: list[Section]
@@ -62,7 +62,7 @@ def prose(message: str) -> Inline:
     parts = message.split("`")
     if len(parts) % 2 == 0:
         return [message]
-    return [Code(part) if index % 2 else part for index, part in enumerate(parts) if part]
+    return [CodeSpan(part) if index % 2 else part for index, part in enumerate(parts) if part]
 
 
 def joined(separator: str, spans: Iterable[Span]) -> Inline:
@@ -73,12 +73,14 @@ def paragraph(*spans: Span) -> Paragraph:
     return Paragraph(list(spans))
 
 
-def table(header: str, rows: Iterable[Iterable[Span | Inline]], key_columns: int = 1) -> Table:
+def table(header: str, rows: Iterable[Iterable[Span | Inline]], key_columns: int = 1) -> DataTable:
     """Builds a table. `header` holds the titles between `|`, and a title that ends in `:` is right-aligned."""
     titles = [title.strip() for title in header.split("|")]
-    columns = [Column(title.removesuffix(":"), title.endswith(":")) for title in titles]
-    return Table(columns, [[cell if isinstance(cell, list) else [cell] for cell in row] for row in rows], key_columns)
+    columns = [TableColumn(title.removesuffix(":"), title.endswith(":")) for title in titles]
+    return DataTable(
+        columns, [[cell if isinstance(cell, list) else [cell] for cell in row] for row in rows], key_columns
+    )
 
 
 def text_of(span: Span) -> str:
-    return span if isinstance(span, str) else span.text if isinstance(span, Code) else span.name
+    return span if isinstance(span, str) else span.text if isinstance(span, CodeSpan) else span.name

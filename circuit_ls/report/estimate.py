@@ -7,7 +7,7 @@ from circuit_ls.formats.time_constants import MEDIAN_ERROR
 from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.assessment import Assessment
 from circuit_ls.planner.compare.devices import DeviceComparison
-from circuit_ls.report.document import Block, Paragraph, Ref, Span, Table, paragraph, prose, table
+from circuit_ls.report.document import Block, DataTable, Paragraph, Ref, Span, paragraph, prose, table
 from circuit_ls.report.figures import gigabytes, milliseconds, uncovered
 from circuit_ls.report.json_output import dumped
 from circuit_ls.report.sections.expected import ACCURACY, capacity_text
@@ -45,7 +45,7 @@ def warnings(rows: Sequence[Assessment]) -> list[Block]:
     return [] if not any(row.uncovered_sites for row in rows) else [paragraph(gap)]
 
 
-def estimate_table(rows: Sequence[Assessment], prices: Prices, leave_out: Sequence[str] = ()) -> Table:
+def estimate_table(rows: Sequence[Assessment], prices: Prices, leave_out: Sequence[str] = ()) -> DataTable:
     """A column in which no row has a figure is left out."""
     columns: dict[str, Callable[[Assessment], Span | None]] = {
         "device": lambda row: Ref("device", row.device.id),

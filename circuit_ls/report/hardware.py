@@ -1,11 +1,11 @@
 """A model's report on one device, as a document."""
 
 from circuit_ls.planner.report import Report
-from circuit_ls.report.document import Code, Document, Paragraph, Ref, paragraph, prose
+from circuit_ls.report.document import CodeSpan, Paragraph, Ref, ReportDocument, paragraph, prose
 from circuit_ls.report.sections import coverage, estimates, expected, inputs, plans, policy, ranks
 
 
-def report_document(report: Report) -> Document:
+def report_document(report: Report) -> ReportDocument:
     deployment = report.deployment
     device = deployment.device
     sections = [
@@ -25,8 +25,8 @@ def report_document(report: Report) -> Document:
         *(plans.gaps(result, deployment.rates.is_measured) for result in report.runs),
         plans.absent_kernels(report),
     ]
-    origin = paragraph("Written by ", Code(inputs.command(deployment)), ". Do not edit it: run that again.")
-    return Document(
+    origin = paragraph("Written by ", CodeSpan(inputs.command(deployment)), ". Do not edit it: run that again.")
+    return ReportDocument(
         title=[f"{deployment.model.label} on {device.name} (", Ref("device", device.id, code=True), ")"],
         lead=[*(Paragraph(prose(note)) for note in report.missing_settings), coverage.headline(report.runs), origin],
         sections=[section for section in sections if section],

@@ -5,7 +5,18 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from circuit_ls.report.document import Block, Bullets, Code, Document, Inline, Paragraph, Ref, Span, Table, text_of
+from circuit_ls.report.document import (
+    Block,
+    Bullets,
+    CodeSpan,
+    DataTable,
+    Inline,
+    Paragraph,
+    Ref,
+    ReportDocument,
+    Span,
+    text_of,
+)
 
 _CONTROL = re.compile(r"\r\n|[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ALWAYS_MARKUP = re.compile(r"`|\\(?![\w ])|\\(?=_)|<(?=\S)(?![\d.]+%(?: |$))|&(?=#?\w+;)|(?<=\])[(\[]")
@@ -14,7 +25,7 @@ _DELIMITERS = [re.compile(pattern) for pattern in (r"(?<! )\*+|\*+(?! )", r"(?<!
 _BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[#>+*=~\[-]))")
 
 
-def render_markdown(document: Document) -> str:
+def render_markdown(document: ReportDocument) -> str:
     blocks = [f"# {inline(document.title)}", *map(_block, document.lead)]
     for section in document.sections:
         blocks += [f"## {inline([section.title])}", *map(_block, section.blocks)]
@@ -46,7 +57,7 @@ def _line(spans: Inline) -> str:
     return _BLOCK_START.sub(r"\g<0>\\", inline(spans).lstrip())
 
 
-def _table(table: Table) -> str:
+def _table(table: DataTable) -> str:
     header = _row([[column.title] for column in table.columns])
     rule = "|" + "".join("---:|" if column.right else "---|" for column in table.columns)
     return "\n".join([header, rule, *map(_row, table.rows)])
@@ -64,7 +75,7 @@ def _cell(spans: tuple[Span, ...]) -> str:
 
 
 def _is_code(span: Span) -> bool:
-    return isinstance(span, Code) or (isinstance(span, Ref) and span.code)
+    return isinstance(span, CodeSpan) or (isinstance(span, Ref) and span.code)
 
 
 def _escaped(text: str, paired: list[re.Pattern[str]]) -> str:

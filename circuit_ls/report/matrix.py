@@ -16,7 +16,7 @@ from circuit_ls.planner.kernels.classification import GapClass
 from circuit_ls.planner.preflight import device_ids
 from circuit_ls.planner.report import CostedPlan, Report, report_of
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.document import Block, Bullets, Code, Inline, paragraph, prose, table
+from circuit_ls.report.document import Block, Bullets, CodeSpan, Inline, paragraph, prose, table
 from circuit_ls.report.figures import mark, percent
 from circuit_ls.report.hardware import report_document
 from circuit_ls.report.markdown import inline, render_blocks, render_markdown
@@ -94,7 +94,7 @@ def summary_markdown(cells: Sequence[Cell]) -> str:
     reports = [cell for cell in cells if cell.row]
     basis = paragraph(
         "Written by ",
-        Code("circuit-ls plan --matrix"),
+        CodeSpan("circuit-ls plan --matrix"),
         ". Each row has its report beside this page. Times are roofline estimates, not benchmarks, and those that rest "
         "on datasheet peaks are marked. C is the number of sequences in a step. "
         f"Expected figures are {ACCURACY}.",
@@ -201,5 +201,7 @@ def _port_list(reports: Iterable[Cell]) -> Block:
     for report in reports:
         for kernel, reason in report.absent_kernels:
             reasons.setdefault(kernel, []).append(reason)
-    rows: list[list[Inline]] = [[[Code(name)], prose(why[0]), [str(len(why))]] for name, why in sorted(reasons.items())]
+    rows: list[list[Inline]] = [
+        [[CodeSpan(name)], prose(why[0]), [str(len(why))]] for name, why in sorted(reasons.items())
+    ]
     return table("kernel | why | models:", rows) if rows else paragraph("None.")

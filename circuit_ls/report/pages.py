@@ -10,7 +10,7 @@ from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.preflight import device_ids
 from circuit_ls.planner.report import Report, report_of
 from circuit_ls.planner.runs import REPORT_RUNS, Run
-from circuit_ls.report.document import Document
+from circuit_ls.report.document import ReportDocument
 from circuit_ls.report.hardware import report_document
 from circuit_ls.report.sections.devices import devices_section
 
@@ -21,7 +21,7 @@ _CHARTED_CONCURRENCIES = tuple(run.rows for run in REPORT_RUNS)
 
 class Pages(NamedTuple):
     report: Report
-    document: Document
+    document: ReportDocument
     html: str | None
 
 

@@ -9,7 +9,7 @@ from circuit_ls.planner.fusion.grouping import FusedGroup, is_placeholder
 from circuit_ls.planner.fusion.launches import ServedRun, served_runs, times
 from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.kernels.required_pipeline import PipelineValue, RequiredPipeline
-from circuit_ls.report.document import Code, Ref, text_of
+from circuit_ls.report.document import CodeSpan, Ref, text_of
 from circuit_ls.report.sections.estimates import route_spans
 
 
@@ -23,7 +23,7 @@ def plan_text(planned: ModelOnClass, primary: Plan) -> str:
 
 
 def _route(route: Route) -> str:
-    texts = (f"`{text_of(span)}`" if isinstance(span, Code | Ref) else span for span in route_spans(route))
+    texts = (f"`{text_of(span)}`" if isinstance(span, CodeSpan | Ref) else span for span in route_spans(route))
     return " ".join(f"# runtime route {''.join(texts)}".splitlines())
 
 

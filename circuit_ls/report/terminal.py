@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from circuit_ls.report.document import Block, Bullets, Inline, Paragraph, Table, text_of
+from circuit_ls.report.document import Block, Bullets, DataTable, Inline, Paragraph, text_of
 
 _WIDEST_PROSE = 100
 # A table is never squeezed, which would cut its figures short.
@@ -34,7 +34,7 @@ def _block(block: Block, width: int) -> str:
     return _printed(_grid(block), _WIDEST_TABLE)
 
 
-def _grid(table: Table) -> Grid:
+def _grid(table: DataTable) -> Grid:
     grid = Grid(box=None, pad_edge=False)
     for column in table.columns:
         grid.add_column(Text(column.title), justify="right" if column.right else "left")

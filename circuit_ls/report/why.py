@@ -5,19 +5,19 @@ from collections.abc import Iterable, Sequence
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.compare.why import RuleUse, Stop
 from circuit_ls.planner.runs import PLANNED_MODES, Run
-from circuit_ls.report.document import Block, Bullets, Document, Inline, Paragraph, Ref, Section, prose
+from circuit_ls.report.document import Block, Bullets, Inline, Paragraph, Ref, ReportDocument, Section, prose
 from circuit_ls.report.jobs import job_fields
 from circuit_ls.report.json_text import json_text
 
 _HOVER_ITEMS = 4
 
 
-def why_document(use: RuleUse, unplanned: Sequence[str] = ()) -> Document:
+def why_document(use: RuleUse, unplanned: Sequence[str] = ()) -> ReportDocument:
     """Returns the document of a rule's use. `unplanned` holds the reasons why plans are missing from the count."""
     lists = {"Chosen": _chosen(use), "Stopped": [_stop(stop) for stop in use.stops]}
     lists["Not counted"] = [prose(reason) for reason in unplanned]
     sections = [Section(title.lower(), title, [Bullets(items)]) for title, items in lists.items() if items]
-    return Document(["Rule ", Ref("rule", use.rule, code=True)], [_summary(use)], sections)
+    return ReportDocument(["Rule ", Ref("rule", use.rule, code=True)], [_summary(use)], sections)
 
 
 def why_json(use: RuleUse, unplanned: Sequence[str]) -> str:

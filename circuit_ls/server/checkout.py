@@ -10,7 +10,7 @@ from circuit_ls.formats.config import Levels
 from circuit_ls.project.files import CachedFiles, DiskFiles, MemoryFiles
 from circuit_ls.project.findings import checked_paths
 from circuit_ls.project.links import EditedFiles, Links
-from circuit_ls.project.memo import Typing
+from circuit_ls.project.memo import EditScope
 from circuit_ls.project.snapshot import Project
 from circuit_ls.server.buffers import Buffer
 from circuit_ls.syntax.lines import LineIndex
@@ -27,7 +27,7 @@ class Checkout:
     def __init__(self, root: Path | None, root_uri: str, severities: Levels) -> None:
         self.root = root
         self.root_uri = root_uri.rstrip("/")  # The URI keeps the form in which the client wrote it.
-        self._typing: Typing | None = None  # This lasts while only the buffer at `_typed_path` changes.
+        self._edit_scope: EditScope | None = None  # This lasts while only the buffer at `_typed_path` changes.
         self._typed_path = ""
         self._forget_disk()
         # A file can be open under two URIs. The buffer that was edited last is last in its list, and is the one used.
@@ -47,14 +47,14 @@ class Checkout:
             if len(self.disk.texts) > _MOST_CACHED_FILES:
                 self._forget_disk()
             files = EditedFiles(self.buffers, self.disk, self.links) if self.root else MemoryFiles(self.buffers)
-            self._project = Project(files, self._project, self._severities, self._typing)
+            self._project = Project(files, self._project, self._severities, self._edit_scope)
             self._is_stale = False
         return self._project
 
     def put(self, path: str, buffer: Buffer) -> None:
         """Records that a buffer has been opened or edited."""
-        if self._typing is None or path != self._typed_path:
-            self._typing, self._typed_path = Typing(partial(self._is_same_file, path)), path
+        if self._edit_scope is None or path != self._typed_path:
+            self._edit_scope, self._typed_path = EditScope(partial(self._is_same_file, path)), path
         self.open[path] = [*(other for other in self.open.get(path, ()) if other is not buffer), buffer]
         self._is_stale = True
 
@@ -105,7 +105,7 @@ class Checkout:
         return self.links.route(path).end == self.links.route(typed).end
 
     def _invalidate(self) -> None:
-        self._typing, self._is_stale = None, True
+        self._edit_scope, self._is_stale = None, True
 
     def _forget_disk(self) -> None:
         self._invalidate()

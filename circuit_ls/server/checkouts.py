@@ -108,10 +108,10 @@ class Checkouts:
             checkout.set_severities(severities)
 
     def _home(self, uri: str) -> tuple[Checkout, str] | None:
-        spelt = local_path(uri)
-        if spelt is None:
+        written_path = local_path(uri)
+        if written_path is None:
             return None
-        real = named_path(spelt)
+        real = named_path(written_path)
         root = self._root_of(real)
         if root is None:
             return None
@@ -119,10 +119,10 @@ class Checkouts:
         return checkout, checkout.known_as(real.relative_to(root).as_posix())
 
     def _at_or_below(self, uri: str) -> list[Checkout]:
-        spelt = local_path(uri)
-        if spelt is None:
+        written_path = local_path(uri)
+        if written_path is None:
             return []
-        real = real_path(spelt)
+        real = real_path(written_path)
         root = self._root_of(real)
         return [self._checkout(each, uri) for each in ([root] if root else roots_below(real, _SEARCH_DEPTH))]
 
@@ -137,7 +137,7 @@ class Checkouts:
 
     def _checkout(self, root: Path, nearby_uri: str) -> Checkout:
         if root not in self.by_root:
-            self.by_root[root] = Checkout(root, _spelling(root, nearby_uri), self._severities)
+            self.by_root[root] = Checkout(root, _uri_like(root, nearby_uri), self._severities)
         return self.by_root[root]
 
 
@@ -145,7 +145,7 @@ def _key(uri: str) -> Path | str:
     return local_path(uri) or uri
 
 
-def _spelling(root: Path, nearby_uri: str) -> str:
+def _uri_like(root: Path, nearby_uri: str) -> str:
     """Returns the root's URI in the form that the client used for a URI inside or above it, links included."""
     uri = nearby_uri.rstrip("/")
     while (path := local_path(uri)) and "/" in uri.partition("://")[2]:

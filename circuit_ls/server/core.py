@@ -16,7 +16,7 @@ from circuit_ls.server.checkouts import Checkouts
 from circuit_ls.server.open_file import OpenFile
 from circuit_ls.server.protocol import Protocol, tolerant_converter
 from circuit_ls.server.publishing import Publisher
-from circuit_ls.server.settings import Settings
+from circuit_ls.server.settings import EditorSettings
 from circuit_ls.server.watching import Watcher
 
 
@@ -29,7 +29,7 @@ class Server(LanguageServer):
         self.watcher = Watcher(self.changed)
         self.publisher = Publisher(self.protocol.send_json, on_settled=self.watcher.follow)
         self.checkouts = Checkouts(self.publisher.findings)
-        self.settings = Settings()
+        self.settings = EditorSettings()
         self.initialization_options: dict[str, object] = {}
         # `on_change` is called when a project is found, and when its buffers, files or settings change.
         self.on_change: list[Callable[[Checkout], None]] = []

@@ -11,7 +11,7 @@ from circuit_ls.ide.catalog import all_codes
 SECTION = "circuit"
 
 
-class Settings(NamedTuple):
+class EditorSettings(NamedTuple):
     severities: Levels = MappingProxyType({})
     background_planning: bool = True
     problems: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ def section_in(value: object) -> dict[str, object]:
     return {key: each for key, each in value.items() if each is not None} if isinstance(value, Mapping) else {}
 
 
-def settings_from(section: Mapping[str, object]) -> Settings:
+def settings_from(section: Mapping[str, object]) -> EditorSettings:
     """Reads the settings. An invalid value is replaced by its default, and the result holds a warning about it."""
     problems = []
     # An empty Lua table arrives as a list.
@@ -42,4 +42,4 @@ def settings_from(section: Mapping[str, object]) -> Settings:
             )
         elif code not in severities:
             problems.append(f"`{SECTION}.severity`: {quote(code)} takes {listed(LEVELS)}, not {quote(level)}")
-    return Settings(severities, planning is not False, tuple(problems))
+    return EditorSettings(severities, planning is not False, tuple(problems))

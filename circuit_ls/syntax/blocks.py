@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from circuit_ls.syntax.recovery import HEADER, KEY, KEY_PART, STRING_OR_COMMENT
-from circuit_ls.syntax.scalars import SyntaxFaultError, read_string
+from circuit_ls.syntax.scalars import TomlSyntaxError, read_string
 
 _HEADER_AT_START = re.compile(rf"\ufeff?[ \t]*+{HEADER}")
 _TOKEN = re.compile(rf"(\n)(?=[ \t]*+{HEADER})|{STRING_OR_COMMENT}|(\"\"\"|''')[^\n]*+|[\"'][^\n]*+")
@@ -26,7 +26,7 @@ class Header(NamedTuple):
     is_item: bool  # This is true for `[[name]]` with a single key.
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """A block is a header line and the lines under it. The first block precedes any header, and may be empty."""
 
     text: str
@@ -36,7 +36,7 @@ class Block(NamedTuple):
 
 class Blocks(NamedTuple):
     text: str
-    blocks: list[Block]
+    blocks: list[TextBlock]
     starts: list[int]
 
 
@@ -57,13 +57,15 @@ def split(text: str, previous: Blocks | None = None) -> Blocks:
     )
 
 
-def _rescan(text: str, blocks: list[Block], starts: list[int], at: int, old: Blocks | None, unchanged: int) -> Blocks:
+def _rescan(
+    text: str, blocks: list[TextBlock], starts: list[int], at: int, old: Blocks | None, unchanged: int
+) -> Blocks:
     """Cuts the text from `at`, and reuses the old blocks once a cut after `unchanged` matches an old cut."""
     if at == 0 and _HEADER_AT_START.match(text):
-        blocks.append(Block("", None, False))
+        blocks.append(TextBlock("", None, False))
         starts.append(0)
     for end, unclosed in _cuts(text, at):
-        blocks.append(Block(text[at:end], _header(text, at, end), unclosed))
+        blocks.append(TextBlock(text[at:end], _header(text, at, end), unclosed))
         starts.append(at)
         at = end
         if old is not None and unchanged < at < len(text):
@@ -101,7 +103,7 @@ def key_name(spelling: str) -> str | None:
         return spelling
     try:
         return str(read_string(spelling, 0).value)
-    except SyntaxFaultError:
+    except TomlSyntaxError:
         return None
 
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from circuit_ls.limits import MAX_NESTING
 from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.recovery import PAIR
-from circuit_ls.syntax.scalars import BASIC, LITERAL, MULTI_BASIC, MULTI_LITERAL, SyntaxFaultError, read_string
+from circuit_ls.syntax.scalars import BASIC, LITERAL, MULTI_BASIC, MULTI_LITERAL, TomlSyntaxError, read_string
 
 # A path consists of keys and of positions in lists. Under `[[name]]` the position is always 0.
 Path = tuple[str | int, ...]
@@ -188,7 +188,7 @@ class _Scanner:
         elif (end := self._skip(_STRING, at)) > at:
             quote *= 3 if self.text.startswith(quote * 3, at, end) else 1
             content = self.text[at + len(quote) : end - len(quote)]
-            with suppress(SyntaxFaultError):
+            with suppress(TomlSyntaxError):
                 content = read_string(self.text[at:end], 0).value
         else:
             end, is_closed = self._skip(_UNCLOSED_STRING, at), False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from circuit_ls.syntax.nodes import Array, Node, Span, Table
+from circuit_ls.syntax.nodes import Array, Span, Table, TomlNode
 from circuit_ls.syntax.recovery import STRING_OR_COMMENT
 from circuit_ls.syntax.scalars import line_end
 from circuit_ls.syntax.writing import TOML, Pairs
@@ -29,21 +29,21 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def is_headed(node: Node) -> bool:
+def is_headed(node: TomlNode) -> bool:
     """Returns true if the node is written with headers, rather than as the value of a pair."""
     return (isinstance(node, Table) and node.style in ("header", "implicit")) or (
         isinstance(node, Array) and node.of_headers
     )
 
 
-def last_end(node: Node) -> int:
+def last_end(node: TomlNode) -> int:
     """Returns the offset at which a value ends, including the tables under it."""
     if isinstance(node, Table) and node.style != "inline":
         return max([node.body_end, *map(last_end, node.value.values())])
     return max(map(last_end, node.value)) if is_headed(node) else node.end
 
 
-def respelled(text: str, token: Span, new: str, is_key: bool) -> Edit:
+def replaced_token(text: str, token: Span, new: str, is_key: bool) -> Edit:
     """Returns the edit that replaces the text of a key or string, keeping its kind of quotes where possible."""
     if text[token.start] == "'" and new.isprintable() and "'" not in new:
         return Edit(*token, f"'{new}'")
@@ -84,7 +84,7 @@ def _lines_after(text: str, anchor: Span, lines: list[str]) -> Edit:
     return Edit(at, at, "".join(f"\n{indent[0] if indent else ''}{line}" for line in lines))
 
 
-def add_section(text: str, after: Node, path: tuple[str, ...], value: Pairs | list[Pairs]) -> Edit:
+def add_section(text: str, after: TomlNode, path: tuple[str, ...], value: Pairs | list[Pairs]) -> Edit:
     at = line_end(text, last_end(after))
     return Edit(at, at, f"\n\n{TOML.section(path, value)}")
 
@@ -127,7 +127,7 @@ def drop_key(text: str, table: Table, name: str, in_braces: bool) -> list[Edit]:
     return _merged(edit for span in _statements(table, name) for edit in cut(text, span))
 
 
-def drop_item(text: str, item: Node) -> list[Edit]:
+def drop_item(text: str, item: TomlNode) -> list[Edit]:
     """Returns the edits that remove an item of a list, which is a value in brackets or a `[[table]]`."""
     if isinstance(item, Table) and is_headed(item):
         return _merged(edit for span in _table_statements(item) for edit in _cut_line(text, span))

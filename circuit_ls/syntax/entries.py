@@ -13,7 +13,7 @@ from itertools import compress, count
 from operator import is_not
 from typing import NamedTuple
 
-from circuit_ls.syntax.blocks import Block, Blocks, split
+from circuit_ls.syntax.blocks import Blocks, TextBlock, split
 from circuit_ls.syntax.parser import Parsed, parse
 from circuit_ls.syntax.scalars import line_end
 
@@ -37,8 +37,8 @@ class Entry(NamedTuple):
     def parse(self) -> Parsed:
         if self.readable_pieces is None:
             return parse(self.text, self.is_first)
-        faulty = self.pieces[self.readable_pieces]
-        return parse("".join(self.pieces[: self.readable_pieces]) + faulty[: line_end(faulty, 0)], self.is_first)
+        failing = self.pieces[self.readable_pieces]
+        return parse("".join(self.pieces[: self.readable_pieces]) + failing[: line_end(failing, 0)], self.is_first)
 
     def in_file(self, start: int, end: int) -> tuple[int, int]:
         """Converts a span in the entry's text to a span in the file's text."""
@@ -111,7 +111,7 @@ def replaced(old: Sequence[object], new: Sequence[object]) -> Iterator[int]:
     return compress(count(), map(is_not, old, new))
 
 
-def _touched(old: list[Block], new: list[Block]) -> list[int] | None:
+def _touched(old: list[TextBlock], new: list[TextBlock]) -> list[int] | None:
     """Returns the indexes of the changed blocks, or None if a header or the pairs before the first header changed."""
     if len(old) != len(new) or old[0] != new[0]:
         return None
@@ -122,7 +122,7 @@ def _touched(old: list[Block], new: list[Block]) -> list[int] | None:
 class _Grouping:
     def __init__(
         self,
-        blocks: list[Block],
+        blocks: list[TextBlock],
         is_misspelt: Callable[[str], bool],
         split_keys: Sequence[str],
         list_keys: Sequence[str],

@@ -23,14 +23,14 @@ class KeyToken(NamedTuple):
     pair_start: int  # This is where the whole dotted key, or the header, begins.
 
 
-class SyntaxFault(NamedTuple):
+class SyntaxFinding(NamedTuple):
     start: int
     end: int
     message: str
     first: Span | None = None  # If something is defined twice, this is the earlier definition.
 
 
-class Node:
+class TomlNode:
     """A node is a TOML value with its span. A datetime keeps its text, and an unreadable value has the kind
     `broken`.
     """
@@ -47,9 +47,9 @@ class Node:
         return self.value
 
 
-class Array(Node):
+class Array(TomlNode):
     __slots__ = ("of_headers",)
-    value: list[Node]
+    value: list[TomlNode]
 
     def __init__(self, start: int, end: int, of_headers: bool = False) -> None:
         super().__init__("array", [], start, end)
@@ -59,11 +59,11 @@ class Array(Node):
         return [item.plain() for item in self.value]
 
 
-class Table(Node):
+class Table(TomlNode):
     """A table maps keys to nodes. Its span is that of its braces, its header, or the key that implies it."""
 
     __slots__ = ("body_end", "keys", "repeats", "style")
-    value: dict[str, Node]
+    value: dict[str, TomlNode]
 
     def __init__(self, style: Style, start: int, end: int) -> None:
         super().__init__("table", {}, start, end)

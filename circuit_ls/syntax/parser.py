@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from circuit_ls.limits import MAX_FINDINGS_PER_FILE, MAX_NESTING
-from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, Style, SyntaxFault, Table
+from circuit_ls.syntax.nodes import Array, KeyToken, Span, Style, SyntaxFinding, Table, TomlNode
 from circuit_ls.syntax.recovery import HEADER, PAIR, statement_end
 from circuit_ls.syntax.scalars import (
     SIMPLE_STRING,
-    SyntaxFaultError,
+    TomlSyntaxError,
     describe,
     line_end,
     read_string,
@@ -30,7 +30,7 @@ _HEADER = re.compile(HEADER)
 
 class Parsed(NamedTuple):
     root: Table
-    faults: tuple[SyntaxFault, ...]
+    findings: tuple[SyntaxFinding, ...]
 
 
 def parse(text: str, at_file_start: bool = True) -> Parsed:
@@ -46,11 +46,11 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.root = Table("header", 0, 0)
-        self.faults: list[SyntaxFault] = []
+        self.findings: list[SyntaxFinding] = []
 
     def document(self, at: int) -> Parsed:
         text, table = self.text, self.root
-        while (at := _skip(_BLANK, text, at)) < len(text) and len(self.faults) <= MAX_FINDINGS_PER_FILE:
+        while (at := _skip(_BLANK, text, at)) < len(text) and len(self.findings) <= MAX_FINDINGS_PER_FILE:
             start = at
             try:
                 if text[at] == "[":
@@ -59,20 +59,20 @@ class _Parser:
                 else:
                     self._refuse_bad_comment(at)
                     at = table.body_end = self._pair(table, at, 0)
-                    if self.faults and self._starts_over(table, start, at):
-                        message = f"{self.faults[-1].message}. Is a header missing above it?"
-                        self.faults[-1] = self.faults[-1]._replace(message=message)
+                    if self.findings and self._starts_over(table, start, at):
+                        message = f"{self.findings[-1].message}. Is a header missing above it?"
+                        self.findings[-1] = self.findings[-1]._replace(message=message)
                         table = Table("header", at, at)
                 at = self._end_of_line(at)
-            except SyntaxFaultError as error:
-                self.faults.append(error.fault)
-                at = statement_end(text, start, max(start, error.fault.start))
-        return Parsed(self.root, tuple(self.faults))
+            except TomlSyntaxError as error:
+                self.findings.append(error.finding)
+                at = statement_end(text, start, max(start, error.finding.start))
+        return Parsed(self.root, tuple(self.findings))
 
     def _starts_over(self, table: Table, start: int, end: int) -> bool:
         """Returns true if this pair repeats the first key and the next repeats another, as when a header is missing."""
-        fault, first = self.faults[-1], next(iter(table.keys.values()))
-        if fault.start != start or fault.first != (first.start, first.end):
+        last, first = self.findings[-1], next(iter(table.keys.values()))
+        if last.start != start or last.first != (first.start, first.end):
             return False
         following = _SIMPLE_PAIR.match(self.text, _skip(_BLANK, self.text, end))
         return following is not None and following[1] != first.name and following[1] in table.value
@@ -87,7 +87,7 @@ class _Parser:
     def _refuse_bad_comment(self, at: int) -> None:
         """Raises an error at a comment's control character. Callers have already skipped any well-formed comment."""
         if self.text.startswith("#", at) and (bad := _CONTROL.search(self.text, at)):
-            raise SyntaxFaultError(*bad.span(), f"a comment cannot hold the control character {describe(bad[0])}")
+            raise TomlSyntaxError(*bad.span(), f"a comment cannot hold the control character {describe(bad[0])}")
 
     def _key(self, at: int, pair_start: int) -> tuple[list[KeyToken], int]:
         text, parts = self.text, []
@@ -109,7 +109,7 @@ class _Parser:
         closer = "]]" if self.text.startswith("[[", start) else "]"
         (*path, last), at = self._key(_skip(_SPACE, self.text, start + len(closer)), start)
         if not self.text.startswith(closer, at):
-            raise SyntaxFaultError(start, line_end(self.text, start), f"this header must end with `{closer}`")
+            raise TomlSyntaxError(start, line_end(self.text, start), f"this header must end with `{closer}`")
         end, parent = at + len(closer), self.root
         for key in path:
             parent = self._descend(parent, key, "implicit")
@@ -138,7 +138,7 @@ class _Parser:
         if earlier is None or not all(isinstance(item, Table) for item in earlier):
             raise error
         advice = ". In a list of tables, every header is `[[...]]`, the first too"
-        self.faults.append(error.fault._replace(message=error.fault.message + advice))
+        self.findings.append(error.finding._replace(message=error.finding.message + advice))
         array = parent.value[key.name] = Array(header.start, header.end, of_headers=True)
         array.value += earlier
         return array
@@ -160,30 +160,30 @@ class _Parser:
             name, string, value = simple.groups()
             last, at = KeyToken(name, start, simple.end(1), start), simple.start(2) if string else simple.end()
             if string and name not in table.value:
-                return _add(table, last, Node("string", value, at, simple.end())).end
+                return _add(table, last, TomlNode("string", value, at, simple.end())).end
         else:
             (*path, last), at = self._key(start, start)
             if not text.startswith("=", at):
                 if not text[at : at + 1].isprintable() and text[at] not in "\r\n":
                     raise unexpected(text, at, "`=`")  # The character is invisible, so the message names it.
-                raise SyntaxFaultError(start, last.end, f"expected `=` and a value after `{text[start : last.end]}`")
+                raise TomlSyntaxError(start, last.end, f"expected `=` and a value after `{text[start : last.end]}`")
             at, depth = _skip(_SPACE, text, at + 1), depth + len(path)
             try:
                 for key in path:
                     table = self._descend(table, key, "dotted")
-            except SyntaxFaultError as error:
-                self.faults.append(error.fault)
+            except TomlSyntaxError as error:
+                self.findings.append(error.finding)
                 return self._value(at, depth).end
         if last.name in table.value:
-            self.faults.append(_defined_twice(table, last).fault)
+            self.findings.append(_defined_twice(table, last).finding)
             return self._value(at, depth).end
         try:
             return _add(table, last, self._value(at, depth)).end
-        except SyntaxFaultError:
-            _add(table, last, Node("broken", None, at, line_end(text, at)))
+        except TomlSyntaxError:
+            _add(table, last, TomlNode("broken", None, at, line_end(text, at)))
             raise
 
-    def _value(self, at: int, depth: int) -> Node:
+    def _value(self, at: int, depth: int) -> TomlNode:
         first = self.text[at : at + 1]
         if first in ('"', "'"):
             return read_string(self.text, at)
@@ -215,13 +215,13 @@ class _Parser:
                 raise self._missing_separator(container, closer, end, at)
         container.end = at + 1
 
-    def _missing_separator(self, container: Node, closer: str, item_end: int, at: int) -> SyntaxFaultError:
+    def _missing_separator(self, container: TomlNode, closer: str, item_end: int, at: int) -> TomlSyntaxError:
         self._refuse_bad_comment(at)
         if at < len(self.text) and self.text.find("\n", item_end, at) < 0:
             return unexpected(self.text, at, f"`,` or `{closer}`")
         if self._has_run_on(closer, item_end, at):
             return _never_closed(container, closer)
-        return SyntaxFaultError(item_end - 1, item_end, f"expected `,` or `{closer}` after this")
+        return TomlSyntaxError(item_end - 1, item_end, f"expected `,` or `{closer}` after this")
 
     def _has_run_on(self, closer: str, item_end: int, at: int) -> bool:
         """Returns true if the next token belongs after the list or table, which must then have been left open."""
@@ -232,10 +232,10 @@ class _Parser:
 
     def _limit_depth(self, depth: int, at: int) -> None:
         if depth > MAX_NESTING:
-            raise SyntaxFaultError(at, at + 1, f"this is nested deeper than the limit of {MAX_NESTING} levels")
+            raise TomlSyntaxError(at, at + 1, f"this is nested deeper than the limit of {MAX_NESTING} levels")
 
 
-def _add(table: Table, key: KeyToken, node: Node) -> Node:
+def _add(table: Table, key: KeyToken, node: TomlNode) -> TomlNode:
     table.keys[key.name] = key
     table.value[key.name] = node
     return node
@@ -247,11 +247,11 @@ def _mention(table: Table, key: KeyToken) -> None:
         table.repeats.append(key)
 
 
-def _defined_twice(table: Table, key: KeyToken) -> SyntaxFaultError:
+def _defined_twice(table: Table, key: KeyToken) -> TomlSyntaxError:
     first = table.keys[key.name]
     message = f"`{key.name}` is already defined; a key or table may be defined only once"
-    return SyntaxFaultError(key.start, key.end, message, Span(first.start, first.end))
+    return TomlSyntaxError(key.start, key.end, message, Span(first.start, first.end))
 
 
-def _never_closed(container: Node, closer: str) -> SyntaxFaultError:
-    return SyntaxFaultError(container.start, container.start + 1, f"this is never closed; end it with `{closer}`")
+def _never_closed(container: TomlNode, closer: str) -> TomlSyntaxError:
+    return TomlSyntaxError(container.start, container.start + 1, f"this is never closed; end it with `{closer}`")

@@ -22,7 +22,7 @@ _PAIR_LINE = re.compile(rf"([ \t]*+){KEY}[ \t]*+=")
 _CONTINUATION_LINE = re.compile(rf"[ \t]*+(?:[{{\]}}#\r\n]|(?:{BASIC}|{LITERAL})[ \t]*+[,\]#\r\n])")
 
 
-def statement_end(text: str, start: int, fault: int) -> int:
+def statement_end(text: str, start: int, error_offset: int) -> int:
     """Returns the start of the first line after the error that no longer belongs to the statement at `start`."""
     indent = start - (text.rfind("\n", 0, start) + 1)
     brackets: list[str] = []
@@ -31,7 +31,7 @@ def statement_end(text: str, start: int, fault: int) -> int:
             brackets.append(token[0])
         elif token[0] in ("]", "}"):
             del brackets[-1:]
-        elif token[0] == "\n" and token.end() > fault and _starts_afresh(text, token.end(), brackets, indent):
+        elif token[0] == "\n" and token.end() > error_offset and _starts_afresh(text, token.end(), brackets, indent):
             return token.end()
     return len(text)
 

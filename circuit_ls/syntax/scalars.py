@@ -3,12 +3,12 @@
 import math
 import re
 
-from circuit_ls.syntax.nodes import Node, Span, SyntaxFault
+from circuit_ls.syntax.nodes import Span, SyntaxFinding, TomlNode
 
 
-class SyntaxFaultError(Exception):
+class TomlSyntaxError(Exception):
     def __init__(self, start: int, end: int, message: str, first: Span | None = None) -> None:
-        self.fault = SyntaxFault(start, end, message, first)
+        self.finding = SyntaxFinding(start, end, message, first)
 
 
 _CONTROL = r"\x00-\x08\x0a-\x1f\x7f\ud800-\udfff"
@@ -40,22 +40,22 @@ _DATETIME = re.compile(rf"([0-9]{{4}})-(0[1-9]|1[0-2])-([0-9]{{2}})(?:[Tt ]{_TIM
 _LONGEST_DECIMAL = 64
 
 
-def read_string(text: str, at: int) -> Node:
+def read_string(text: str, at: int) -> TomlNode:
     if simple := _SIMPLE_STRING.match(text, at):
-        return Node("string", simple[1], at, simple.end())
+        return TomlNode("string", simple[1], at, simple.end())
     quote = text[at] * 3 if text.startswith(text[at] * 3, at) else text[at]
     match = _STRINGS[quote].match(text, at)
     if not match:
-        raise SyntaxFaultError(at, line_end(text, at), f"this string is never closed; end it with {quote}")
+        raise TomlSyntaxError(at, line_end(text, at), f"this string is never closed; end it with {quote}")
     start, end = at + len(quote), match.end() - len(quote)
     if bad := _FORBIDDEN.search(text, start, end):
-        raise SyntaxFaultError(bad.start(), bad.end(), f"a string cannot hold the control character {describe(bad[0])}")
+        raise TomlSyntaxError(bad.start(), bad.end(), f"a string cannot hold the control character {describe(bad[0])}")
     if len(quote) == 3:
         start += 2 if text.startswith("\r\n", start) else text.startswith("\n", start)
     body = text[start:end]
     if quote[0] == '"':
-        return Node("string", _ESCAPE.sub(lambda escape: _unescape(escape, start), body), at, match.end())
-    return Node("string", body.replace("\r\n", "\n"), at, match.end())
+        return TomlNode("string", _ESCAPE.sub(lambda escape: _unescape(escape, start), body), at, match.end())
+    return TomlNode("string", body.replace("\r\n", "\n"), at, match.end())
 
 
 def _unescape(escape: re.Match[str], offset: int) -> str:
@@ -73,30 +73,30 @@ def _unescape(escape: re.Match[str], offset: int) -> str:
         return _ESCAPED[letter]
     else:
         problem = f"`{escape[0]}` is not an escape; write `\\\\` for a backslash, or use single quotes"
-    raise SyntaxFaultError(offset + escape.start(), offset + escape.end(), problem)
+    raise TomlSyntaxError(offset + escape.start(), offset + escape.end(), problem)
 
 
-def read_word(text: str, at: int) -> Node:
+def read_word(text: str, at: int) -> TomlNode:
     """Reads an unquoted value, which is a boolean, a number or a date."""
     match = _WORD.match(text, at)
     if not match:
         raise unexpected(text, at, "a value")
     word, end = match[0], match.end()
     if word in ("true", "false"):
-        return Node("boolean", word == "true", at, end)
+        return TomlNode("boolean", word == "true", at, end)
     if _INTEGER.fullmatch(word):
         if (len(word) > _LONGEST_DECIMAL and word[0] != "0") or not -(2**63) <= (number := int(word, 0)) < 2**63:
-            raise SyntaxFaultError(at, end, "this integer does not fit in 64 bits")
-        return Node("integer", number, at, end)
+            raise TomlSyntaxError(at, end, "this integer does not fit in 64 bits")
+        return TomlNode("integer", number, at, end)
     if _FLOAT.fullmatch(word):
         if math.isinf(float(word)) and not word.endswith("inf"):
-            raise SyntaxFaultError(at, end, "this number is too large for a float")
-        return Node("float", float(word), at, end)
+            raise TomlSyntaxError(at, end, "this number is too large for a float")
+        return TomlNode("float", float(word), at, end)
     moment = _DATETIME.fullmatch(word)
     if moment and (not moment[1] or 1 <= int(moment[3]) <= _days_in(int(moment[1]), int(moment[2]))):
-        return Node("datetime", word, at, end)
+        return TomlNode("datetime", word, at, end)
     advice = "it is no number or date" if word[0] in "+-.0123456789" else "text needs quotes"
-    raise SyntaxFaultError(at, end, f"`{word[:60]}` is not a value: {advice}")
+    raise TomlSyntaxError(at, end, f"`{word[:60]}` is not a value: {advice}")
 
 
 def _days_in(year: int, month: int) -> int:
@@ -114,10 +114,10 @@ def describe(character: str) -> str:
     return f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
 
 
-def unexpected(text: str, at: int, wanted: str) -> SyntaxFaultError:
+def unexpected(text: str, at: int, wanted: str) -> TomlSyntaxError:
     if at < len(text) and not text.startswith(("\n", "\r\n"), at):
-        return SyntaxFaultError(at, at + 1, f"expected {wanted}, found {describe(text[at])}")
+        return TomlSyntaxError(at, at + 1, f"expected {wanted}, found {describe(text[at])}")
     # There is nothing to underline at the end of a line, so the error goes on the line's last character.
     while at and text[at - 1] in " \t":
         at -= 1
-    return SyntaxFaultError(max(at - 1, 0), at, f"expected {wanted} after this")
+    return TomlSyntaxError(max(at - 1, 0), at, f"expected {wanted} after this")

@@ -9,7 +9,7 @@ Name = str | tuple[str, ...]
 Pairs = Mapping[Any, Any]  # Each key is a `Name`.
 
 
-class Section(dict[Name, Any]):
+class HeadedTable(dict[Name, Any]):
     """A section is a table that is written under its own header, rather than inline, where that is possible."""
 
 
@@ -76,7 +76,7 @@ def _scalar(value: str | float) -> str:
 
 
 def is_section(value: object) -> bool:
-    return isinstance(value[0] if isinstance(value, list) and value else value, Section)
+    return isinstance(value[0] if isinstance(value, list) and value else value, HeadedTable)
 
 
 TOML = Writer()

@@ -66,7 +66,7 @@ def splitter(text):
     assert "".join(block.text for block in blocks.blocks) == later
     assert line_starts(LineIndex(later, LineIndex(earlier))) == line_starts(LineIndex(later))
     (data, faults), whole = read_by_entries(earlier), parse(earlier)
-    assert bool(faults) == bool(whole.faults)
+    assert bool(faults) == bool(whole.findings)
     assert faults or repr(data) == repr(whole.root.plain()) or data == whole.root.plain()
 
 

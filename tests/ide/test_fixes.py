@@ -40,7 +40,7 @@ def fixed(texts, title):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
-    ("path", "old", "broken", "title", "mended"),
+    ("path", "old", "broken", "title", "corrected"),
     [
         (FUSIONS, "priority = 10", "prority  = 10 # why", "Change to `priority`", "priority  = 10 # why"),
         (FUSIONS, '"once"', "'onse'", "Change to `once`", "'once'"),
@@ -90,8 +90,8 @@ def fixed(texts, title):
         (FAMILIES, '{ order = "undeclared" }', "{}", "`order`", '{ order = "TODO" }'),
     ],
 )
-def test_a_fix_changes_only_what_it_must(path, old, broken, title, mended, newline):
-    [before, after] = (replaced(path, old, new)[path].replace("\n", newline) for new in (broken, mended or old))
+def test_a_fix_changes_only_what_it_must(path, old, broken, title, corrected, newline):
+    [before, after] = (replaced(path, old, new)[path].replace("\n", newline) for new in (broken, corrected or old))
     assert fixed({path: before}, title)[path] == after
 
 
@@ -187,13 +187,11 @@ def check_each_fix(texts, root=SHOWCASE, paths=None, is_wanted=lambda _: True):
         wanted = list(filter(is_wanted, before))
         fixes = fixes_for(project, wanted)
         is_broken = any(each.code == "toml-syntax" for each in before)
-        assert is_broken or {each for _, mended in fixes for each in mended} >= {
-            each for each in wanted if each.remedies
-        }
-        for fix, mended in fixes:
+        assert is_broken or {each for _, fixed in fixes for each in fixed} >= {each for each in wanted if each.remedies}
+        for fix, fixed in fixes:
             new = changed(project, fix.changes)
             after = [each.message for each in findings_in(with_texts({**texts, **new}, root), path)]
-            for finding in mended:
+            for finding in fixed:
                 assert after.count(finding.message) < [each.message for each in before].count(finding.message), fix
             for name, text in new.items():
                 assert is_broken or toml_rs.loads(text, toml_version="1.1.0")

@@ -5,7 +5,7 @@ import pytest
 from circuit_ls.formats import catalog
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import findings_of
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import UINT, ListOf, Text
 from circuit_ls.ide import file_links, index, manual
 from circuit_ls.ide.completion.completion import suggestions_at
@@ -21,7 +21,7 @@ from tests.checking import FUSIONS, pristine
 from tests.ide.marks import CURSOR, changed
 
 PATH = "kernels/BENCHES.toml"
-BENCH = Shape(
+BENCH = TableShape(
     "a benchmark",
     [
         Key("title", Text(names="bench", defines=True), "Its name."),
@@ -30,7 +30,7 @@ BENCH = Shape(
         optional("after", Text(names="bench"), "The benchmark that warms it up."),
     ],
 )
-BENCHES = Format(PATH, Shape("BENCHES.toml", [Key("bench", ListOf(BENCH), "A benchmark.")]), {"bench": dict})
+BENCHES = Format(PATH, TableShape("BENCHES.toml", [Key("bench", ListOf(BENCH), "A benchmark.")]), {"bench": dict})
 TEXT = """[[bench]]
 title = "cold"
 rule = "norm"

@@ -72,7 +72,7 @@ def test_every_name_of_the_real_files_goes_there_and_back(corpus):
                 name = {"kernel": "m::f", "rule": f"{symbol.name}-"}.get(symbol.kind, "fresh")
                 after, old_name, offset = there_and_back(context, name)
                 project = with_texts(after, corpus)
-                assert not any(each.checked.is_faulty for file in project.documents(after) for each in file.parts)
+                assert not any(each.checked.has_errors for file in project.documents(after) for each in file.parts)
                 back = changed(project, rename(context_at(project, path, offset), old_name))
                 # An entry that has moved to another table of a MODEL.toml comes back at the end of its own.
                 assert all(

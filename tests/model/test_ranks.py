@@ -10,7 +10,7 @@ from circuit_ls.formats.ops import OPS
 from circuit_ls.model.loading import load_model
 from circuit_ls.model.node_sizes import NodeSizes
 from circuit_ls.model.ranks import recipe_ranks, tensor_ranks
-from circuit_ls.model.splits import degree_problem
+from circuit_ls.model.splits import why_degree_fails
 from circuit_ls.project.files import DiskFiles, MemoryFiles
 from circuit_ls.project.snapshot import Project
 from tests.late import INSTANCES, late_files
@@ -188,7 +188,7 @@ def test_tensor_parallel_heads(degree, q_heads, kv_heads, notes):
 )
 def test_a_degree_that_the_circuit_does_not_allow(degree, reason):
     model = load_model(Project(DiskFiles(REPOSITORY)), "example/dense-70b-fp8")
-    assert reason in degree_problem(model, degree)
+    assert reason in why_degree_fails(model, degree)
     with pytest.raises(UserError, match=f"cannot be split over {degree} devices"):
         tensor_parallel("example/dense-70b-fp8", degree)
 

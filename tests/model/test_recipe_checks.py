@@ -88,7 +88,7 @@ def test_a_config_maps_policy_says_which_values_are_in_use():
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
-    ("entries", "token", "mended"),
+    ("entries", "token", "corrected"),
     [
         ('["lm_haed"]', '"lm_haed"', IGNORED),
         (
@@ -100,12 +100,12 @@ def test_a_config_maps_policy_says_which_values_are_in_use():
         ('["bogus",\n"lm_head"]', '"bogus"', IGNORED),
     ],
 )
-def test_an_ignore_entry_that_matches_nothing(entries, token, mended, newline):
+def test_an_ignore_entry_that_matches_nothing(entries, token, corrected, newline):
     text = EXTENDED.read(CHECKPOINT_PLAN).replace(IGNORED, entries).replace("\n", newline)
     files = MemoryFiles({CHECKPOINT_PLAN: text}, EXTENDED)
     assert findings(files) == [("ignore-matches-nothing", CHECKPOINT_PLAN, token)]
     (fix,) = circuit_findings(files)[0].remedies
-    assert mended in text[: fix.place.start] + fix.text + text[fix.place.end :]
+    assert corrected in text[: fix.place.start] + fix.text + text[fix.place.end :]
 
 
 def test_entries_for_what_circuits_leave_out_pass():

@@ -5,7 +5,7 @@ import pytest
 from circuit_ls.errors import RefusedError
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.vocabulary import LAYER_KINDS, MODES
-from circuit_ls.model.loading import faults_of
+from circuit_ls.model.loading import model_findings
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
 from tests.model.example import (
@@ -29,7 +29,7 @@ OTHER = "example/moe-mixed"
 
 
 def faults(files, model):
-    found = faults_of(Project(files), model)
+    found = model_findings(Project(files), model)
     return [[each.unknown[0].name if each.unknown else each.message for each in kind] for kind in found]
 
 

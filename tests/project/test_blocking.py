@@ -2,7 +2,7 @@
 
 import pytest
 
-from circuit_ls.project.blocking import class_faults, device_faults, registry_errors
+from circuit_ls.project.blocking import class_findings, device_findings, registry_errors
 from tests.checking import CHILD_FUSIONS, CHILD_HARDWARE, DEVICES, FAMILIES, FUSIONS, HARDWARE, replaced, with_texts
 
 ALL = ["small", "large", "plain"]
@@ -29,12 +29,12 @@ ALL = ["small", "large", "plain"]
 )
 def test_an_error_stops_only_the_devices_that_read_it(path, old, new, stopped):
     project = with_texts(replaced(path, old, new))
-    assert [device for device in ALL if device_faults(project, device).stopping] == stopped
+    assert [device for device in ALL if device_findings(project, device).stopping] == stopped
     assert registry_errors(project)
 
 
 def test_a_plan_with_no_device_does_not_read_the_devices():
-    assert class_faults(with_texts(replaced(DEVICES, '"ifndef"', '"x"')), "base").stopping == ()
+    assert class_findings(with_texts(replaced(DEVICES, '"ifndef"', '"x"')), "base").stopping == ()
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_plan_with_no_device_does_not_read_the_devices():
 )
 def test_an_unknown_key_is_named_and_changes_nothing(path, old, new):
     project, clean = with_texts(replaced(path, old, new)), with_texts({})
-    stopping, unknown_keys, _ = device_faults(project, "small")
+    stopping, unknown_keys, _ = device_findings(project, "small")
     assert (stopping, [each.code for each in unknown_keys]) == ((), ["unknown-key"])
     assert registry_errors(project) == unknown_keys
     for read in ("rule_set", "manifest", "hardware"):
@@ -61,10 +61,10 @@ def test_an_unknown_key_is_named_and_changes_nothing(path, old, new):
 
 def test_a_misspelt_header_costs_only_its_own_entry():
     project = with_texts(replaced(FUSIONS, '[[rule]]\nid = "norm"', '[[rules]]\nid = "norm"'))
-    assert device_faults(project, "small").stopping == ()
+    assert device_findings(project, "small").stopping == ()
     assert [rule.id for rule in project.rule_set("base").rules][:2] == ["embed", "norm_quant"]
 
 
 def test_a_misspelt_required_key_with_a_value_of_another_type_leaves_the_key_missing():
     project = with_texts(replaced(FUSIONS, "priority = 20", 'prority = "high"'))
-    assert [each.code for each in device_faults(project, "small").stopping] == ["missing-key"]
+    assert [each.code for each in device_findings(project, "small").stopping] == ["missing-key"]

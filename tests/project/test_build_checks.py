@@ -2,7 +2,7 @@
 
 import pytest
 
-from circuit_ls.project.blocking import class_faults
+from circuit_ls.project.blocking import class_findings
 from tests.checking import CHILD_HARDWARE, HARDWARE, addition, check, replaced, text_of, with_texts
 from tests.server.session import Session, codes
 
@@ -49,7 +49,7 @@ def test_a_refusal_is_an_error_only_with_sources(edit, code, token):
 def test_a_chain_stops_only_its_own_class_and_only_with_sources():
     def stopped(*edits):
         project = with_texts({path: text for edit in edits for path, text in edit.items()})
-        return [name for name in project.classes if class_faults(project, name).stopping]
+        return [name for name in project.classes if class_findings(project, name).stopping]
 
     assert (stopped(CHAIN), stopped(SOURCES, CHAIN)) == ([], ["plain"])
     assert stopped(SOURCES, CHAIN, {"circuit-ls.toml": 'severity.class-chain = "warning"\n'}) == []

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
-from circuit_ls.formats.schema.findings import ListKernel, Respell
+from circuit_ls.formats.schema.findings import ListKernel, Replace
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.findings import file_findings
 from circuit_ls.project.roots import example_root
@@ -115,7 +115,7 @@ def test_an_instantiation_must_not_be_listed_whatever_its_line_endings():
 def test_a_misspelt_kernel_of_an_overlay_has_its_fix(texts, code, old, new):
     project = with_texts(edited(texts, CHILD_FUSIONS, RMS, RMS.replace(old, new)))
     [found] = file_findings(project, CHILD_FUSIONS)
-    assert (found.code, found.remedies) == (code, (Respell(old, RMS.index(f'"{old}')),))
+    assert (found.code, found.remedies) == (code, (Replace(old, RMS.index(f'"{old}')),))
 
 
 def test_an_overlays_own_kernel_is_no_slip():
@@ -127,7 +127,7 @@ def test_an_overlays_own_kernel_is_no_slip():
 def test_a_kernel_that_the_sources_define_is_never_respelt():
     texts = SOURCES | replaced(FUSIONS, '"rms"', '"rmsq"')
     defined = {NORM: SOURCES[NORM] + 'extern "C" __global__ void rmsq(float* row) {}\n'}
-    for more, remedies in (({}, [Respell, ListKernel]), (defined, [ListKernel])):
+    for more, remedies in (({}, [Replace, ListKernel]), (defined, [ListKernel])):
         [found] = file_findings(with_texts(texts | more), FUSIONS)
         assert list(map(type, found.remedies)) == remedies
 

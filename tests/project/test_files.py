@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from circuit_ls.limits import MAX_FAULTS_PER_FILE, MAX_FILE_BYTES, MAX_FINDINGS_PER_FILE
+from circuit_ls.limits import MAX_COLLECTED_FINDINGS, MAX_FILE_BYTES, MAX_FINDINGS_PER_FILE
 from circuit_ls.project.files import DiskFiles, UnreadableFileError, walk
 from circuit_ls.project.snapshot import Project
 from tests.checking import CHILD_HARDWARE, FAMILIES, FUSIONS, SHOWCASE, check, seen, text_of
@@ -79,9 +79,9 @@ def test_findings_past_the_limit_are_cut_with_a_notice():
 
 
 @pytest.mark.parametrize(
-    "text", ["[[rule]]\n" * MAX_FAULTS_PER_FILE, f"rule = [{'{},' * MAX_FAULTS_PER_FILE}]"], ids=len
+    "text", ["[[rule]]\n" * MAX_COLLECTED_FINDINGS, f"rule = [{'{},' * MAX_COLLECTED_FINDINGS}]"], ids=len
 )
 def test_a_file_of_nothing_but_faults_is_refused(text):
     [found] = check({FUSIONS: text})
     assert found.code == "unreadable-file"
-    assert f"limit of {MAX_FAULTS_PER_FILE}" in found.message
+    assert f"limit of {MAX_COLLECTED_FINDINGS}" in found.message

@@ -7,7 +7,7 @@ import pytest
 from circuit_ls.formats.fusions.patterns import ELEMENT
 from circuit_ls.formats.fusions.rules import RULE
 from circuit_ls.formats.terms import VOCABULARIES
-from circuit_ls.project.blocking import device_faults
+from circuit_ls.project.blocking import device_findings
 from circuit_ls.project.findings import checked_paths, file_findings
 from circuit_ls.project.snapshot import Project
 from tests.checking import FAMILIES, FUSIONS, HARDWARE, brief, check, replaced, text_of, with_texts
@@ -48,7 +48,7 @@ def test_a_key_of_the_tables_struct_is_newer_and_its_rule_is_planned(sources):
     [found] = check(NEW_KEY, sources)
     assert (found.code, found.severity, found.token) == ("newer-key", "info", "warp_budget")
     project = with_texts(NEW_KEY | sources)
-    assert [len(each) for each in device_faults(project, "small")] == [0, 0, 1]
+    assert [len(each) for each in device_findings(project, "small")] == [0, 0, 1]
     assert project.rule_set("base") == with_texts({}).rule_set("base")
 
 
@@ -123,7 +123,7 @@ def test_a_word_beside_its_vocabulary_is_newer_and_causes_nothing_else(noun, wor
     sources = {SOURCE: spelling(noun, word)}
     assert {(each.code, each.severity) for each in check(edit, sources)} == {("newer-word", "info")}
     project = with_texts(edit | sources)
-    assert device_faults(project, "small").stopping == ()
+    assert device_findings(project, "small").stopping == ()
     assert len(project.manifest("base").families) == 5
     assert project.hardware("base").policy
 

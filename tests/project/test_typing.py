@@ -6,13 +6,13 @@ import pytest
 
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.findings import checked_paths, file_findings
-from circuit_ls.project.memo import Typing
+from circuit_ls.project.memo import EditScope
 from circuit_ls.project.snapshot import Project
 from tests.checking import FAMILIES, FUSIONS, HARDWARE, addition, pristine, scrambled, text_of
 
 
 def typing_in(typed):
-    return Typing(lambda path="": path == typed)
+    return EditScope(lambda path="": path == typed)
 
 
 @pytest.mark.parametrize("seed", range(3))

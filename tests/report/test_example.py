@@ -10,7 +10,7 @@ from circuit_ls.model.loading import load_model
 from circuit_ls.planner.deployment import deploy
 from circuit_ls.planner.report import report_of
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.document import Table
+from circuit_ls.report.document import DataTable
 from circuit_ls.report.hardware import report_document
 from circuit_ls.report.json_output import report_json
 from circuit_ls.report.markdown import render_markdown
@@ -52,7 +52,7 @@ def test_between_them_they_fill_every_section_but_the_last(reports):
         section.title
         for document in documents
         for section in document.sections
-        if any(isinstance(block, Table) and block.rows for block in section.blocks)
+        if any(isinstance(block, DataTable) and block.rows for block in section.blocks)
     }
     assert filled == {"Sites with no rule", *SECTIONS[:-1]} - {"Capacity"}
     assert not any(report.violations or result.plan.refusals for report in reports for result in report.runs)

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from circuit_ls.report.document import Code, paragraph, table
+from circuit_ls.report.document import CodeSpan, paragraph, table
 from circuit_ls.report.figures import percent, shortest
 from circuit_ls.report.markdown import inline, render_blocks
 
@@ -21,7 +21,7 @@ def read_back(block):
 @given(TEXTS)
 def test_text_from_a_registry_never_becomes_markup(text):
     assert read_back(paragraph(text)) == read_back(table("title", [[text]])) == [("text", text)]
-    assert read_back(paragraph(Code(text))) == [("code_inline", text)]
+    assert read_back(paragraph(CodeSpan(text))) == [("code_inline", text)]
 
 
 def test_ordinary_cells_are_left_as_they_are():

@@ -97,7 +97,7 @@ def test_reading_by_entries_agrees_with_the_engines_parser(text, edits):
         text = edited(text, edit)
     data, faults = read_by_entries(text)
     assert (None if faults else data) == oracle(text)
-    assert bool(parse(text).faults) == bool(faults)
+    assert bool(parse(text).findings) == bool(faults)
 
 
 @settings(max_examples=400)

@@ -33,5 +33,5 @@ def test_a_slip_is_one_error(broken, token, word, after):
 
 @pytest.mark.parametrize("text", ["a = " + "[" * 100_000, "a = " + "{b=" * 100_000, "a." * 100_000 + "b = 1"], ids=len)
 def test_deep_nesting_is_refused_by_name(text):
-    [fault] = parse(text).faults
+    [fault] = parse(text).findings
     assert f"limit of {MAX_NESTING}" in fault.message

@@ -22,7 +22,7 @@ from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.formats.schema.key_paths import KeyPath, refusal
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import STR, ListOf, MapOf, Text, UInt, Word
 from circuit_ls.formats.terms import LAYER_KIND
 
@@ -34,14 +34,14 @@ _KINDS = {
     "list": "Any order of layer kinds.",
     "interval": "Full attention on every `period`th layer, and linear attention on the others.",
 }
-_PREFIX = Shape(
+_PREFIX = TableShape(
     "a layout's prefix",
     [
         Key("count", DIM_NAME, "The dim that says how many layers come first."),
         Key("blocks", _BY_KIND, "The blocks of those layers, by layer kind. A kind that is not here is an error."),
     ],
 )
-_LAYOUT = Shape(
+_LAYOUT = TableShape(
     "the layout",
     [
         Key("kind", Word(codes.LAYOUT, _KINDS), "Which orders of layer kinds a model may have."),
@@ -56,7 +56,7 @@ _LAYOUT = Shape(
         ),
     ],
 )
-_CIRCUIT = Shape(
+_CIRCUIT = TableShape(
     "a circuit",
     [
         SCHEMA,

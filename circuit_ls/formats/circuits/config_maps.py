@@ -4,7 +4,7 @@ from circuit_ls.formats.circuits.codes import MAP_DIM, MAP_LAYERS, MAP_RULE
 from circuit_ls.formats.circuits.names import CIRCUIT_NAME, DIM_NAME, MAP_FILES, SCHEMA
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import (
     ANYTHING,
     BOOL,
@@ -22,7 +22,7 @@ from circuit_ls.formats.terms import LAYER_KIND
 
 _KEY_RULE: Either = Either(
     Word(MAP_RULE, {"ignore": "The key changes nothing.", "param": "The engine records the key; no plan reads it."}),
-    Shape(
+    TableShape(
         "a key's rule",
         [
             optional("required", BOOL, "A config without the key is refused, whatever `default` says."),
@@ -38,7 +38,7 @@ _KEY_RULE: Either = Either(
     ),
 )
 _KEY_RULES = MapOf(_KEY_RULE)
-_FIRST_INDEX = Shape(
+_FIRST_INDEX = TableShape(
     "`first_index`",
     [
         Key("key", STR, "The config key that holds the list."),
@@ -46,7 +46,7 @@ _FIRST_INDEX = Shape(
         optional("run_to", ANYTHING, "How far such entries must run on. Only the engine tests it."),
     ],
 )
-_DIM_RULE = Shape(
+_DIM_RULE = TableShape(
     "a dim's rule",
     [
         optional("const", UINT, "A fixed value."),
@@ -61,7 +61,7 @@ _DIM_RULE = Shape(
     ],
 )
 _DIMS = MapOf(Either(STR, _DIM_RULE), DIM_NAME)
-_LAYER_SOURCE = Shape(
+_LAYER_SOURCE = TableShape(
     "a layer source",
     [
         Key("key", STR, "The config key that lists the layers, as a list or as a string of characters."),
@@ -71,7 +71,7 @@ _LAYER_SOURCE = Shape(
         optional("draft_tail", STR, "The config key that counts the draft layers at the list's end."),
     ],
 )
-_LAYERS = Shape(
+_LAYERS = TableShape(
     "`layers`",
     [
         Key("count", STR, "The config key with the number of layers.", example="num_hidden_layers"),
@@ -79,18 +79,18 @@ _LAYERS = Shape(
         optional("sources", ListOf(_LAYER_SOURCE), "Keys that may list the layers' kinds. A config has just one."),
     ],
 )
-_VARIANT = Shape(
+_VARIANT = TableShape(
     "a variant",
     [
         optional("dims", _DIMS, "Dim rules to add or replace."),
         optional("keys", _KEY_RULES, "Key rules to add or replace."),
     ],
 )
-_SETTING = Shape(
+_SETTING = TableShape(
     "a default setting",
     [Key("value", STR, "The engine's default."), Key("why", STR, "Where the engine sets it. Reports print this.")],
 )
-_MAP = Shape(
+_MAP = TableShape(
     "a config map",
     [
         SCHEMA,

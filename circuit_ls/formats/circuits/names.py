@@ -7,7 +7,7 @@ from circuit_ls.formats.schema.shapes import Key
 from circuit_ls.formats.schema.symbol_kinds import symbol_kind
 from circuit_ls.formats.schema.types import Text
 from circuit_ls.formats.terms import VERSION
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 CIRCUITS = "kernels/circuits"
 CIRCUIT_FILES = f"{CIRCUITS}/*.toml"
@@ -32,14 +32,14 @@ TABLE_NAME = Text(names=symbol_kind("precision table", location=TABLE_FILES))
 PLAN_NAME = Text(names=symbol_kind("checkpoint plan", location=PLAN_FILES))
 
 
-class Embedding(Text):
+class TextWithNames(Text):
     """This type is a string with names inside it. The first group of each match of `pattern` is a name."""
 
     def __init__(self, kind: str, pattern: str, label: str) -> None:
         super().__init__(embeds=kind)
         self.kind, self.pattern, self.label = kind, re.compile(pattern), label
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         for match in self.pattern.finditer(node.value):
             if span := checker.part_of(node, *match.span(1)):
                 checker.mention(self.kind, match[1], node, span)
@@ -48,7 +48,7 @@ class Embedding(Text):
 DIM_NAME = Text(names=DIM)
 EDGE_NAME = Text(names=EDGE)
 BLOCK_NAME = Text(names=BLOCK)
-SWITCH = Embedding(DIM, r"^!?(.+)", "a switch: a dim's name, or `!` and a dim's name")
-SIZES = Embedding(DIM, r"\b(?!n\b|(?<= )x )([a-z_][a-z0-9_]*)", "sizes joined by ` x `")
-PARAM_VALUE = Embedding(DIM, r"^\{([^{}]+)\}$", "a string")
-DRAFT_ENTRY = Embedding(BLOCK, r"^([^@]+)", "a string, `block` or `block@module`")
+SWITCH = TextWithNames(DIM, r"^!?(.+)", "a switch: a dim's name, or `!` and a dim's name")
+SIZES = TextWithNames(DIM, r"\b(?!n\b|(?<= )x )([a-z_][a-z0-9_]*)", "sizes joined by ` x `")
+PARAM_VALUE = TextWithNames(DIM, r"^\{([^{}]+)\}$", "a string")
+DRAFT_ENTRY = TextWithNames(BLOCK, r"^([^@]+)", "a string, `block` or `block@module`")

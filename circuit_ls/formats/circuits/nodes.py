@@ -11,7 +11,7 @@ from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys
 from circuit_ls.formats.schema.key_paths import KeyPath
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import BOOL, STRINGS, ListOf, MapOf, Text
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.terms import BASE_OP, FORMAT, ROLE, format_name
@@ -19,7 +19,7 @@ from circuit_ls.formats.terms import BASE_OP, FORMAT, ROLE, format_name
 _QUALIFIERS = {name: op.qualifier for name, op in OPS.items() if op.qualifier}
 
 _PARAMS = MapOf(PARAM_VALUE)
-_OUTPUT = Shape(
+_OUTPUT = TableShape(
     "an output",
     [
         Key("edge", Text(names=EDGE, defines=True), "The edge's name, which must be new in the block."),
@@ -33,7 +33,7 @@ _OUTPUT = Shape(
         optional("split", DIM_NAME, "The `marked` dim of `[parallel]` along which several devices split the edge."),
     ],
 )
-NODE = Shape(
+NODE = TableShape(
     "a node",
     [
         Key(

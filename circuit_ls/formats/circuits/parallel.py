@@ -7,7 +7,7 @@ from circuit_ls.formats.circuits import codes
 from circuit_ls.formats.circuits.names import DIM_NAME
 from circuit_ls.formats.schema.findings import DropKey, Finding, SetKey
 from circuit_ls.formats.schema.key_paths import KeyPath
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, UINT, MapOf, UInt, Word
 from circuit_ls.formats.schema.wording import listed, quote
 
@@ -20,14 +20,14 @@ _SCOPES = {
     "every": "The dim itself shrinks, in every shape that names it.",
     "marked": "Only outputs that name the dim in `split` are split.",
 }
-_DEGREES = Shape(
+_DEGREES = TableShape(
     "a dim's degrees",
     [
         Key("min", UINT, "The fewest ranks that may share the dim.", example=1),
         Key("max", UINT, "The most ranks that may share it.", example=8),
     ],
 )
-PARALLEL_DIM = Shape(
+PARALLEL_DIM = TableShape(
     "a parallel dim",
     [
         Key("unit", UINT, "The number of elements that stay together on one rank.", example=1),
@@ -39,7 +39,7 @@ PARALLEL_DIM = Shape(
         Key("why", STR, "Where the engine splits it."),
     ],
 )
-PARALLEL = Shape(
+PARALLEL = TableShape(
     "a recipe's `parallel`",
     [
         Key(
@@ -78,7 +78,7 @@ class ParallelDim(NamedTuple):
     def units(self, size: int) -> int:
         return -(-size // self.unit)
 
-    def split_problem(self, size: int, degree: int) -> str | None:
+    def why_no_split(self, size: int, degree: int) -> str | None:
         """Returns why so many ranks cannot share the dim, or None. The degree's bounds are not tested."""
         units = self.units(size)
         if degree == 1:
@@ -155,6 +155,6 @@ def _split_findings(
         if units != part_units:
             message = f"{quote(name)} has {units} units, and {quote(part)}, to which it is tied, has {part_units}"
             yield degree.finding(codes.PARALLEL_SPLIT, message, other=dim.at)
-        elif reason := dim.split_problem(sizes[name], degree.value):
+        elif reason := dim.why_no_split(sizes[name], degree.value):
             message = f"{degree.value} ranks cannot share {quote(name)}: {reason}"
             yield degree.finding(codes.PARALLEL_SPLIT, message, other=dim.at)

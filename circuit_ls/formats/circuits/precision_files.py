@@ -3,7 +3,7 @@
 from circuit_ls.formats.circuits.codes import NO_FALLBACK
 from circuit_ls.formats.circuits.names import PLAN_FILES, SCHEMA, TABLE_FILES
 from circuit_ls.formats.schema.document import Format
-from circuit_ls.formats.schema.shapes import Key, Shape
+from circuit_ls.formats.schema.shapes import Key, TableShape
 from circuit_ls.formats.schema.types import STR, ListOf
 from circuit_ls.formats.terms import FORMAT
 
@@ -13,7 +13,7 @@ OVERRIDE_KEYS = [
     Key("activation", FORMAT, "The format in which the module reads its input."),
 ]
 _CHECKPOINT = Key("checkpoint", STR, "The checkpoint that it is for. A recipe that uses it must name the same one.")
-_TABLE = Shape(
+_TABLE = TableShape(
     "a precision table",
     [
         SCHEMA,
@@ -21,12 +21,12 @@ _TABLE = Shape(
         Key("tier", STR, "A label for readers. No format depends on it."),
         Key(
             "linear",
-            ListOf(Shape("an entry", OVERRIDE_KEYS), empty=NO_FALLBACK),
+            ListOf(TableShape("an entry", OVERRIDE_KEYS), empty=NO_FALLBACK),
             "The formats of modules with a weight. The first match decides, and the last entry must match `*`.",
         ),
     ],
 )
-_PLAN = Shape(
+_PLAN = TableShape(
     "a checkpoint plan",
     [
         SCHEMA,

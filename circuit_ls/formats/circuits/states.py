@@ -9,9 +9,9 @@ from circuit_ls.formats.circuits.codes import BAD_SHAPE, STATE
 from circuit_ls.formats.circuits.expressions import Expression, ExpressionError, parse_expression
 from circuit_ls.formats.circuits.names import SIZES, STATE_ID
 from circuit_ls.formats.schema.checking import View
-from circuit_ls.formats.schema.findings import Respell
+from circuit_ls.formats.schema.findings import Replace
 from circuit_ls.formats.schema.key_paths import KeyPath
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import Text, Word
 from circuit_ls.formats.schema.wording import listed, quote
 
@@ -59,7 +59,7 @@ ACCESS = Word(
         "snapshot": "It copies a recurrent state.",
     },
 )
-STATE_SHAPE = Shape(
+STATE_SHAPE = TableShape(
     "a state",
     [
         Key("id", Text(names=STATE_ID, defines=True), "Its name in the block, by which nodes access it."),
@@ -104,7 +104,7 @@ def state_templates(states: Sequence[KeyPath]) -> tuple[StateTemplate, ...]:
     return tuple(built)
 
 
-def access_fault(kind: str, accesses: Sequence[str]) -> str | None:
+def access_error(kind: str, accesses: Sequence[str]) -> str | None:
     counts = Counter(accesses)
     if kind == "recurrent":
         needs = "one `update` and at most one `snapshot`"
@@ -130,7 +130,7 @@ def _suits_its_kind(state: View) -> None:
         return
     if lifetime and lifetime != _LIFETIMES[kind]:
         message = f"the lifetime of a `{kind}` state is `{_LIFETIMES[kind]}`, not {quote(lifetime)}"
-        state.on_value(STATE, "lifetime", message, Respell(_LIFETIMES[kind]))
+        state.on_value(STATE, "lifetime", message, Replace(_LIFETIMES[kind]))
     if kind != "recurrent":
         state.stray(STATE, "verify", "only a `recurrent` state takes `verify`")
     elif state.lacks("verify"):

@@ -12,24 +12,24 @@ from circuit_ls.formats.schema.checking import Checker, Token, View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.findings import Code
 from circuit_ls.formats.schema.key_paths import MOST_SUGGESTED_FROM, KeyPath
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import STR, Either, ListOf, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import closest, listed, quote
-from circuit_ls.syntax.nodes import Node, Table
+from circuit_ls.syntax.nodes import Table, TomlNode
 
 _BUFFERS = {
     "logits": "The scores of the next token.",
     "tokens": "The chosen tokens.",
     "draft_embed": "The embedding of the token that the draft section starts from.",
 }
-_BOUND_OUTPUT = Shape(
+_BOUND_OUTPUT = TableShape(
     "a block's output",
     [
         Key("edge", EDGE_NAME, "The edge that is read from outside."),
         Key("buffer", Word(WIRING, _BUFFERS), "The engine's buffer that holds it."),
     ],
 )
-_TEMPLATE = Shape(
+_TEMPLATE = TableShape(
     "a block",
     [
         optional(
@@ -50,7 +50,7 @@ _TEMPLATE = Shape(
     ],
 )
 TEMPLATES = MapOf(_TEMPLATE, Text(names=BLOCK, defines=True))
-_LIBRARY = Shape(
+_LIBRARY = TableShape(
     "a library",
     [
         SCHEMA,
@@ -79,10 +79,10 @@ def template(at: KeyPath) -> Template:
     return Template(name, stream_in, stream_out, outputs, state_templates(at.items("state")), nodes, at)
 
 
-def _define(checker: Checker, names: dict[str, Node], node: Node | None, noun: str) -> None:
+def _define(checker: Checker, names: dict[str, TomlNode], node: TomlNode | None, noun: str) -> None:
     if node and (first := names.setdefault(node.value, node)) is not node:
         message = f"the block already has {noun} {quote(node.value)}"
-        checker.fault(DUPLICATE, node, message, other=(first, "first used here"))
+        checker.report(DUPLICATE, node, message, other=(first, "first used here"))
 
 
 def _refer(checker: Checker, code: Code, at: Token, name: str, known: Collection[str], problem: str) -> None:
@@ -91,7 +91,7 @@ def _refer(checker: Checker, code: Code, at: Token, name: str, known: Collection
         checker.suggest(code, at, problem, closest(name, near), f"expected {listed(near)}" if near else "")
 
 
-def _present(nodes: Iterable[Node | None]) -> list[Node]:
+def _present(nodes: Iterable[TomlNode | None]) -> list[TomlNode]:
     return [node for node in nodes if node]
 
 
@@ -105,7 +105,7 @@ def _edges_connect(block: View) -> None:
         return  # The unknown keys may belong to a node that has lost its header.
     # Any error may hide a reader, so unread edges are reported only in a block without one.
     is_clean, errors_before = block.clean(*block.table.value, "stream_out", "outputs"), checker.error_count
-    edges: dict[str, Node] = {}
+    edges: dict[str, TomlNode] = {}
     _define(checker, edges, block.node("stream_in"), "an edge")
     read = {block.get("stream_in")}
     for node in nodes:
@@ -121,7 +121,7 @@ def _edges_connect(block: View) -> None:
     if is_clean and checker.error_count == errors_before:
         for name in (edges[edge] for edge in edges if edge not in read):
             message = f"nothing reads {quote(name.value)}; read it, or list it in the block's `outputs`"
-            checker.fault(WIRING, name, message)
+            checker.report(WIRING, name, message)
 
 
 def _names_its_edges(node: View) -> bool:
@@ -131,7 +131,7 @@ def _names_its_edges(node: View) -> bool:
 
 @_TEMPLATE.also
 def _node_ids_are_unique(block: View) -> None:
-    ids: dict[str, Node] = {}
+    ids: dict[str, TomlNode] = {}
     switches: dict[str, set[str]] = {}
     for node in block.tables("node"):
         name, when = node.get("id"), node.get("when", "") or ""
@@ -147,7 +147,7 @@ def _states_resolve(block: View) -> None:
     checker, states = block.checker, block.tables("state")
     if not (checker.is_whole and block.clean("state")):
         return
-    ids: dict[str, Node] = {}
+    ids: dict[str, TomlNode] = {}
     for state in states:
         _define(checker, ids, state.node("id"), "a state")
     shaped = {state.get("id"): None for state in states if state.has("shape")}

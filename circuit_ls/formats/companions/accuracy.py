@@ -6,7 +6,7 @@ from circuit_ls.formats.layout import accuracy_path
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.findings import AddKeys, Code, SetValue
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import ANYTHING, BOOL, NUM, STR, UINT, UINT32, ListOf, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.terms import OP_REFERENCE, VERSION, KernelId
@@ -28,7 +28,7 @@ _WIDTH = Word(BAD_VALUE, {}, re.compile(r"(k/)?\+?0*[1-9][0-9]*").fullmatch, "`<
 _ORDER = Word(BAD_VALUE, {"sequential": "One after another.", "tree": "In pairs."})
 _FOLD = Word(BAD_VALUE, {"element": "Into each element.", "group": "Into each group's sum.", "none": "No scales."})
 
-_LEVEL = Shape(
+_LEVEL = TableShape(
     "a level of a sum",
     [
         Key("level", STR, "Who adds at this level."),
@@ -36,11 +36,11 @@ _LEVEL = Shape(
         Key("order", _ORDER, "In what order they are added."),
     ],
 )
-_SPLIT = Shape(
+_SPLIT = TableShape(
     "a contract's `split`",
     [Key("world", UINT32, "How many ranks share the work."), Key("align", UINT32, "The multiple that each share is.")],
 )
-_CONTRACT = Shape(
+_CONTRACT = TableShape(
     "a contract",
     [
         Key("family", Text(names="family"), "The family that is tested."),
@@ -85,7 +85,7 @@ def _tries_gaussian_inputs(contract: View) -> None:
 
 ACCURACY = Format(
     accuracy_path("*"),
-    Shape(
+    TableShape(
         "ACCURACY.toml",
         [
             Key("schema", VERSION, "The version of this format: 1."),

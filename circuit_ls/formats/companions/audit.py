@@ -12,7 +12,7 @@ _ROW = re.compile(r"\|[ \t]*+`?([^|`\r\n]*)[^\r\n]*+")
 _BAR = re.compile(r"(?<!\\)\|")
 
 
-class Row(NamedTuple):
+class AuditRow(NamedTuple):
     id: str
     id_span: Span
     span: Span  # The span excludes the line ending.
@@ -20,7 +20,7 @@ class Row(NamedTuple):
 
 
 class AuditTable(NamedTuple):
-    rows: list[Row]
+    rows: list[AuditRow]
     end: int  # This is where the table's last line ends, before its line ending.
     newline: str
 
@@ -32,7 +32,7 @@ def audit_table(text: str) -> AuditTable | None:
     rows = []
     for row in _ROW.finditer(text, *table.span(1)):
         name, start = row[1].rstrip(), row.start(1)
-        rows.append(Row(name, Span(start, start + len(name)), Span(*row.span()), row[0]))
+        rows.append(AuditRow(name, Span(start, start + len(name)), Span(*row.span()), row[0]))
     return AuditTable(rows, table.end() - table[0].endswith("\r"), "\r\n" if "\r\n" in table[0] else "\n")
 
 

@@ -8,7 +8,7 @@ from circuit_ls.formats.layout import COPIES_PATH
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import unique
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.symbol_kinds import symbol_kind
 from circuit_ls.formats.schema.types import BOOL, STR, ListOf, MapOf, Text, UInt, Word
 from circuit_ls.formats.schema.wording import listed
@@ -43,7 +43,7 @@ _LAW = Word(
     "a format, `row_scale_f32` or `block_grid_f32/<N>x<N>`",
     FORMAT.unknown_in,
 )
-_COPY = Shape(
+_COPY = TableShape(
     "a copy",
     [
         Key("id", Text(BAD_VALUE, _COPY_ID, defines=True), "Its name."),
@@ -62,7 +62,7 @@ _COPY = Shape(
 
 COPIES = Format(
     COPIES_PATH,
-    Shape(
+    TableShape(
         "COPIES.toml",
         [
             Key("schema", VERSION, "The version of this format: 1."),

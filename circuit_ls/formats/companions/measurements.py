@@ -5,10 +5,10 @@ from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import unique
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Shape, optional
+from circuit_ls.formats.schema.shapes import TableShape, optional
 from circuit_ls.formats.schema.symbol_kinds import symbol_kind
 from circuit_ls.formats.schema.types import STR, Lenient, ListOf
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 DUPLICATE = Code(
     "measurement-duplicate",
@@ -20,7 +20,7 @@ DUPLICATE = Code(
 )
 MEASUREMENT = symbol_kind("measurement", can_rename=False)
 
-_ROW = Shape(
+_ROW = TableShape(
     "a measurement",
     [
         optional("kernel", Lenient(STR), "The kernel that was timed.", example="module::func"),
@@ -30,7 +30,7 @@ _ROW = Shape(
 )
 
 
-def mention_kernel(table: View, node: Node, kernel: str) -> None:
+def mention_kernel(table: View, node: TomlNode, kernel: str) -> None:
     """Records the kernel at the start of a string, so that a rename changes a row and its evidence together."""
     if "::" in kernel and (span := table.checker.part_of(node, 0, len(kernel))):
         table.checker.mention("kernel", kernel, span, span, must_exist=False)
@@ -46,7 +46,7 @@ def _defines_its_name(row: View) -> None:
 
 MEASUREMENTS = Format(
     MEASUREMENTS_PATH,
-    Shape("measurements.toml", [optional("m", ListOf(_ROW), "One timed run of a kernel.")], is_open=True),
+    TableShape("measurements.toml", [optional("m", ListOf(_ROW), "One timed run of a kernel.")], is_open=True),
     {"m": dict},
     (unique(MEASUREMENT, DUPLICATE, "an earlier row measures {}; keep one of them"),),
     loaders=(),

@@ -7,7 +7,7 @@ from circuit_ls.formats.layout import PAIRS_PATH
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.findings import AddKeys, Code, DropItem, Finding, Place, Related, finding
-from circuit_ls.formats.schema.shapes import Shape, optional
+from circuit_ls.formats.schema.shapes import TableShape, optional
 from circuit_ls.formats.schema.types import ListOf, Text
 from circuit_ls.formats.schema.wording import listed, quote
 
@@ -29,7 +29,7 @@ DUPLICATE = _code(
 )
 
 # The engine has its own error for a missing key here, so the shape makes both optional and a check requires them.
-_PAIR = Shape(
+_PAIR = TableShape(
     "a pair",
     [
         optional("rules", ListOf(Text(names="rule")), "The two rules' ids, in either order.", example=["TODO", "TODO"]),
@@ -64,7 +64,7 @@ def _pairs_are_distinct_and_few(document: Document) -> Iterator[Finding]:
 
 PAIRS = Format(
     PAIRS_PATH,
-    Shape(
+    TableShape(
         "CRITICAL_PAIRS.toml",
         [optional("pair", ListOf(_PAIR), "Two rules that overlap in some plan, where priority alone decides.")],
         is_open=True,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape
+from circuit_ls.formats.schema.shapes import Key, TableShape
 from circuit_ls.formats.schema.types import BOOL, STR, U32, UINT32, ListOf, MapOf, Text, Word
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml")
@@ -39,7 +39,7 @@ def _sizes(names: Iterable[str]) -> list[Key]:
     return [Key(name, UINT32, f"The instruction's tile size along {name.upper()}.") for name in names]
 
 
-_LEVEL = Shape(
+_LEVEL = TableShape(
     "a reduction level",
     [
         Key("level", _one_of(BAD_REDUCTION, "thread", "warp", "cta", "split", "mma"), "Who adds at this level."),
@@ -51,7 +51,7 @@ _LEVEL = Shape(
         ),
     ],
 )
-REDUCTION = Shape(
+REDUCTION = TableShape(
     "a reduction",
     [
         Key("id", Text(names="reduction", defines=True), "The name by which families refer to it."),
@@ -64,7 +64,7 @@ REDUCTION = Shape(
     ],
 )
 
-_MMA = Shape(
+_MMA = TableShape(
     "a bundle's `mma`",
     [
         Key("inst", STR, "The instruction."),
@@ -72,7 +72,7 @@ _MMA = Shape(
         Key("scope", _one_of(BAD_BUNDLE, "warp", "warpgroup", "cta"), "The threads that issue it together."),
     ],
 )
-_COPY = Shape(
+_COPY = TableShape(
     "a bundle's `copy`",
     [
         Key("operand", STR, "The operand that is moved."),
@@ -85,7 +85,7 @@ _COPY = Shape(
         ),
     ],
 )
-_SCHEDULE = Shape(
+_SCHEDULE = TableShape(
     "a bundle's `schedule`",
     [
         Key("kind", _one_of(BAD_BUNDLE, "multistage", "warp_specialized"), "How copies overlap the multiplies."),
@@ -93,7 +93,7 @@ _SCHEDULE = Shape(
     ],
 )
 _SWIZZLE = Word(BAD_BUNDLE, {"none": "No swizzle."}, _is_swizzle, "`none`, or three integers between commas")
-BUNDLE = Shape(
+BUNDLE = TableShape(
     "an atom bundle",
     [
         Key("id", Text(names="bundle", defines=True), "The name by which points refer to it."),

@@ -5,10 +5,10 @@ from functools import partial
 
 from circuit_ls.formats.schema.checking import Checker
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape
+from circuit_ls.formats.schema.shapes import Key, TableShape
 from circuit_ls.formats.schema.types import ListOf, Text
 from circuit_ls.formats.schema.wording import listed, quote
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml")
 
@@ -41,23 +41,23 @@ class _Published(Text):
         super().__init__(EMPTY if is_prose else BAD_MATH)
         self.is_prose = is_prose
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if not node.value.strip():
             super().inspect(node, key, checker)
-        elif problem := self._math_problem(node.value):
-            checker.fault(BAD_MATH, node, f"{quote(key)} {problem}")
+        elif problem := self._math_error(node.value):
+            checker.report(BAD_MATH, node, f"{quote(key)} {problem}")
         if private := [text for text in _PRIVATE if text in node.value]:
-            checker.fault(PRIVATE_TEXT, node, f"{quote(key)} is published, and must not hold {listed(private)}")
+            checker.report(PRIVATE_TEXT, node, f"{quote(key)} is published, and must not hold {listed(private)}")
 
-    def _math_problem(self, text: str) -> str | None:
+    def _math_error(self, text: str) -> str | None:
         if not self.is_prose:
-            return "holds a `$`, but each item is a formula already" if "$" in text else _formula_problem(text)
+            return "holds a `$`, but each item is a formula already" if "$" in text else _formula_error(text)
         if text.count("$") % 2:
             return "has an odd number of `$`; close the formula"
-        return next(filter(None, map(_formula_problem, text.split("$")[1::2])), None)
+        return next(filter(None, map(_formula_error, text.split("$")[1::2])), None)
 
 
-def _formula_problem(formula: str) -> str | None:
+def _formula_error(formula: str) -> str | None:
     if not formula.strip():
         return "has an empty formula"
     if not formula.isascii():
@@ -74,7 +74,7 @@ def _formula_problem(formula: str) -> str | None:
     return None
 
 
-EXPLANATION = Shape(
+EXPLANATION = TableShape(
     "`explain`",
     [
         Key("about", _Published(is_prose=True), "What the family computes, in prose with `$` formulas."),

@@ -4,18 +4,18 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats import records
-from circuit_ls.formats.circuits.names import DIM, Embedding
+from circuit_ls.formats.circuits.names import DIM, TextWithNames
 from circuit_ls.formats.families import params, pipelines, points, units
 from circuit_ls.formats.families.explanations import EXPLANATION
 from circuit_ls.formats.records import Discover, Evidence, Family, FamilyOp, Kernel, record
 from circuit_ls.formats.schema.checking import Checker, View, span_of
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
-from circuit_ls.formats.schema.types import BOOL, STR, STRING_MAP, ListOf, MapOf, Range, Text, Word
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
+from circuit_ls.formats.schema.types import BOOL, STR, STRING_MAP, ListOf, MapOf, RangeType, Text, Word
 from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.formats.spellings import is_size_expression
-from circuit_ls.formats.terms import FORMAT, MODE, OP_REFERENCE, ROLE, KernelId, Op, format_name, op_name
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.formats.terms import FORMAT, MODE, OP_REFERENCE, ROLE, KernelId, OpName, format_name, op_name
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml")
 
@@ -51,10 +51,10 @@ WORKSPACE_BAD_EXPRESSION = _code(
     'bytes = ["n*hidden*4"]',
 )
 
-_OP = Shape(
+_OP = TableShape(
     "a family's op",
     [
-        Key("op", Op(quantized=True), "An op that the family implements."),
+        Key("op", OpName(quantized=True), "An op that the family implements."),
         optional("roles", ListOf(ROLE), "For `linear`: the projections it serves; all if empty."),
         optional("weight", ListOf(FORMAT), "The weight formats it takes; all if empty."),
         optional("activation", ListOf(FORMAT), "The formats of the first input that it takes; all if empty."),
@@ -69,19 +69,19 @@ _OP = Shape(
 class _WorkspaceSize(Word):
     """Its names are the model's dims, except for the rows, the input's width and the device's SMs."""
 
-    _dims = Embedding(DIM, r"\b(?!(?:n|k|sm_count)\b)([a-z_][a-z0-9_]*)", "")
+    _dims = TextWithNames(DIM, r"\b(?!(?:n|k|sm_count)\b)([a-z_][a-z0-9_]*)", "")
 
     def __init__(self) -> None:
         forms = "a sum of products without brackets, such as `n*k/16+4`"
         super().__init__(WORKSPACE_BAD_EXPRESSION, {}, is_size_expression, forms)
         self.embeds = DIM
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         super().inspect(node, key, checker)
         self._dims.inspect(node, key, checker)
 
 
-_WORKSPACE = Shape(
+_WORKSPACE = TableShape(
     "a workspace",
     [
         Key("name", Text(names="workspace", defines=True), "The name that a rule's `scratch` uses."),
@@ -92,7 +92,7 @@ _WORKSPACE = Shape(
 )
 _OWN_KERNEL = Text(names="kernel")
 
-FAMILY = Shape(
+FAMILY = TableShape(
     "a family",
     [
         Key(
@@ -105,7 +105,7 @@ FAMILY = Shape(
         units.MMA_KEY,
         optional("kernels", ListOf(KernelId(defines=True)), "Its kernels. A kernel is in one family only."),
         optional("emitters", ListOf(Text(names="emitter", defines=True)), "The emitters of rules that have no kernel."),
-        Key("rows", Range(BAD_ROWS), "The row counts that one launch can cover."),
+        Key("rows", RangeType(BAD_ROWS), "The row counts that one launch can cover."),
         optional("modes", ListOf(MODE), "The forward passes it runs in; all if empty."),
         Key("op", ListOf(_OP, EMPTY), "The ops that it implements."),
         Key("pipeline", pipelines.PIPELINES, "The precision of each step, by op.", required=False, by_majority=True),
@@ -144,7 +144,7 @@ def _lists_kernels_or_emitters(family: View) -> None:
             "both `kernels` and `emitters`; keep one" if kernels else "no `kernels` and no `emitters`; give it one"
         )
         # The error is given a span rather than the node, so that the id stays usable.
-        family.checker.fault(KERNELS_OR_EMITTERS, span_of(name), f"the family {quote(name.value)} has {problem}")
+        family.checker.report(KERNELS_OR_EMITTERS, span_of(name), f"the family {quote(name.value)} has {problem}")
 
 
 @FAMILY.also
@@ -167,11 +167,11 @@ def _describes_only_its_own_kernels(family: View) -> None:
 @FAMILY.also
 def _names_are_unique(family: View) -> None:
     for key, code in (("param", params.DUPLICATE), ("workspace", WORKSPACE_DUPLICATE)):
-        seen: dict[str, Node] = {}
+        seen: dict[str, TomlNode] = {}
         for name in filter(None, (table.node("name") for table in family.tables(key))):
             if (first := seen.setdefault(name.value, name)) is not name:
                 message = f"an earlier {quote(key)} of this family has the `name` {quote(name.value)}; choose another"
-                family.checker.fault(code, name, message, other=(first, "first given here"))
+                family.checker.report(code, name, message, other=(first, "first given here"))
 
 
 FAMILY.checks += [units.mma_goes_with_tensor_cores, units.kernels_have_one_unit]

@@ -13,7 +13,7 @@ from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import declared, majority_keys, unique
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import STR, STRINGS, UINT, ListOf, Text
 from circuit_ls.formats.terms import LAYER_KIND, MODE, SETTINGS, VERSION
 
@@ -54,7 +54,7 @@ BUNDLE_UNDECLARED = _code(
     'atoms = "tile16" }\nhow = "copy"',
 )
 
-LEGACY_PATH = Shape(
+LEGACY_PATH = TableShape(
     "a legacy path",
     [
         Key("arch", CIRCUIT_NAME, "The circuit whose layers loop."),
@@ -82,7 +82,7 @@ def _mention_sites(path: View) -> None:
 
 FAMILIES = Format(
     families_path("*"),
-    Shape(
+    TableShape(
         "KERNEL_FAMILIES.toml",
         [
             Key("schema", VERSION, "The version of this format: 1."),

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from circuit_ls.formats.records import Param
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.findings import AddKeys, Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import STR, Either, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import closest, listed, quote
 from circuit_ls.formats.terms import op_name
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml")
 
@@ -81,7 +81,7 @@ class _Extractor(Word):
             listed([*_PROPERTIES, *(f"{prefix}<name>" for prefix in _NAMED)]),
         )
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         super().inspect(node, key, checker)
         prefix, _, name = node.value.partition(":")
         if prefix in ("setting", "dim") and name and (span := checker.part_of(node, len(prefix) + 1, len(node.value))):
@@ -89,7 +89,7 @@ class _Extractor(Word):
 
 
 PARAM_NAME = Text(names="param")
-PARAM = Shape(
+PARAM = TableShape(
     "a parameter",
     [
         Key("name", Text(names="param", defines=True), "Its name, unique in the family."),

@@ -11,13 +11,22 @@ from circuit_ls.formats.records import Pipeline, Pipelines
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import UNKNOWN_STEP
 from circuit_ls.formats.schema.findings import Code, UnknownWord
-from circuit_ls.formats.schema.shapes import Key, Shape
+from circuit_ls.formats.schema.shapes import Key, TableShape
 from circuit_ls.formats.schema.types import Either, ListOf, MapOf, Word, describe
 from circuit_ls.formats.schema.wording import closest, listed, quote
 from circuit_ls.formats.spellings import canonical_step
-from circuit_ls.formats.terms import FORMAT, OP_REFERENCE, UNKNOWN_CODEC, Op, base_of, format_name, op_name, step_type
+from circuit_ls.formats.terms import (
+    FORMAT,
+    OP_REFERENCE,
+    UNKNOWN_CODEC,
+    OpName,
+    base_of,
+    format_name,
+    op_name,
+    step_type,
+)
 from circuit_ls.formats.vocabulary import STEPS
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml")
 
@@ -55,7 +64,7 @@ BAD_PLACEHOLDER = _code(
 
 PLACEHOLDER = re.compile(r"\{([^}]*)(\}?)")
 _KEY = re.compile(r"([^ ]+)(?: after ([^ ]+))?(?: feeds ([^ ]+))?")
-_NEIGHBOUR = Op(roles=True)
+_NEIGHBOUR = OpName(roles=True)
 _UNINSTANTIATED = Word(BAD_ENTRY, {"uninstantiated": "No source implements it yet."})
 
 
@@ -82,7 +91,7 @@ class _Template(Word):
         super().__init__(word.code, word.words, lambda text: "{" in text or word.accepts(text), word.label)
         self._word = word
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if "{" not in node.value:
             self._word.inspect(node, key, checker)
 
@@ -95,11 +104,11 @@ class _Entry(Either):
             *(Key(step, _Template(step_type(step)), STEPS[step], steps is not None) for step in steps or STEPS),
             Key("out", ListOf(_Template(FORMAT)), "The format of each output, in order."),
         ]
-        super().__init__(Shape(f"a pipeline of {quote(op)}", keys, unknown=UNKNOWN_STEP), _UNINSTANTIATED)
+        super().__init__(TableShape(f"a pipeline of {quote(op)}", keys, unknown=UNKNOWN_STEP), _UNINSTANTIATED)
         self.label = f"a table of {listed((key.name for key in keys), 'and')}; or `uninstantiated`"
 
-    def reject(self, node: Node, key: str, checker: Checker) -> None:
-        checker.fault(BAD_ENTRY, node, f"the pipeline {quote(key)} takes {self.label}, not {describe(node)}")
+    def reject(self, node: TomlNode, key: str, checker: Checker) -> None:
+        checker.report(BAD_ENTRY, node, f"the pipeline {quote(key)} takes {self.label}, not {describe(node)}")
 
 
 _entry_of = lru_cache(maxsize=None)(_Entry)
@@ -173,36 +182,36 @@ def placeholders_resolve(family: View, params: PointParams) -> None:
                         _resolves(node, step, step_type(step) if is_step else FORMAT, points, family.checker)
 
 
-def _names_params(node: Node, params: PointParams, family: View) -> bool:
+def _names_params(node: TomlNode, params: PointParams, family: View) -> bool:
     for placeholder in PLACEHOLDER.finditer(node.value):
         name, span = placeholder[1], family.checker.part_of(node, *placeholder.span(1))
         if not placeholder[2]:
-            family.checker.fault(
+            family.checker.report(
                 BAD_PLACEHOLDER, node, f"the `{{` in {quote(node.value)} is never closed; write `{{name}}`"
             )
             return False
         if name not in params.allowed:
             meant = closest(name, params.allowed)
-            mended = meant and meant.within(node.value[: placeholder.start(1)], node.value[placeholder.end(1) :])
+            corrected = meant and meant.within(node.value[: placeholder.start(1)], node.value[placeholder.end(1) :])
             advice = f"expected {listed(sorted(params.allowed))}" if params.allowed else "it has none"
             problem = f"the placeholder {quote(name)} is not a point parameter of this family"
-            family.checker.suggest(BAD_PLACEHOLDER, node, problem, mended, advice)
+            family.checker.suggest(BAD_PLACEHOLDER, node, problem, corrected, advice)
             return False
         if span:
             family.checker.mention("param", name, span, span)
     return True
 
 
-def _resolves(node: Node, key: str, expected: Word, points: list[dict[str, str]], checker: Checker) -> None:
+def _resolves(node: TomlNode, key: str, expected: Word, points: list[dict[str, str]], checker: Checker) -> None:
     names = [name for name, _ in PLACEHOLDER.findall(node.value)]
     for text in (substitute(node.value, values) for values in points if all(name in values for name in names)):
         problem = f"at one point {quote(node.value)} is {quote(text)}, which"
         if not expected.accepts(text):
             message = f"{problem} {quote(key)} does not take; expected {expected.label}"
-            checker.fault(expected.code, node, message, unknown=expected.unknown_in(text))
+            checker.report(expected.code, node, message, unknown=expected.unknown_in(text))
             return
         if key == "cache" and text not in expected.words:
-            checker.fault(UNKNOWN_CODEC, node, f"{problem} is neither a KV-cache type nor a state type")
+            checker.report(UNKNOWN_CODEC, node, f"{problem} is neither a KV-cache type nor a state type")
             return
 
 

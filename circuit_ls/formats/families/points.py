@@ -10,10 +10,10 @@ from circuit_ls.formats.families.params import PARAM_NAME, PointParams, keys_are
 from circuit_ls.formats.records import Point
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys, Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import STR, STRING_MAP, UINT, ListOf, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import listed, quote
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml")
 
@@ -76,7 +76,7 @@ _HOW = {
 _RECIPE_KINDS = {"file": "Each file that matches `glob` is a point.", "macro": "Each call of a macro is a point."}
 _RECIPE_KEYS = {"file": ("glob", "values"), "macro": ("file", "name", "args")}
 
-POINT = Shape(
+POINT = TableShape(
     "a point",
     [
         Key("values", _VALUES, "The value of each point parameter, as a string even when it is a number."),
@@ -89,7 +89,7 @@ POINT = Shape(
 )
 POINT.checks += [units.mma_goes_with_tensor_cores, units.point_mma_has_a_unit]
 
-EVIDENCE = Shape(
+EVIDENCE = TableShape(
     "evidence",
     [
         Key("point", _VALUES, "The values of the point that was measured."),
@@ -98,7 +98,7 @@ EVIDENCE = Shape(
         optional("microbench", STR, "A benchmark that is not in the measurements file, in words."),
     ],
 )
-DISCOVER = Shape(
+DISCOVER = TableShape(
     "a discovery recipe",
     [
         Key("kind", Word(BAD_DISCOVERY, _RECIPE_KINDS), "How points are found in the sources."),
@@ -142,7 +142,7 @@ def _has_the_keys_of_its_kind(recipe: View) -> None:
 
 
 def points_are_whole_and_distinct(family: View, params: PointParams) -> None:
-    seen: dict[frozenset[tuple[str, str]], Node] = {}
+    seen: dict[frozenset[tuple[str, str]], TomlNode] = {}
     for point in family.tables("point"):
         keys_are_point_params(point, "values", params)
         if (values := point.get("values")) is None:
@@ -152,8 +152,8 @@ def points_are_whole_and_distinct(family: View, params: PointParams) -> None:
             message = f"these `values` lack {listed(missing, 'and')}; a point gives every one"
             point.on_value(INCOMPLETE, "values", message, AddKeys(tuple(missing)))
         elif (first := seen.setdefault(frozenset(values.items()), node)) is not node:
-            message = f"an earlier point has the same `values`, {spell(values)}; list these files there"
-            family.checker.fault(DUPLICATE, node, message, other=(first, "the earlier point"))
+            message = f"an earlier point has the same `values`, {values_text(values)}; list these files there"
+            family.checker.report(DUPLICATE, node, message, other=(first, "the earlier point"))
 
 
 def evidence_is_at_a_point(family: View, params: PointParams) -> None:
@@ -164,7 +164,9 @@ def evidence_is_at_a_point(family: View, params: PointParams) -> None:
         keys_are_point_params(evidence, "point", params)
         values = evidence.get("point")
         if known and values is not None and frozenset(values.items()) not in known:
-            message = f"no point of this family has exactly the values {spell(values)}; copy a point's into `point`"
+            message = (
+                f"no point of this family has exactly the values {values_text(values)}; copy a point's into `point`"
+            )
             evidence.on_value(UNKNOWN_POINT, "point", message)
 
 
@@ -176,7 +178,7 @@ def recipes_name_point_params(family: View, params: PointParams) -> None:
         for name, token in mapped.table.keys.items() if mapped and args is not None and recipe.get("kind") else ():
             if name in params.allowed and name not in args:
                 message = f"`map` translates {quote(name)}, but `args` does not say which argument it is; add it there"
-                family.checker.fault(MAP_WITHOUT_ARG, token, message)
+                family.checker.report(MAP_WITHOUT_ARG, token, message)
 
 
 def mention_declared_values(family: View, params: PointParams) -> None:
@@ -197,7 +199,7 @@ def _names_a_reduction(param: View) -> bool:
     return param.get("kind") == "numerics" and not param.has("from") and param.lacks("of")
 
 
-def spell(values: Mapping[str, str]) -> str:
+def values_text(values: Mapping[str, str]) -> str:
     return listed((f"{name} = {value}" for name, value in values.items()), "and") or "`{}`"
 
 

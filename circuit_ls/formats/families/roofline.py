@@ -7,7 +7,7 @@ from typing import Any
 from circuit_ls.formats.records import Roofline
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys, Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import Number, Text, UInt, Word
 from circuit_ls.formats.schema.wording import listed
 
@@ -46,7 +46,7 @@ _ENERGY_PER_FLOP = [
     for unit in ("cuda_core_fp32", "bf16_mma", "fp8_mma", "nvfp4_mma")
 ]
 
-ROOFLINE = Shape(
+ROOFLINE = TableShape(
     "`[roofline]`",
     [
         Key("dram_gbps", _RATE, "The memory bandwidth that kernels reach, in GB/s."),

@@ -6,7 +6,7 @@ from typing import Any
 from circuit_ls.formats.records import Unit
 from circuit_ls.formats.schema.checking import View, span_of
 from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import STR, Word
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.vocabulary import COMPUTE_UNITS
@@ -48,7 +48,7 @@ UNNAMED_KERNEL = _code(
 
 COMPUTE = Word(BAD_UNIT, COMPUTE_UNITS)
 MMA_KEY = optional("mma", STR, "The tensor-core instruction, such as `mma.sync.m16n8k16`.")
-KERNEL_UNIT = Shape("a kernel's unit", [Key("compute", COMPUTE, "The unit that this kernel runs on."), MMA_KEY])
+KERNEL_UNIT = TableShape("a kernel's unit", [Key("compute", COMPUTE, "The unit that this kernel runs on."), MMA_KEY])
 
 
 @KERNEL_UNIT.also
@@ -77,12 +77,12 @@ def kernels_have_one_unit(family: View) -> None:
             if not (overrides and overrides.has(kernel.value)):
                 message = f"{quote(kernel.value)} needs a `kernel_compute` entry: the family's points differ in unit"
                 # The error is given a span rather than the node, so that the kernel stays listed.
-                family.checker.fault(UNNAMED_KERNEL, span_of(kernel), message)
+                family.checker.report(UNNAMED_KERNEL, span_of(kernel), message)
     elif overrides and not is_mixed:
         for name, override in overrides.children().items():
             if unit_in(override) == own:
                 message = f"{quote(name)} runs on {quote(own)} like its family; drop this `kernel_compute` entry"
-                family.checker.fault(REDUNDANT, overrides.table.keys[name], message, DropKey(name))
+                family.checker.report(REDUNDANT, overrides.table.keys[name], message, DropKey(name))
 
 
 def unit_in(table: View) -> Unit | None:

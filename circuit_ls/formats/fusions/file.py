@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document, Format
 from circuit_ls.formats.schema.file_checks import unique
 from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, finding
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import Lenient, ListOf, Text
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.terms import VERSION
@@ -40,7 +40,7 @@ REMOVE_WITHOUT_INHERITS = _code(
     'inherits = "base"\nremove = ["reduce"]',
 )
 
-_TOP_LEVEL = Shape(
+_TOP_LEVEL = TableShape(
     "FUSIONS.toml",
     [
         Key("schema", VERSION, "The version of this format: 1."),

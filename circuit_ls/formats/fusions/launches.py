@@ -6,9 +6,9 @@ from typing import Any
 from circuit_ls.formats import records
 from circuit_ls.formats.records import Kernel, Launch, Selector, record
 from circuit_ls.formats.schema.checking import View
-from circuit_ls.formats.schema.findings import Code, Remedy, Respell
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
-from circuit_ls.formats.schema.types import BOOL, STR, ListOf, Range, Word
+from circuit_ls.formats.schema.findings import Code, Remedy, Replace
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
+from circuit_ls.formats.schema.types import BOOL, STR, ListOf, RangeType, Word
 from circuit_ls.formats.schema.wording import Suggestion, candidates, closest, did_you_mean, quote
 
 _code = partial(Code, file="FUSIONS.toml")
@@ -48,13 +48,13 @@ _KERNEL_KEYS = [
     Key("func", STR, "The kernel's entry point."),
 ]
 
-KERNEL = Shape("a kernel", _KERNEL_KEYS)
-LAUNCH = Shape("a launch", [*_KERNEL_KEYS, Key("times", _TIMES, "How often the kernel is launched for the run.")])
-SELECTOR = Shape(
+KERNEL = TableShape("a kernel", _KERNEL_KEYS)
+LAUNCH = TableShape("a launch", [*_KERNEL_KEYS, Key("times", _TIMES, "How often the kernel is launched for the run.")])
+SELECTOR = TableShape(
     "a run selector",
     [
-        Key("k", Range(BAD_RANGE), "Rows per sequence that this selector serves."),
-        Key("n", Range(BAD_RANGE), "Sequences per run that this selector serves."),
+        Key("k", RangeType(BAD_RANGE), "Rows per sequence that this selector serves."),
+        Key("n", RangeType(BAD_RANGE), "Sequences per run that this selector serves."),
         optional("contiguous", BOOL, "Serves only runs whose state slots are, or are not, consecutive."),
         optional("carried", BOOL, "Serves only verifies that do, or do not, use carried state."),
         Key("launches", ListOf(LAUNCH, NO_LAUNCHES), "The kernels launched for one run, in order."),
@@ -68,13 +68,13 @@ def kernel_in(table: View) -> Kernel | None:
     return None if module is None or func is None else Kernel(module, func)
 
 
-def respelling(table: View, kernel: Kernel, meant: Suggestion | None) -> list[Remedy]:
+def kernel_replacements(table: View, kernel: Kernel, meant: Suggestion | None) -> list[Remedy]:
     """Returns a remedy for each suggested kernel that differs from a `{ module, func }` in only one half."""
     remedies: list[Remedy] = []
     for other in map(Kernel.parse, candidates(meant)):
         halves = zip(Kernel._fields, kernel, other, strict=True)
         wrong = [
-            Respell(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new
+            Replace(new, table.table.value[key].start - table.table.start) for key, old, new in halves if old != new
         ]
         remedies += wrong if len(wrong) == 1 else []
     return remedies
@@ -97,7 +97,7 @@ def launches_are_listed(rule: View) -> None:
             if (kernel := kernel_in(launch)) and str(kernel) not in listed:
                 meant = closest(str(kernel), listed)
                 message = f"{quote(kernel)} is not in the rule's `kernels`{did_you_mean(meant, 'add it there')}"
-                rule.checker.fault(FOREIGN_KERNEL, launch.table, message, *respelling(launch, kernel, meant))
+                rule.checker.report(FOREIGN_KERNEL, launch.table, message, *kernel_replacements(launch, kernel, meant))
 
 
 def selector_from(data: dict[str, Any]) -> Selector:

@@ -7,14 +7,14 @@ from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.records import Element, record
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import UNKNOWN_STEP
-from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, respelt_as
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, replacements_for
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import BOOL, STR, STRING_MAP, UINT, ListOf, MapOf, Text, Word
 from circuit_ls.formats.schema.wording import closest_word, listed, quote
 from circuit_ls.formats.spellings import canonical_step
 from circuit_ls.formats.terms import BASE_OP, FORMAT, LAYER_KIND, ROLE, format_name, step_type
 from circuit_ls.formats.vocabulary import STEPS
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="FUSIONS.toml")
 
@@ -65,12 +65,12 @@ STRAY_RANKS = _code(
 _COLLECTIVES = [name for name, op in OPS.items() if op.collective]
 
 
-class _Test(Shape):
+class _Test(TableShape):
     """This shape checks a test's bounds itself, because the message names the key, which `also` checks are not
     given.
     """
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         errors_before = checker.error_count
         super().inspect(node, key, checker)
         if checker.error_count != errors_before or not checker.is_whole:
@@ -84,7 +84,7 @@ class _Test(Shape):
             problem = f"can never pass: `rem` is {bounds['rem']}, and must be below `mod`, {bounds['mod']}"
         else:
             return
-        checker.fault(BAD_DIM_TEST, node, f"the test of {quote(key)} {problem}")
+        checker.report(BAD_DIM_TEST, node, f"the test of {quote(key)} {problem}")
 
 
 TEST = _Test(
@@ -98,7 +98,7 @@ TEST = _Test(
     ],
 )
 
-ELEMENT = Shape(
+ELEMENT = TableShape(
     "a pattern element",
     [
         Key("op", BASE_OP, "The op of the node."),
@@ -161,7 +161,7 @@ def _steps_belong_to_the_op(element: View) -> None:
         if name not in known and steps.node(name):
             meant = closest_word(name, [step for step in known if not steps.has(step)])
             message = f"{quote(name)} is not a step of {quote(op)}; expected {listed(known)}"
-            element.checker.fault(UNKNOWN_STEP, token, message, *respelt_as(meant), DropKey(name))
+            element.checker.report(UNKNOWN_STEP, token, message, *replacements_for(meant), DropKey(name))
 
 
 def first_is_no_sibling(rule: View) -> None:

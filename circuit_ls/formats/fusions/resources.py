@@ -4,7 +4,7 @@ from functools import partial
 
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
 from circuit_ls.formats.schema.types import U32, UINT, ListOf, Text, Word
 from circuit_ls.formats.schema.wording import quote
 
@@ -48,7 +48,7 @@ _PATHS = {
     "one_shot": "Every rank reads every other's part at once.",
     "nccl": "The library does all of it.",
 }
-_CALL = Shape(
+_CALL = TableShape(
     "a collective call",
     [
         Key("api", Word(BAD_COMM, _APIS), "Which collective is called."),
@@ -73,7 +73,7 @@ def scratch_is_named_once(rule: View) -> None:
     seen = set()
     for item in rule.items("scratch"):
         if item.value in seen:
-            rule.checker.fault(BAD_SCRATCH, item, f"{quote(item.value)} is in `scratch` twice; drop one")
+            rule.checker.report(BAD_SCRATCH, item, f"{quote(item.value)} is in `scratch` twice; drop one")
             continue
         seen.add(item.value)
         name = item.value.partition(".")[0]

@@ -8,8 +8,8 @@ from circuit_ls.formats.citations import Citations
 from circuit_ls.formats.records import Route, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import Code
-from circuit_ls.formats.schema.shapes import Key, Shape
-from circuit_ls.formats.schema.types import STR, ListOf, MapOf, Range, Text
+from circuit_ls.formats.schema.shapes import Key, TableShape
+from circuit_ls.formats.schema.types import STR, ListOf, MapOf, RangeType, Text
 from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.formats.terms import MODE, SETTING, SETTINGS
 
@@ -37,13 +37,13 @@ SETTING_UNCHANGED = _code(
     'plans_as = { scan_mode = "looped" }',
 )
 
-ROUTE = Shape(
+ROUTE = TableShape(
     "a runtime route",
     [
         Key("id", Text(names="route", defines=True), "The route's name. No rule may have it."),
         Key("when", SETTINGS, "The settings under which the engine tests the condition."),
         Key("modes", ListOf(MODE, EMPTY), "The forward passes in which it is tested."),
-        Key("rows", Range(BAD_ROWS), "The row counts at which it is tested."),
+        Key("rows", RangeType(BAD_ROWS), "The row counts at which it is tested."),
         Key("plans_as", MapOf(STR, SETTING, EMPTY), "The settings that give the plan of the other arm."),
         Key("why", Text(EMPTY), "The condition, in words."),
         Key("cite", Citations(EMPTY), "Where the engine's source tests it."),

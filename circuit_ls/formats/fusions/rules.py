@@ -9,8 +9,8 @@ from circuit_ls.formats.fusions import launches, patterns, resources
 from circuit_ls.formats.records import Kernel, Rule, record
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.findings import AddKeys, Code
-from circuit_ls.formats.schema.shapes import Key, Shape, optional
-from circuit_ls.formats.schema.types import INT, STR, STRINGS, ListOf, MapOf, Range, Text, Word
+from circuit_ls.formats.schema.shapes import Key, TableShape, optional
+from circuit_ls.formats.schema.types import INT, STR, STRINGS, ListOf, MapOf, RangeType, Text, Word
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.spellings import canonical_repeat
 from circuit_ls.formats.terms import MODE, SETTINGS
@@ -108,7 +108,7 @@ _NUMERICS = {
     "differs": "It changes the results, and is used only on request. Needs `lever`.",
 }
 
-RULE = Shape(
+RULE = TableShape(
     "a rule",
     [
         Key(
@@ -121,7 +121,7 @@ RULE = Shape(
         Key("repeat", _REPEAT, "How often in a step the kernels are launched."),
         optional("copies", _REPEAT, "How often in a step the rule also copies memory."),
         Key("emitter", Text(names="emitter"), "The routine of the executor that issues the launches."),
-        Key("rows", Range(ROWS_ZERO, ROWS_INVERTED), "The row counts that the rule serves, both ends included."),
+        Key("rows", RangeType(ROWS_ZERO, ROWS_INVERTED), "The row counts that the rule serves, both ends included."),
         Key("modes", ListOf(MODE, EMPTY_MODES), "The forward passes that the rule serves."),
         optional("requires", STRINGS, "Capabilities that the kernels must have."),
         optional("when", SETTINGS, "The rule applies only where these policy settings have these values."),
@@ -181,7 +181,7 @@ def _per_run_goes_with_selectors(rule: View) -> None:
         for mode in rule.items("modes"):
             if mode.value != "verify_batch":
                 message = f"a `per_run` rule serves only `verify_batch`; drop {quote(mode.value)} from `modes`"
-                rule.checker.fault(PER_RUN_MODE, mode, message)
+                rule.checker.report(PER_RUN_MODE, mode, message)
 
 
 def rule_from(data: dict[str, Any]) -> Rule | None:

@@ -16,19 +16,21 @@ from circuit_ls.formats.schema.findings import (
     Remedy,
     Unknown,
     finding,
-    respelt_as,
+    replacements_for,
 )
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
 from circuit_ls.formats.schema.wording import did_you_mean
-from circuit_ls.limits import MAX_FAULTS_PER_FILE
-from circuit_ls.syntax.nodes import Array, KeyToken, Node, Span, SyntaxFault, Table
+from circuit_ls.limits import MAX_COLLECTED_FINDINGS
+from circuit_ls.syntax.nodes import Array, KeyToken, Span, SyntaxFinding, Table, TomlNode
 
-Token = Node | KeyToken | Span
+Token = TomlNode | KeyToken | Span
 
 
-class TooManyFaultsError(UserError):
+class TooManyFindingsError(UserError):
     def __init__(self) -> None:
-        super().__init__(f"the file has more faults than the limit of {MAX_FAULTS_PER_FILE}, and is not read further")
+        super().__init__(
+            f"the file has more faults than the limit of {MAX_COLLECTED_FINDINGS}, and is not read further"
+        )
 
 
 def span_of(token: Token) -> Span:
@@ -50,15 +52,15 @@ class Checker:
     def __init__(self, text: str, is_whole: bool = True) -> None:
         self.text = text
         self.is_whole = is_whole
-        self.faults: list[EntryFinding] = []
+        self.findings: list[EntryFinding] = []
         self.symbols: list[Symbol] = []
         self.error_count = 0
-        self.failed: set[Node] = set()  # These values are wrong themselves.
-        self.with_errors: set[Node] = set()  # These are wrong themselves, or contain a value that is.
+        self.failed: set[TomlNode] = set()  # These values are wrong themselves.
+        self.with_errors: set[TomlNode] = set()  # These are wrong themselves, or contain a value that is.
         self.misspelt: set[tuple[Table, str]] = set()  # These keys are probably there under another spelling.
         self.item: Table | None = None
 
-    def fault(
+    def report(
         self,
         code: Code,
         at: Token,
@@ -69,27 +71,27 @@ class Checker:
         stops_checks: bool = True,
     ) -> None:
         """An error also switches off the checks that depend on its value, unless `stops_checks` is false."""
-        if len(self.faults) >= MAX_FAULTS_PER_FILE:
-            raise TooManyFaultsError
+        if len(self.findings) >= MAX_COLLECTED_FINDINGS:
+            raise TooManyFindingsError
         related = (Related(span_of(other[0]), other[1]),) if other else ()
-        self.faults.append(finding(code, span_of(at), message, related, remedies, unknown))
+        self.findings.append(finding(code, span_of(at), message, related, remedies, unknown))
         if stops_checks and code.severity == "error":
             self.error_count += 1
-            if isinstance(at, Node):
+            if isinstance(at, TomlNode):
                 self.fail(at)
 
     def guarded(self, check: Callable[[View], None], view: View) -> None:
         """Runs a check, and reports a crash as a finding on the table."""
         try:
             check(view)
-        except TooManyFaultsError:
+        except TooManyFindingsError:
             raise
         except Exception as error:
-            self.fault(CHECK_CRASHED, view.table.header, crash_message(error))
+            self.report(CHECK_CRASHED, view.table.header, crash_message(error))
 
-    def syntax_faults(self, faults: Iterable[SyntaxFault]) -> None:
-        for start, end, message, first in faults:
-            self.fault(TOML_SYNTAX, Span(start, end), message, other=(first, "first defined here") if first else None)
+    def syntax_findings(self, findings: Iterable[SyntaxFinding]) -> None:
+        for start, end, message, first in findings:
+            self.report(TOML_SYNTAX, Span(start, end), message, other=(first, "first defined here") if first else None)
 
     def suggest(
         self,
@@ -100,9 +102,11 @@ class Checker:
         otherwise: str,
         unknown: tuple[Unknown, ...] = (),
     ) -> None:
-        self.fault(code, at, problem + did_you_mean(suggestion, otherwise), *respelt_as(suggestion), unknown=unknown)
+        self.report(
+            code, at, problem + did_you_mean(suggestion, otherwise), *replacements_for(suggestion), unknown=unknown
+        )
 
-    def fail(self, node: Node) -> None:
+    def fail(self, node: TomlNode) -> None:
         self.failed.add(node)
         self.with_errors.add(node)
 
@@ -118,7 +122,7 @@ class Checker:
         quotes = 0 if first not in "\"'" else 3 if self.text.startswith(first * 3, token.start, token.end) else 1
         return Span(token.start + quotes, token.end - quotes)
 
-    def part_of(self, node: Node, start: int, end: int) -> Span | None:
+    def part_of(self, node: TomlNode, start: int, end: int) -> Span | None:
         """Returns the span of `node.value[start:end]`, unless escapes make the written text differ from the value."""
         inside = self.inside(node)
         if self.text[inside.start : inside.end] != node.value:
@@ -147,7 +151,7 @@ class View:
         values, with_errors = self.table.value, self.checker.with_errors
         return all(values[key] not in with_errors if key in values else self.lacks(key) for key in keys)
 
-    def node(self, key: str) -> Node | None:
+    def node(self, key: str) -> TomlNode | None:
         node = self.table.value.get(key)
         return None if node in self.checker.failed else node
 
@@ -158,7 +162,7 @@ class View:
             return default if self.lacks(key) else None
         return None if node in self.checker.with_errors else node.plain()
 
-    def items(self, key: str) -> list[Node]:
+    def items(self, key: str) -> list[TomlNode]:
         """Returns the items of a list that have not failed."""
         node = self.node(key)
         return [item for item in node.value if item not in self.checker.failed] if isinstance(node, Array) else []
@@ -174,13 +178,13 @@ class View:
         return {key: child for key in self.table.value if (child := self.child(key))}
 
     def on_value(self, code: Code, key: str, message: str, *remedies: Remedy) -> None:
-        self.checker.fault(code, self.table.value[key], message, *remedies)
+        self.checker.report(code, self.table.value[key], message, *remedies)
 
     def on_header(self, code: Code, message: str, *remedies: Remedy) -> None:
-        self.checker.fault(code, self.table.header, message, *remedies)
+        self.checker.report(code, self.table.header, message, *remedies)
 
     def stray(self, code: Code, key: str, message: str) -> None:
         """Reports a key that should not be there, unless its value is already reported."""
         if self.node(key):
-            self.checker.fault(code, self.table.keys[key], message, DropKey(key))
+            self.checker.report(code, self.table.keys[key], message, DropKey(key))
             self.checker.fail(self.table.value[key])

@@ -10,14 +10,14 @@ from functools import cached_property
 from itertools import compress, count
 from typing import Any, TypeVar
 
-from circuit_ls.formats.schema.checking import Token, TooManyFaultsError, View
+from circuit_ls.formats.schema.checking import Token, TooManyFindingsError, View
 from circuit_ls.formats.schema.columns import Column, Results, Work
 from circuit_ls.formats.schema.entry import Builders, CheckedEntry, Item
 from circuit_ls.formats.schema.findings import EntryFinding, Finding, Place
-from circuit_ls.formats.schema.shapes import Shape
+from circuit_ls.formats.schema.shapes import TableShape
 from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
 from circuit_ls.formats.schema.wording import near_miss
-from circuit_ls.limits import MAX_FAULTS_PER_FILE
+from circuit_ls.limits import MAX_COLLECTED_FINDINGS
 from circuit_ls.syntax.entries import Entries, Entry, replaced
 from circuit_ls.syntax.lines import LineIndex
 
@@ -33,7 +33,7 @@ class Format:
     """
 
     location: str  # The path is relative to the root, and `*` matches any part of one name.
-    shape: Shape
+    shape: TableShape
     builders: Builders
     checks: Sequence[Callable[[Document], Iterator[Finding]]] = ()
     split_keys: tuple[str, ...] = ()  # Under these top-level keys, each table is an entry of its own.
@@ -76,8 +76,8 @@ class Part:
     def place(self, token: Token) -> Place:
         return Place(self.path, *self.entry.in_file(token.start, token.end))
 
-    def finding(self, fault: EntryFinding) -> Finding:
-        return fault.placed(self.place)
+    def finding(self, found: EntryFinding) -> Finding:
+        return found.placed(self.place)
 
 
 class Document:
@@ -101,14 +101,14 @@ class Document:
         self._parts: dict[int, Part] = {}
         # These entries were replaced by the last edit, which a backspace often takes back.
         self._displaced: dict[object, CheckedEntry] = {}
-        self._fault_count: int = 0
+        self._finding_count: int = 0
         self._checked: list[CheckedEntry] = self._check(previous)
 
     def _check(self, previous: Document | None) -> list[CheckedEntry]:
         shape, builders = self.format.shape, self.format.builders
         if previous and self._entries.edited is not None:
             checked, edited = previous._checked.copy(), self._entries.edited
-            self._fault_count = previous._fault_count - sum(len(checked[index].faults) for index in edited)
+            self._finding_count = previous._finding_count - sum(len(checked[index].findings) for index in edited)
             for index in edited:
                 entry = self._entries.at(index)
                 self._displaced[checked[index].key] = checked[index]
@@ -125,9 +125,9 @@ class Document:
         return checked
 
     def _counted(self, entry: CheckedEntry) -> CheckedEntry:
-        self._fault_count += len(entry.faults)
-        if self._fault_count > MAX_FAULTS_PER_FILE:
-            raise TooManyFaultsError
+        self._finding_count += len(entry.findings)
+        if self._finding_count > MAX_COLLECTED_FINDINGS:
+            raise TooManyFindingsError
         return entry
 
     def part(self, index: int) -> Part:

@@ -8,8 +8,17 @@ from circuit_ls.formats.schema.checking import crash_message
 from circuit_ls.formats.schema.codes import CHECK_CRASHED, MISSING_KEY
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import AddKeys, Code, EntryFinding, Finding, Place, Related, finding, respelt_as
-from circuit_ls.formats.schema.shapes import Shape
+from circuit_ls.formats.schema.findings import (
+    AddKeys,
+    Code,
+    EntryFinding,
+    Finding,
+    Place,
+    Related,
+    finding,
+    replacements_for,
+)
+from circuit_ls.formats.schema.shapes import TableShape
 from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 
@@ -20,7 +29,7 @@ def findings_of(document: Document) -> list[Finding]:
     """Returns the findings of a file that need no other file."""
     if document.format.marks and not any(map(document.part_with, document.format.marks)):
         return []
-    found = document.findings(_faults, None)
+    found = document.findings(_own_findings, None)
     for check in (_missing_top_level_keys, *document.format.checks):
         found += guarded(partial(check, document), document.path)
     return found
@@ -34,8 +43,8 @@ def guarded(check: Callable[[], Iterable[Finding]], path: str) -> tuple[Finding,
         return (finding(CHECK_CRASHED, Place(path, 0, 0), crash_message(error)),)
 
 
-def _faults(entry: CheckedEntry, _: None) -> list[EntryFinding]:
-    return entry.faults
+def _own_findings(entry: CheckedEntry, _: None) -> list[EntryFinding]:
+    return entry.findings
 
 
 def first_line(document: Document) -> Place:
@@ -78,12 +87,12 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
             for part, use in unknown:
                 meant = closest(use.name, known)
                 message = problem.format(quote(use.name)) + did_you_mean(meant, "declare it, or name one that is")
-                yield finding(code, part.place(use.token), message, remedies=respelt_as(meant))
+                yield finding(code, part.place(use.token), message, remedies=replacements_for(meant))
 
     return check
 
 
-def majority_keys(section: str, shape: Shape) -> FileCheck:
+def majority_keys(section: str, shape: TableShape) -> FileCheck:
     """Returns a check that asks for a key which older files lack only if most tables of the file have it."""
 
     names = [key.name for key in shape.keys.values() if key.by_majority]

@@ -58,7 +58,7 @@ else:
 
 
 # A remedy says what would fix a finding. The editor layer turns it into text edits.
-class Respell(NamedTuple):
+class Replace(NamedTuple):
     """This remedy replaces the underlined key or string, or the one `at` characters from it, with `text`."""
 
     text: str
@@ -66,9 +66,9 @@ class Respell(NamedTuple):
     is_certain: bool = False  # This is true if nothing else can be meant, so that `check --fix` may apply it.
 
 
-def respelt_as(meant: str | None, at: int = 0) -> tuple[Respell, ...]:
+def replacements_for(meant: str | None, at: int = 0) -> tuple[Replace, ...]:
     """Returns a remedy for the suggested word, and one for each that is as near."""
-    return tuple(Respell(each, at, isinstance(meant, Suggestion) and meant.is_certain) for each in candidates(meant))
+    return tuple(Replace(each, at, isinstance(meant, Suggestion) and meant.is_certain) for each in candidates(meant))
 
 
 class AddKeys(NamedTuple):
@@ -140,7 +140,7 @@ class Rewrite(NamedTuple):
 
 
 Remedy = (
-    Respell
+    Replace
     | AddKeys
     | DropKey
     | SwapRange

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from circuit_ls.errors import RefusedError
-from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, Remedy, finding, respelt_as
+from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, Remedy, finding, replacements_for
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed
 
 MOST_SUGGESTED_FROM = 200  # This many names are searched, which keeps the time for a file full of errors linear.
@@ -72,7 +72,7 @@ class KeyPath:
         if meant and part is not None:
             found = re.search(rf"(?<!\w){re.escape(part)}(?!\w)", self.value)
             meant = meant.within(self.value[: found.start()], self.value[found.end() :]) if found else None
-        return self.finding(code, message, *respelt_as(meant))
+        return self.finding(code, message, *replacements_for(meant))
 
 
 class UnplacedError(RefusedError):

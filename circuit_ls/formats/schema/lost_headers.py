@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from circuit_ls.formats.schema.shapes import Shape, shapes_in
+from circuit_ls.formats.schema.shapes import TableShape, shapes_in
 from circuit_ls.formats.schema.types import ListOf, MapOf, Type
 from circuit_ls.syntax.nodes import Span
 from circuit_ls.syntax.recovery import STRING_OR_COMMENT
@@ -24,7 +24,7 @@ class LostHeader(NamedTuple):
     first_key: Span
 
 
-def lost_header(blocks: list[str], top: Shape) -> LostHeader | None:
+def lost_header(blocks: list[str], top: TableShape) -> LostHeader | None:
     """Returns the likeliest missing header, if any. Each of the entry's `blocks` is a header and its pairs."""
     found, offset = list[LostHeader](), 0
     for block in blocks:
@@ -33,7 +33,7 @@ def lost_header(blocks: list[str], top: Shape) -> LostHeader | None:
     return max(found, key=lambda each: each.evidence, default=None)
 
 
-def _in_block(block: str, offset: int, top: Shape) -> Iterator[LostHeader]:
+def _in_block(block: str, offset: int, top: TableShape) -> Iterator[LostHeader]:
     header = _HEADER.match(block)
     path = tuple(name.strip(" \t\"'") for name in header[1].split(".")) if header else ()
     own = _keys_at(top, path)
@@ -72,7 +72,7 @@ def _keys_in(block: str, offset: int) -> Iterator[tuple[str, Span]]:
 def _keys_at(type_: Type, path: _Path) -> Collection[str] | None:
     """Returns the keys that the table under a header may have, or None if the header itself is unknown."""
     type_ = _item_type(type_)
-    if not isinstance(type_, Shape):
+    if not isinstance(type_, TableShape):
         return _keys_at(type_.value_type(path[0]), path[1:]) if path and isinstance(type_, MapOf) else ()
     if not path:
         return type_.keys
@@ -89,11 +89,11 @@ def _item_type(type_: Type) -> Type:
 
 
 @cache
-def _lists(top: Shape) -> list[tuple[_Path, Shape]]:
+def _lists(top: TableShape) -> list[tuple[_Path, TableShape]]:
     """Returns the path and shape of each table that can be written under a `[[header]]`."""
     return [
         ((*filter(None, path.split(".")), key.name), key.type.item)
         for path, shape in shapes_in(top)
         for key in shape.keys.values()
-        if isinstance(key.type, ListOf) and isinstance(key.type.item, Shape)
+        if isinstance(key.type, ListOf) and isinstance(key.type.item, TableShape)
     ]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from circuit_ls.formats.schema.checking import Checker, View
 from circuit_ls.formats.schema.codes import KEY_NEAR_MISS, MISSING_KEY, UNKNOWN_KEY
-from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, Remedy, UnknownKey, respelt_as
+from circuit_ls.formats.schema.findings import AddKeys, Code, DropKey, Remedy, UnknownKey, replacements_for
 from circuit_ls.formats.schema.types import ANYTHING, Either, ListOf, MapOf, Type
 from circuit_ls.formats.schema.wording import closest_word, did_you_mean, listed, near_miss, quote
-from circuit_ls.syntax.nodes import Array, Node, Table
+from circuit_ls.syntax.nodes import Array, Table, TomlNode
 
 Check = Callable[[View], None]
 
@@ -34,7 +34,7 @@ def carried(names: str, doc: str) -> list[Key]:
     return [optional(name, ANYTHING, doc) for name in names.split()]
 
 
-class Shape(Type):
+class TableShape(Type):
     """A shape is the type of a table. `noun` names it in messages, and an open one takes keys that are not listed."""
 
     kinds = ("table",)
@@ -53,7 +53,7 @@ class Shape(Type):
         self.checks.append(check)
         return check
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         assert isinstance(node, Table)
         view = View(node, checker)
         is_item = checker.item is None
@@ -92,9 +92,9 @@ class Shape(Type):
     def _refuse(self, view: View, name: str) -> None:
         table, checker = view.table, view.checker
         token, value, problem = table.keys[name], table.value[name], f"{self.noun} has no key {quote(name)}"
-        report = partial(checker.fault, self.unknown, token)
+        report = partial(checker.report, self.unknown, token)
         if meant := closest_word(name, [key for key in self.keys if key not in table.value]):
-            remedies: tuple[Remedy, ...] = (*respelt_as(meant), DropKey(name))
+            remedies: tuple[Remedy, ...] = (*replacements_for(meant), DropKey(name))
             if meant not in self.required:
                 report(problem + did_you_mean(meant), *remedies, unknown=self._unknown(name))
                 checker.misspelt.add((table, meant))
@@ -133,9 +133,9 @@ class Shape(Type):
             checker.suggest(KEY_NEAR_MISS, token, f"the engine ignores {quote(name)}", meant, "", self._unknown(name))
 
 
-def shapes_in(type_: Type, path: str = "") -> Iterator[tuple[str, Shape]]:
+def shapes_in(type_: Type, path: str = "") -> Iterator[tuple[str, TableShape]]:
     """Yields every table at or below a type, with its dotted path. `*` in a path means a free key."""
-    if isinstance(type_, Shape):
+    if isinstance(type_, TableShape):
         yield path, type_
         for key in type_.keys.values():
             yield from shapes_in(key.type, f"{path}.{key.name}".lstrip("."))
@@ -148,6 +148,6 @@ def shapes_in(type_: Type, path: str = "") -> Iterator[tuple[str, Shape]]:
         yield from shapes_in(type_.values, f"{path}.*")
 
 
-def _can_be_added_to(node: Node) -> bool:
+def _can_be_added_to(node: TomlNode) -> bool:
     """Returns true if several headers or dotted keys may add to the value."""
     return node.of_headers if isinstance(node, Array) else isinstance(node, Table) and node.style != "inline"

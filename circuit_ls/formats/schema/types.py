@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.codes import RANGE_EXTRA_ITEMS, WRONG_TYPE
 from circuit_ls.formats.schema.findings import Code, SwapRange, UnknownWord
 from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.wording import closest_word, listed, quote
-from circuit_ls.syntax.nodes import Kind, Node, Table
+from circuit_ls.syntax.nodes import Kind, Table, TomlNode
 
 _KIND_LABELS = {
     "string": "the string",
@@ -32,7 +32,7 @@ class Type:
     symbol: SymbolKind | None = None
     embeds: SymbolKind | None = None  # A string of this type contains names of this kind.
 
-    def check(self, node: Node, key: str, checker: Checker) -> None:
+    def check(self, node: TomlNode, key: str, checker: Checker) -> None:
         errors_before = checker.error_count
         if node.kind in self.kinds:
             self.inspect(node, key, checker)
@@ -44,18 +44,18 @@ class Type:
         if checker.error_count != errors_before:
             checker.with_errors.add(node)
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         """Checks a value that is of the right TOML type."""
 
-    def reject(self, node: Node, key: str, checker: Checker) -> None:
-        checker.fault(WRONG_TYPE, node, f"{quote(key)} takes {self.label}, not {describe(node)}")
+    def reject(self, node: TomlNode, key: str, checker: Checker) -> None:
+        checker.report(WRONG_TYPE, node, f"{quote(key)} takes {self.label}, not {describe(node)}")
 
     def narrowed(self, kind: Kind) -> Type:
         """Returns the type that a value of this TOML kind is read as."""
         return self
 
 
-def describe(node: Node) -> str:
+def describe(node: TomlNode) -> str:
     label = _KIND_LABELS[node.kind]
     return label if node.kind in ("array", "table") else f"{label} {quote(node.value)}"
 
@@ -74,9 +74,9 @@ class Number(Type):
     def __init__(self, code: Code | None = None, test: Callable[[float], bool] | None = None, must: str = "") -> None:
         self.code, self.test, self.must = code, test, must
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if self.code and self.test and not self.test(node.value):
-            checker.fault(self.code, node, f"{quote(key)} is {quote(node.value)}, but must be {self.must}")
+            checker.report(self.code, node, f"{quote(key)} is {quote(node.value)}, but must be {self.must}")
 
 
 class Integer(Number):
@@ -88,7 +88,7 @@ class UInt(Integer):
     label = "an integer from 0"
     limit = 2**64
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if 0 <= node.value < self.limit:
             super().inspect(node, key, checker)
         else:
@@ -115,9 +115,9 @@ class Text(Type):
     ) -> None:
         self.blank, self.symbol, self.defines, self.embeds = blank, names, defines, embeds
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if self.blank and not node.value.strip():
-            checker.fault(self.blank, node, f"{quote(key)} is blank; it needs some text")
+            checker.report(self.blank, node, f"{quote(key)} is blank; it needs some text")
         elif self.symbol:
             checker.mention(self.symbol, node.value, node, defines=self.defines)
 
@@ -141,23 +141,23 @@ class Word(Text):
         self.accepts = accepts or words.__contains__
         self.label = forms or listed(words)
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if not self.accepts(node.value):
             problem = f"{quote(key)} does not take {quote(node.value)}"
             meant = closest_word(node.value, self.words)
             checker.suggest(self.code, node, problem, meant, f"expected {self.label}", self.unknown_in(node.value))
 
 
-class Range(Type):
+class RangeType(Type):
     kinds = ("array",)
     label = "a range `[lo, hi]` with 1 ≤ lo ≤ hi"
 
     def __init__(self, zero: Code, inverted: Code | None = None) -> None:
         self.zero, self.inverted = zero, inverted or zero
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if len(node.value) < 2:
-            checker.fault(WRONG_TYPE, node, f"{quote(key)} takes a range of two integers, such as `[1, 8]`")
+            checker.report(WRONG_TYPE, node, f"{quote(key)} takes a range of two integers, such as `[1, 8]`")
             return
         ends = node.value[:2]
         for end in ends:
@@ -166,13 +166,13 @@ class Range(Type):
             return
         lo, hi = (end.value for end in ends)
         if lo == 0:
-            checker.fault(self.zero, node, f"{quote(key)} is `[0, {hi}]`, but a range starts at 1 or more")
+            checker.report(self.zero, node, f"{quote(key)} is `[0, {hi}]`, but a range starts at 1 or more")
         elif lo > hi:
             message = f"{quote(key)} is `[{lo}, {hi}]`, which holds nothing; the lower end comes first"
-            checker.fault(self.inverted, node, message, *([SwapRange(lo, hi)] if hi else []))
+            checker.report(self.inverted, node, message, *([SwapRange(lo, hi)] if hi else []))
         elif len(node.value) > 2:
             message = f"{quote(key)} is a range, not a list: the engine reads `[{lo}, {hi}]` and drops the rest"
-            checker.fault(RANGE_EXTRA_ITEMS, node, message)
+            checker.report(RANGE_EXTRA_ITEMS, node, message)
 
 
 class ListOf(Type):
@@ -182,15 +182,15 @@ class ListOf(Type):
         self.item, self.empty = item, empty
         self.label = "a list of tables" if item.kinds == ("table",) else f"a list, each item {item.label}"
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if self.empty and not node.value:
-            checker.fault(self.empty, node, f"{quote(key)} is empty; it needs at least one item")
+            checker.report(self.empty, node, f"{quote(key)} is empty; it needs at least one item")
         for item in node.value:
             self.item.check(item, key, checker)
 
-    def reject(self, node: Node, key: str, checker: Checker) -> None:
+    def reject(self, node: TomlNode, key: str, checker: Checker) -> None:
         if isinstance(node, Table) and node.style == "header" and "table" in self.item.kinds:
-            checker.fault(WRONG_TYPE, node, f"{quote(key)} takes a list of tables; write its header as `[[...]]`")
+            checker.report(WRONG_TYPE, node, f"{quote(key)} takes a list of tables; write its header as `[[...]]`")
         else:
             super().reject(node, key, checker)
 
@@ -211,10 +211,10 @@ class MapOf(Type):
     def value_type(self, name: str) -> Type:
         return self.values if isinstance(self.values, Type) else self.values(name)
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         assert isinstance(node, Table)
         if self.empty and not node.value:
-            checker.fault(self.empty, node, f"{quote(key)} is empty; it needs at least one key")
+            checker.report(self.empty, node, f"{quote(key)} is empty; it needs at least one key")
         for name, value in node.value.items():
             if self._key_passes(node, name, key, checker):
                 self.value_type(name).check(value, name, checker)
@@ -226,7 +226,7 @@ class MapOf(Type):
             return True
         errors_before = checker.error_count
         for token in table.mentions(name) if self.keys.symbol else [table.keys[name]]:
-            self.keys.check(Node("string", name, token.start, token.end), key, checker)
+            self.keys.check(TomlNode("string", name, token.start, token.end), key, checker)
             if checker.error_count != errors_before:
                 return False
         return True
@@ -243,14 +243,14 @@ class Either(Type):
     def narrowed(self, kind: Kind) -> Type:
         return next((option for option in self.options if kind in option.kinds), self.options[0])
 
-    def inspect(self, node: Node, key: str, checker: Checker) -> None:
+    def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         self.narrowed(node.kind).inspect(node, key, checker)
 
 
 class Lenient(Either):
     """This type ignores a value of another TOML kind, as the engine does for such keys."""
 
-    def reject(self, node: Node, key: str, checker: Checker) -> None:
+    def reject(self, node: TomlNode, key: str, checker: Checker) -> None:
         pass
 
 

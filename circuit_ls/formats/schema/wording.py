@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeVar
 
-_Fault = TypeVar("_Fault")
-_MOST_FAULT_LINES = 20
+_Finding = TypeVar("_Finding")
+_MOST_FINDING_LINES = 20
 _LONGEST_QUOTE = 120
 _LONGEST_LIST = 16
 # Past this, many unknown words against many known ones would take time that grows with their product.
@@ -145,9 +145,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def fault_lines(faults: Sequence[_Fault], line_of: Callable[[_Fault], str]) -> list[str]:
+def capped_lines(findings: Sequence[_Finding], line_of: Callable[[_Finding], str]) -> list[str]:
     """Returns the lines of an error message: one for each of the first findings, and then a count of the rest."""
-    lines = list(map(line_of, faults[:_MOST_FAULT_LINES]))
-    if len(faults) > _MOST_FAULT_LINES:
-        lines.append(f"and {len(faults) - _MOST_FAULT_LINES} more; `circuit-ls check` lists them")
+    lines = list(map(line_of, findings[:_MOST_FINDING_LINES]))
+    if len(findings) > _MOST_FINDING_LINES:
+        lines.append(f"and {len(findings) - _MOST_FINDING_LINES} more; `circuit-ls check` lists them")
     return lines

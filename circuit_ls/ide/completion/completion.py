@@ -1,19 +1,19 @@
 """This module chooses between suggesting keys, values and headers at a position."""
 
 from circuit_ls.ide.completion.keys import key_suggestions
-from circuit_ls.ide.completion.request import Request, Suggestion
+from circuit_ls.ide.completion.request import Completion, CompletionRequest
 from circuit_ls.ide.completion.sections import section_suggestions
 from circuit_ls.ide.completion.values import value_suggestions
 from circuit_ls.ide.cursor_context import CursorContext
 from circuit_ls.ide.drafts import PLACEHOLDERS
 
 
-def suggestions_at(context: CursorContext) -> list[Suggestion]:
+def suggestions_at(context: CursorContext) -> list[Completion]:
     """Returns the suggestions at the cursor, with the likeliest first."""
     token = context.cursor.token
     if token is None or not token.inside.start <= context.offset <= token.inside.end:
         return []
-    request = Request(context, token)
+    request = CompletionRequest(context, token)
     if "\n" in context.document.text[token.start : token.end]:
         return []
     if token.role == "value":
@@ -28,7 +28,7 @@ def suggestions_at(context: CursorContext) -> list[Suggestion]:
     return _in_place_of_a_whole_word(request, distinct)
 
 
-def _in_place_of_a_whole_word(request: Request, suggestions: list[Suggestion]) -> list[Suggestion]:
+def _in_place_of_a_whole_word(request: CompletionRequest, suggestions: list[Completion]) -> list[Completion]:
     """Makes every suggestion match a placeholder or a finished word that ends at the cursor.
 
     An editor filters by the text before the cursor, and on a snippet's placeholder that is the whole placeholder.

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from circuit_ls.formats.families.pipelines import PIPELINES
-from circuit_ls.formats.schema.shapes import Shape
+from circuit_ls.formats.schema.shapes import TableShape
 from circuit_ls.formats.schema.types import ANYTHING, MapOf, Type
 from circuit_ls.ide import markup
 from circuit_ls.ide.completion import names
-from circuit_ls.ide.completion.request import Candidate, Request, Suggestion
+from circuit_ls.ide.completion.request import Completion, CompletionRequest, CompletionWord
 from circuit_ls.ide.completion.snippets import Quoted
 from circuit_ls.ide.described import Described, table_type
 from circuit_ls.ide.drafts import steps_of
@@ -18,7 +18,7 @@ from circuit_ls.syntax.editing import is_headed
 from circuit_ls.syntax.writing import TOML, Name, Writer
 
 
-def key_suggestions(request: Request) -> Iterator[Suggestion]:
+def key_suggestions(request: CompletionRequest) -> Iterator[Completion]:
     token, present = request.token, _present(request)
     is_continued = request.rest_of_line.startswith(".")
     is_name_only = token.quote or is_continued or request.rest_of_line.startswith("=") or token.role == "header"
@@ -26,7 +26,7 @@ def key_suggestions(request: Request) -> Iterator[Suggestion]:
         if not is_name_only:
             yield from _pairs(request, candidate, candidate.name in present)
             continue
-        name = Suggestion(*candidate, request.whole, TOML.name(candidate.name))
+        name = Completion(*candidate, request.whole, TOML.name(candidate.name))
         name = request.in_quotes(candidate) if token.quote else name
         if is_continued or token.role == "header":
             takes_keys = "table" in table_type(Described(request.context.described.holder).step(name.label).type).kinds
@@ -35,7 +35,7 @@ def key_suggestions(request: Request) -> Iterator[Suggestion]:
             yield name
 
 
-def _pairs(request: Request, candidate: Candidate, is_present: bool) -> Iterator[Suggestion]:
+def _pairs(request: CompletionRequest, candidate: CompletionWord, is_present: bool) -> Iterator[Completion]:
     """Yields the key with a placeholder value, if the line has room for a whole pair."""
     holder, name, drafter = request.context.described.holder, candidate.name, request.drafter
     type_, _, key = Described(holder).step(name)
@@ -50,7 +50,7 @@ def _pairs(request: Request, candidate: Candidate, is_present: bool) -> Iterator
         elif type_ is ANYTHING:
             draft = Quoted("")
         else:
-            draft = drafter.of_key(key) if key and isinstance(holder, Shape) else drafter.value(name, type_)
+            draft = drafter.of_key(key) if key and isinstance(holder, TableShape) else drafter.value(name, type_)
         yield request.written(candidate, partial(_pair, name, draft))
 
 
@@ -58,7 +58,7 @@ def _is_section(type_: Type) -> bool:
     return type_ is not ANYTHING and "table" in table_type(type_).kinds
 
 
-def _next_dotted_pair(request: Request, candidate: Candidate, type_: MapOf) -> Iterator[Suggestion]:
+def _next_dotted_pair(request: CompletionRequest, candidate: CompletionWord, type_: MapOf) -> Iterator[Completion]:
     context, path = request.context, (*request.token.path[:-1], candidate.name)
     text, own = context.document.text, [other for other in context.cursor.others if other.path == path]
     if type_ is PIPELINES:
@@ -77,12 +77,12 @@ def _pair(name: Name, value: Any, writer: Writer) -> str:
     return writer.pair(name, value)
 
 
-def key_candidates(request: Request) -> Iterable[Candidate]:
+def key_candidates(request: CompletionRequest) -> Iterable[CompletionWord]:
     holder, path = request.context.described.holder, request.token.path
-    if isinstance(holder, Shape):
+    if isinstance(holder, TableShape):
         keys = sorted(holder.keys.values(), key=lambda key: (not key.required, not key.by_majority))
         return [
-            Candidate(key.name, "key", "required" if key.required else "optional", described_key_card(key))
+            CompletionWord(key.name, "key", "required" if key.required else "optional", described_key_card(key))
             for key in keys
         ]
     if not isinstance(holder, MapOf):
@@ -93,13 +93,13 @@ def key_candidates(request: Request) -> Iterable[Candidate]:
     family = request.entry("family")
     if family and (holder is PIPELINES or path[-2] == "from"):
         own = _ops_of(request, with_roles=holder is PIPELINES)
-        return [Candidate(op, "word", "op", markup.doc("An op of this family.")) for op in own] or words
+        return [CompletionWord(op, "word", "op", markup.doc("An op of this family.")) for op in own] or words
     if path[-2] == "steps" and (steps := steps_of(request.context.cursor.value_of((*path[:-2], "op")) or "")):
         return [word for word in words if word.name in steps]
     return words
 
 
-def _ops_of(request: Request, with_roles: bool) -> list[str]:
+def _ops_of(request: CompletionRequest, with_roles: bool) -> list[str]:
     family = request.entry("family")
     tables = [table for table in family.tables("op") if table.has("op")] if family else []
     # An op fails its check until it has a pipeline, so its unchecked value is read.
@@ -107,7 +107,7 @@ def _ops_of(request: Request, with_roles: bool) -> list[str]:
     return ops + [f"linear:{role.value}" for table in tables for role in table.items("roles") if with_roles]
 
 
-def _present(request: Request) -> set[str]:
+def _present(request: CompletionRequest) -> set[str]:
     context, table = request.context, request.token.path[:-1]
     present = context.cursor.keys_of(table)
     if not table:

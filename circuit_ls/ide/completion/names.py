@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.symbol_kinds import kind_info
 from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.types import Type
 from circuit_ls.ide import markup
-from circuit_ls.ide.completion.request import Candidate, Request
+from circuit_ls.ide.completion.request import CompletionRequest, CompletionWord
 from circuit_ls.ide.cursor_context import CursorContext, Mention
 from circuit_ls.ide.described import is_defining
 from circuit_ls.ide.file_links import named_files
@@ -22,21 +22,21 @@ from circuit_ls.ide.overrides import layers
 from circuit_ls.ide.owners import kernels_of, owners_for, written
 from circuit_ls.project.checks.settings import stated_settings
 from circuit_ls.project.overlays import overlaid
-from circuit_ls.report.document import Code
+from circuit_ls.report.document import CodeSpan
 from circuit_ls.syntax.editing import is_headed
 
 
-def candidates_for(request: Request, type_: Type) -> Iterator[Candidate]:
+def candidates_for(request: CompletionRequest, type_: Type) -> Iterator[CompletionWord]:
     key = request.context.described.key
     for word, meaning in type_.words.items():
-        yield Candidate(word, "word", key.name if key else "", markup.doc(meaning or (key.doc if key else "")))
+        yield CompletionWord(word, "word", key.name if key else "", markup.doc(meaning or (key.doc if key else "")))
     if type_.symbol and is_defining(type_) and type_.symbol not in ("setting", "lever"):
         yield from _undefined(request, type_.symbol)
     elif kind := type_.symbol or type_.embeds:
         yield from _names(request, kind)
 
 
-def _names(request: Request, kind: SymbolKind) -> Iterable[Candidate]:
+def _names(request: CompletionRequest, kind: SymbolKind) -> Iterable[CompletionWord]:
     context, project = request.context, request.context.project
     match kind:
         case "kernel":
@@ -49,15 +49,15 @@ def _names(request: Request, kind: SymbolKind) -> Iterable[Candidate]:
             return [_by_use(kind, name, each) for name, each in _used(all_documents(project), kind, context).items()]
         case "setting":
             names = dict.fromkeys([*stated_settings(project), *_used(_rule_files(context), kind, context)])
-            return [Candidate(name, "name", kind, cards.setting_card(project, name)) for name in names]
+            return [CompletionWord(name, "name", kind, cards.setting_card(project, name)) for name in names]
         case "class":
             is_parent = request.token.path[-1] == "inherits"
             names = dict.fromkeys(name for name in project.classes if not (is_parent and name == context.class_name))
-            return [Candidate(name, "name", kind, cards.class_card(project, name) or "A class.") for name in names]
+            return [CompletionWord(name, "name", kind, cards.class_card(project, name) or "A class.") for name in names]
         case "source":
             names = dict.fromkeys(context.document.names(kind))
             return [
-                Candidate(name, "name", kind, cards.source_card(context.document, name) or "A source.")
+                CompletionWord(name, "name", kind, cards.source_card(context.document, name) or "A source.")
                 for name in names
             ]
         case "rule" if context.document.format is FUSIONS:
@@ -68,11 +68,11 @@ def _names(request: Request, kind: SymbolKind) -> Iterable[Candidate]:
             return _paths(request)
     if kind_info(kind).location:
         files = named_files(project, kind).items()
-        return [Candidate(name, "file", kind, cards.file_card(project, kind, name, path)) for name, path in files]
+        return [CompletionWord(name, "file", kind, cards.file_card(project, kind, name, path)) for name, path in files]
     return defined(request, kind)
 
 
-def kernels(request: Request) -> list[Candidate]:
+def kernels(request: CompletionRequest) -> list[CompletionWord]:
     """Returns kernel names. A family, a launch or a table that names a family gets only that family's or rule's."""
     context, family, rule = request.context, request.entry("family"), request.entry("rule")
     if family:
@@ -90,14 +90,15 @@ def kernels(request: Request) -> list[Candidate]:
     return _listed(context, "kernel", names)
 
 
-def _listed(context: CursorContext, kind: SymbolKind, names: Iterable[str]) -> list[Candidate]:
+def _listed(context: CursorContext, kind: SymbolKind, names: Iterable[str]) -> list[CompletionWord]:
     owners = owners_for(context.project, context.document)
     return [
-        Candidate(name, "name", *listed_summary(context.project, owners, kind, name)) for name in dict.fromkeys(names)
+        CompletionWord(name, "name", *listed_summary(context.project, owners, kind, name))
+        for name in dict.fromkeys(names)
     ]
 
 
-def _undefined(request: Request, kind: SymbolKind) -> list[Candidate]:
+def _undefined(request: CompletionRequest, kind: SymbolKind) -> list[CompletionWord]:
     """Returns candidates for a definition: names that are used but not defined, or inherited rules to override."""
     context = request.context
     if kind == "rule":
@@ -115,7 +116,7 @@ def _undefined(request: Request, kind: SymbolKind) -> list[Candidate]:
     ]
 
 
-def _in_reach(request: Request, kind: SymbolKind) -> list[Mention]:
+def _in_reach(request: CompletionRequest, kind: SymbolKind) -> list[Mention]:
     context, scope = request.context, kind_info(kind).scope
     project, document = context.project, context.document
     if scope == "item" and not (kind == NODE_ID and context.class_name):
@@ -130,7 +131,7 @@ def _is_being_typed(context: CursorContext, mention: Mention) -> bool:
     return context.mention is not None and context.mention.symbol is mention.symbol
 
 
-def _inherited_rules(context: CursorContext) -> list[Candidate]:
+def _inherited_rules(context: CursorContext) -> list[CompletionWord]:
     found = overlaid(layers(context.project, context.document.path, "rule"), "rule")
     mentions = (
         Mention(part, symbol)
@@ -141,7 +142,7 @@ def _inherited_rules(context: CursorContext) -> list[Candidate]:
     return [_defined(context, each, "inherited rule") for each in mentions]
 
 
-def defined(request: Request, kind: SymbolKind) -> list[Candidate]:
+def defined(request: CompletionRequest, kind: SymbolKind) -> list[CompletionWord]:
     context = request.context
     mentions = [each for each in _in_reach(request, kind) if each.is_definition]
     if kind_info(kind).is_ordered:
@@ -158,7 +159,7 @@ def defined(request: Request, kind: SymbolKind) -> list[Candidate]:
     return [_defined(context, each, kind_info(kind).noun) for each in mentions]
 
 
-def workspaces(request: Request) -> list[Candidate]:
+def workspaces(request: CompletionRequest) -> list[CompletionWord]:
     """Returns the workspaces of the families that list the rule's kernels."""
     context, rule = request.context, request.entry("rule")
     owners = owners_for(context.project, context.document)
@@ -171,7 +172,7 @@ def workspaces(request: Request) -> list[Candidate]:
     ]
 
 
-def _params(request: Request) -> Iterator[Candidate]:
+def _params(request: CompletionRequest) -> Iterator[CompletionWord]:
     family = request.entry("family")
     kinds = {written(param, "name"): written(param, "kind") for param in (family.tables("param") if family else ())}
     for each in defined(request, "param"):
@@ -179,18 +180,20 @@ def _params(request: Request) -> Iterator[Candidate]:
             yield each._replace(detail=f"{kind or ''} parameter".lstrip())
 
 
-def _paths(request: Request) -> Iterator[Candidate]:
+def _paths(request: CompletionRequest) -> Iterator[CompletionWord]:
     token, context = request.token, request.context
     folder, slash, _ = context.document.text[token.inside.start : context.offset].rpartition("/")
     listing = context.project.files.listing(folder)
     for name in (*(f"{each}/" for each in listing.folders), *listing.files):
         if not name.startswith("."):
             path, is_folder = folder + slash + name, name.endswith("/")
-            yield Candidate(path, "folder" if is_folder else "file", "", markup.text(Code(path), " in this checkout."))
+            yield CompletionWord(
+                path, "folder" if is_folder else "file", "", markup.text(CodeSpan(path), " in this checkout.")
+            )
 
 
-def _defined(context: CursorContext, mention: Mention, detail: str) -> Candidate:
-    return Candidate(mention.symbol.name, "name", detail, definition_card(context.project, mention))
+def _defined(context: CursorContext, mention: Mention, detail: str) -> CompletionWord:
+    return CompletionWord(mention.symbol.name, "name", detail, definition_card(context.project, mention))
 
 
 def _rule_files(context: CursorContext) -> Iterable[Document]:
@@ -207,7 +210,9 @@ def _used(documents: Iterable[Document], kind: SymbolKind, but: CursorContext | 
     return found
 
 
-def _by_use(kind: SymbolKind, name: str, mention: Mention) -> Candidate:
+def _by_use(kind: SymbolKind, name: str, mention: Mention) -> CompletionWord:
     item = mention.item
-    user = markup.text("Named by ", Code((item and item.id) or "an entry"), " in ", Code(mention.part.path), ".")
-    return Candidate(name, "name", kind, markup.card(markup.labelled(kind.capitalize(), Code(name)), user))
+    user = markup.text(
+        "Named by ", CodeSpan((item and item.id) or "an entry"), " in ", CodeSpan(mention.part.path), "."
+    )
+    return CompletionWord(name, "name", kind, markup.card(markup.labelled(kind.capitalize(), CodeSpan(name)), user))

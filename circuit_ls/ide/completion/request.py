@@ -22,7 +22,7 @@ _NEXT = re.compile(r"(?:\s|#[^\n]*+)*+(.)")
 _WORD = re.compile(r"\w+")
 
 
-class Suggestion(NamedTuple):
+class Completion(NamedTuple):
     label: str
     kind: Kind
     detail: str
@@ -34,7 +34,7 @@ class Suggestion(NamedTuple):
     replaces_word: bool = False  # If true, it is offered whatever the word at the cursor, so only until the next key.
 
 
-class Candidate(NamedTuple):
+class CompletionWord(NamedTuple):
     """A candidate is a word or name to suggest, before it is quoted for its position."""
 
     name: str
@@ -43,7 +43,7 @@ class Candidate(NamedTuple):
     doc: str
 
 
-class Request:
+class CompletionRequest:
     def __init__(self, context: CursorContext, token: Token) -> None:
         self.context = context
         self.token = token
@@ -91,25 +91,27 @@ class Request:
         item = self.context.item
         return item.view if item and item.section == section else None
 
-    def in_quotes(self, candidate: Candidate) -> Suggestion:
+    def in_quotes(self, candidate: CompletionWord) -> Completion:
         """Returns a suggestion for inside a string, which also closes the string if that is needed."""
         token = self.token
         written = TOML.scalar(candidate.name)[1:-1] if token.quote[0] == '"' else candidate.name
         closer = "" if token.is_closed or candidate.kind == "folder" or candidate.name.endswith(":") else token.quote
         if self.word.end < token.inside.end:
             closer = ""
-        return Suggestion(*candidate, self.word, written + closer)
+        return Completion(*candidate, self.word, written + closer)
 
-    def written(self, candidate: Candidate, write: Callable[[Writer], str], is_open_ended: bool = True) -> Suggestion:
+    def written(
+        self, candidate: CompletionWord, write: Callable[[Writer], str], is_open_ended: bool = True
+    ) -> Completion:
         """Returns a suggestion that replaces the token with what `write` gives, both as text and as a snippet."""
         after = self.separator or ""
-        return Suggestion(*candidate, self.whole, write(TOML) + after, write(SnippetWriter(is_open_ended)) + after)
+        return Completion(*candidate, self.whole, write(TOML) + after, write(SnippetWriter(is_open_ended)) + after)
 
-    def plain(self, candidate: Candidate, value: object) -> Suggestion:
+    def plain(self, candidate: CompletionWord, value: object) -> Completion:
         """Returns a suggestion that replaces the token with a value that has no placeholders."""
-        return Suggestion(*candidate, self.whole, TOML.value(value) + (self.separator or ""))
+        return Completion(*candidate, self.whole, TOML.value(value) + (self.separator or ""))
 
-    def keeps_the_syntax(self, suggestion: Suggestion) -> bool:
+    def keeps_the_syntax(self, suggestion: Completion) -> bool:
         """Returns true if the suggestion adds no syntax error, such as a duplicate key. It reparses the entry."""
         return keeps_the_syntax(
             self.context.project, self.context.document.path, [Edit(*suggestion.span, suggestion.text)]

@@ -6,11 +6,11 @@ from typing import Any
 
 from circuit_ls.formats.devices import DEVICE
 from circuit_ls.formats.families.family import FAMILY
-from circuit_ls.formats.schema.shapes import Key, Shape
+from circuit_ls.formats.schema.shapes import Key, TableShape
 from circuit_ls.formats.schema.types import ListOf, MapOf, Type
 from circuit_ls.ide import markup
 from circuit_ls.ide.completion import names
-from circuit_ls.ide.completion.request import Candidate, Request, Suggestion
+from circuit_ls.ide.completion.request import Completion, CompletionRequest, CompletionWord
 from circuit_ls.ide.completion.snippets import Mirrored, Quoted
 from circuit_ls.ide.cursor_context import CursorContext
 from circuit_ls.ide.described import is_defining, table_type
@@ -18,14 +18,14 @@ from circuit_ls.ide.drafts import Drafter
 from circuit_ls.ide.owners import written
 from circuit_ls.syntax.cursor import cursor_at
 from circuit_ls.syntax.nodes import Span
-from circuit_ls.syntax.writing import TOML, Section, Writer
+from circuit_ls.syntax.writing import TOML, HeadedTable, Writer
 
 Path = tuple[str, ...]
 # Below the top level, these lists of tables are written on the line of their key.
 _INLINE_LISTS = ("pattern", "kernels", "op", "levels", "copy", "out", "outputs", "engine", "sources")
 
 
-def section_suggestions(request: Request) -> Iterator[Suggestion]:
+def section_suggestions(request: CompletionRequest) -> Iterator[Completion]:
     """Yields suggestions on a header's line, or on a line of its own that no pair follows."""
     context, token = request.context, request.token
     is_header = token.role == "header"
@@ -44,11 +44,11 @@ def section_suggestions(request: Request) -> Iterator[Suggestion]:
         header = f"[[{TOML.key(path)}]]" if is_list else f"[{TOML.key(path)}]"
         draft = _draft(request, path, key)
         whole: Any = [draft] if is_list else draft
-        detail = table.noun.replace("`", "") if isinstance(table, Shape) else "a table"
+        detail = table.noun.replace("`", "") if isinstance(table, TableShape) else "a table"
         doc = markup.card(markup.doc(key.doc), markup.fenced(TOML.section(path, whole), "toml"))
-        candidate = Candidate(header, "snippet", detail, doc)
+        candidate = CompletionWord(header, "snippet", detail, doc)
         if has_body:
-            suggestion = Suggestion(*candidate, span, header)
+            suggestion = Completion(*candidate, span, header)
         else:
             suggestion = request.written(candidate, partial(_section, path, whole), is_open_ended=False)
         suggestion = suggestion._replace(span=span, filter=opener + TOML.key(path) if is_header else path[-1])
@@ -60,30 +60,30 @@ def _section(path: Path, value: Any, writer: Writer) -> str:
     return writer.section(path, value)
 
 
-def _sections(request: Request, above: Path) -> Iterator[tuple[Path, Key]]:
+def _sections(request: CompletionRequest, above: Path) -> Iterator[tuple[Path, Key]]:
     """Yields the tables of the top level, and the sub-tables of the entry above the line."""
     for key in request.context.document.format.shape.keys.values():
         path, table = (key.name,), table_type(key.type)
-        if isinstance(table, MapOf) and isinstance(table.values, Shape):
+        if isinstance(table, MapOf) and isinstance(table.values, TableShape):
             if above[:1] == path and len(above) > 1:
                 yield from _sections_below(above[:2], table.values)
             yield (*path, _fresh_key(request, key, table)), key._replace(type=table.values)
-        elif isinstance(table, Shape | MapOf):
+        elif isinstance(table, TableShape | MapOf):
             is_list = isinstance(key.type, ListOf)
             yield path, key
-            if isinstance(table, Shape) and (not is_list or above[:1] == path):
+            if isinstance(table, TableShape) and (not is_list or above[:1] == path):
                 yield from _sections_below(path, table)
 
 
-def _sections_below(path: Path, shape: Shape) -> Iterator[tuple[Path, Key]]:
+def _sections_below(path: Path, shape: TableShape) -> Iterator[tuple[Path, Key]]:
     for key in shape.keys.values():
         table = table_type(key.type)
-        is_usual = isinstance(table, Shape) or (isinstance(table, MapOf) and key.required)
+        is_usual = isinstance(table, TableShape) or (isinstance(table, MapOf) and key.required)
         if is_usual and key.name not in _INLINE_LISTS:
             yield (*path, key.name), key
 
 
-def _fresh_key(request: Request, key: Key, table: MapOf) -> Mirrored:
+def _fresh_key(request: CompletionRequest, key: Key, table: MapOf) -> Mirrored:
     """Returns a key that the map could take and does not have yet."""
     tables = (written(part.checked.root, key.name, "table") for part in request.context.document.parts)
     taken = {name for each in tables for name in each or ()}
@@ -91,7 +91,7 @@ def _fresh_key(request: Request, key: Key, table: MapOf) -> Mirrored:
     return Mirrored(next((name for name in known if name not in taken), f"new_{key.name}"))
 
 
-def _header_above(request: Request) -> Path:
+def _header_above(request: CompletionRequest) -> Path:
     """Returns the keys of the nearest header above the line."""
     context = request.context
     above = CursorContext(context.project, context.document, max(context.block.start - 1, 0))
@@ -100,11 +100,11 @@ def _header_above(request: Request) -> Path:
     return tuple(token.text for token in tokens if token.role == "header")
 
 
-def _draft(request: Request, path: Path, key: Key) -> dict[Any, Any]:
+def _draft(request: CompletionRequest, path: Path, key: Key) -> dict[Any, Any]:
     context, table = request.context, table_type(key.type)
     is_new_entry = len(path) == 1 or isinstance(path[-1], Mirrored)
     drafter = Drafter(context.project, context.document) if is_new_entry else request.drafter
-    if not isinstance(table, Shape) or drafter.known.get(key.name):
+    if not isinstance(table, TableShape) or drafter.known.get(key.name):
         return dict(drafter.value(key.name, table))
     if table is FAMILY:
         op = Mirrored("rms_norm")
@@ -112,14 +112,14 @@ def _draft(request: Request, path: Path, key: Key) -> dict[Any, Any]:
     return _laid_out(drafter.device() if table is DEVICE else drafter.table(table), table, path[-1])
 
 
-def _laid_out(draft: dict[Any, Any], shape: Shape, section: str) -> dict[Any, Any]:
+def _laid_out(draft: dict[Any, Any], shape: TableShape, section: str) -> dict[Any, Any]:
     """Gives a draft a new name, and marks its sub-tables to be written under headers."""
     for name, value in draft.items():
         type_: Type = shape.keys[name].type
         if isinstance(value, str) and (name == "id" or (is_defining(type_) and shape.keys[name].example is None)):
             draft[name] = f"new_{section if name == 'id' else type_.symbol}"
-        elif isinstance(inner := table_type(type_), Shape):
-            table = dict if name in _INLINE_LISTS else Section
+        elif isinstance(inner := table_type(type_), TableShape):
+            table = dict if name in _INLINE_LISTS else HeadedTable
             if isinstance(value, list):
                 draft[name] = [table(_laid_out(dict(item), inner, name)) for item in value]
             elif isinstance(value, dict):

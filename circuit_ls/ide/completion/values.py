@@ -10,24 +10,24 @@ from circuit_ls.formats.fusions.launches import KERNEL, LAUNCH
 from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.shapes import Key, Shape
-from circuit_ls.formats.schema.types import BOOL, ListOf, MapOf, Range
+from circuit_ls.formats.schema.shapes import Key, TableShape
+from circuit_ls.formats.schema.types import BOOL, ListOf, MapOf, RangeType
 from circuit_ls.formats.terms import SETTING, VERSION
 from circuit_ls.ide import markup
 from circuit_ls.ide.completion import names
-from circuit_ls.ide.completion.request import Candidate, Request, Suggestion
+from circuit_ls.ide.completion.request import Completion, CompletionRequest, CompletionWord
 from circuit_ls.ide.described import describe, table_type, typed_root, word_type
 from circuit_ls.ide.owners import written
 from circuit_ls.model.checkpoint.locate import checkpoint_folders
 from circuit_ls.project.checks.settings import stated_settings
-from circuit_ls.report.document import Code
+from circuit_ls.report.document import CodeSpan
 from circuit_ls.syntax.writing import TOML, Writer
 
 # These keys, like those that have an example, are completed from the values that they have elsewhere.
 _REUSED_KEYS = ("binding", "checkpoint")
 
 
-def value_suggestions(request: Request) -> Iterator[Suggestion]:
+def value_suggestions(request: CompletionRequest) -> Iterator[Completion]:
     token, type_ = request.token, request.context.described.type
     # Items that a list already has are left out, except in `in` and `out`, where they may repeat.
     is_set = isinstance(token.path[-1], int) and token.path[-2] not in ("in", "out")
@@ -43,7 +43,7 @@ def value_suggestions(request: Request) -> Iterator[Suggestion]:
     yield from _unquoted(request, is_list)
 
 
-def string_candidates(request: Request) -> Iterator[Candidate]:
+def string_candidates(request: CompletionRequest) -> Iterator[CompletionWord]:
     context, path = request.context, request.token.path
     type_, holder, key = context.described
     word = word_type(type_)
@@ -53,7 +53,9 @@ def string_candidates(request: Request) -> Iterator[Candidate]:
         yield from _halves(request)
     elif keys and keys.symbol == "setting":
         for value in stated_settings(context.project).get(str(path[-1]), ()):
-            yield Candidate(value, "word", "setting", markup.text("A policy sets ", Code(str(path[-1])), " to this."))
+            yield CompletionWord(
+                value, "word", "setting", markup.text("A policy sets ", CodeSpan(str(path[-1])), " to this.")
+            )
     elif keys is PARAM_NAME and "string" in type_.kinds:
         yield from _param_values(request, str(path[-1]))
     elif "setting:" in word.words:
@@ -67,7 +69,7 @@ def string_candidates(request: Request) -> Iterator[Candidate]:
         yield from _used_values(request, key) if not (word.embeds and request.token.text) else ()
 
 
-def _used_values(request: Request, key: Key) -> Iterator[Candidate]:
+def _used_values(request: CompletionRequest, key: Key) -> Iterator[CompletionWord]:
     """Returns the values that the key has elsewhere in the file, for text that has no fixed vocabulary."""
     document, doc = request.context.document, markup.doc(key.doc)
     values = [value for other, value in document.gather(_string_values, document.format) if other is key]
@@ -75,7 +77,7 @@ def _used_values(request: Request, key: Key) -> Iterator[Candidate]:
         values.remove(request.token.text)
     values += checkpoint_folders(request.context.project) if key.name == "checkpoint" else []
     values += [key.example] if isinstance(key.example, str) else []
-    return (Candidate(value, "word", key.name, doc) for value in dict.fromkeys(values))
+    return (CompletionWord(value, "word", key.name, doc) for value in dict.fromkeys(values))
 
 
 def _string_values(entry: CheckedEntry, format_: Format) -> Iterator[tuple[Key | None, str]]:
@@ -83,29 +85,29 @@ def _string_values(entry: CheckedEntry, format_: Format) -> Iterator[tuple[Key |
     return ((each.described.key, each.node.value) for each in strings)
 
 
-def _halves(request: Request) -> Iterable[Candidate]:
+def _halves(request: CompletionRequest) -> Iterable[CompletionWord]:
     """Returns the modules for a `module` key, or the functions of the table's module for a `func` key."""
     kernels = [(Kernel.parse(each.name), each) for each in names.kernels(request)]
     if request.token.path[-1] == "func":
         module = request.context.beside("module")
         fitting = [pair for pair in kernels if pair[0].module == module] or kernels
         return [each._replace(name=kernel.func) for kernel, each in fitting if kernel.func]
-    funcs: dict[str, list[Code]] = {}
+    funcs: dict[str, list[CodeSpan]] = {}
     for kernel, _ in kernels:
-        funcs.setdefault(kernel.module, []).append(Code(kernel.func))
+        funcs.setdefault(kernel.module, []).append(CodeSpan(kernel.func))
     return [
-        Candidate(
+        CompletionWord(
             module,
             "name",
             "module",
-            markup.card(markup.labelled("Module", Code(module)), markup.bullets([each] for each in own)),
+            markup.card(markup.labelled("Module", CodeSpan(module)), markup.bullets([each] for each in own)),
         )
         for module, own in funcs.items()
         if module
     ]
 
 
-def _param_values(request: Request, name: str) -> Iterator[Candidate]:
+def _param_values(request: CompletionRequest, name: str) -> Iterator[CompletionWord]:
     family = request.entry("family")
     if family is None:
         return
@@ -115,21 +117,21 @@ def _param_values(request: Request, name: str) -> Iterator[Candidate]:
     for values in filter(None, (point.child("values") for point in family.tables("point"))):
         node = values.node(name)
         if node and node.value and not node.start <= request.context.inside <= node.end:
-            yield Candidate(
-                node.value, "word", "at a point", markup.text("A point has this value of ", Code(name), ".")
+            yield CompletionWord(
+                node.value, "word", "at a point", markup.text("A point has this value of ", CodeSpan(name), ".")
             )
 
 
-def _unquoted(request: Request, is_list: bool) -> Iterator[Suggestion]:
+def _unquoted(request: CompletionRequest, is_list: bool) -> Iterator[Completion]:
     """Yields the values that are not strings: booleans, the schema version, ranges and whole tables."""
     path, (type_, holder, key) = request.token.path, request.context.described
     table, doc = table_type(type_), markup.doc(key.doc if key else "")
     if type_.narrowed("boolean") is BOOL or type_ is VERSION:
         for value in [1] if type_ is VERSION else [True, False]:
-            yield request.plain(Candidate(TOML.value(value), "word", key.name if key else "", doc), value)
-    elif isinstance(type_, Range) and isinstance(path[-1], str):
-        yield request.written(Candidate("[lo, hi]", "snippet", "range", doc), partial(_write, [1, 1], False))
-    elif isinstance(table, Shape):
+            yield request.plain(CompletionWord(TOML.value(value), "word", key.name if key else "", doc), value)
+    elif isinstance(type_, RangeType) and isinstance(path[-1], str):
+        yield request.written(CompletionWord("[lo, hi]", "snippet", "range", doc), partial(_write, [1, 1], False))
+    elif isinstance(table, TableShape):
         for each in names.kernels(request) if table in (KERNEL, LAUNCH) else ():
             launch = Kernel.parse(each.name)._asdict() | ({"times": "once"} if table is LAUNCH else {})
             yield request.plain(each, [launch] if is_list else launch)
@@ -138,7 +140,7 @@ def _unquoted(request: Request, is_list: bool) -> Iterator[Suggestion]:
             if holder is PIPELINES
             else request.drafter.table(table)
         )
-        candidate = Candidate(f"{{ {', '.join(draft)} }}", "snippet", table.noun.replace("`", ""), doc)
+        candidate = CompletionWord(f"{{ {', '.join(draft)} }}", "snippet", table.noun.replace("`", ""), doc)
         yield from [request.written(candidate, partial(_write, draft, is_list))] if draft else ()
 
 

@@ -24,7 +24,7 @@ from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.places import findings_error
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit
-from circuit_ls.syntax.writing import TOML, Section
+from circuit_ls.syntax.writing import TOML, HeadedTable
 
 _INDEX = re.compile(r"(?<=\.)[0-9]+(?=\.)")
 
@@ -55,7 +55,7 @@ def draft_recipe(
         "layer_kinds": layer_text(model.graph.layer_kinds),
         "dims": dict(model.graph.dims),
         "plans": _plans(model),
-        "policy": Section(opt_in_levers=[], settings=dict(settings)),
+        "policy": HeadedTable(opt_in_levers=[], settings=dict(settings)),
     }
     changes = {file_path(PRECISION_TABLE, table): [Edit(0, 0, _table_text(model))]}
     notes = [f"The recipe `{recipe['recipe']}` has the formats that {model.label} declares, and the engine's defaults."]

@@ -14,16 +14,16 @@ from circuit_ls.formats.schema.findings import (
     ListKernel,
     Place,
     Remedy,
-    Respell,
+    Replace,
     Rewrite,
     SetKey,
     SetValue,
     SwapRange,
 )
-from circuit_ls.formats.schema.shapes import Shape
+from circuit_ls.formats.schema.shapes import TableShape
 from circuit_ls.ide.edits import keeps_the_syntax
 from circuit_ls.ide.fixes import missing, other_files, tokens
-from circuit_ls.ide.fixes.target import Fix, Target
+from circuit_ls.ide.fixes.target import Fix, FixTarget
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.editing import Edit, is_headed
 
@@ -49,30 +49,30 @@ def _fixes_of(project: Project, finding: Finding, beside: Sequence[Finding]) -> 
     for title, (path, start, end), text, is_certain in (each for each in finding.remedies if isinstance(each, Rewrite)):
         yield Fix(title, {path: [Edit(start, end, text)]}, is_certain, is_certain)
     if document := project.document(finding.place.path):
-        target = Target(project, document, finding.place.start)
+        target = FixTarget(project, document, finding.place.start)
         yield from tokens.bare_word(target) if finding.code == TOML_SYNTAX.name else ()
         yield from tokens.retype(target) if finding.code == WRONG_TYPE.name else ()
         for remedy in _remedies(target, finding):
             yield from _fixes(target, finding, remedy, beside)
 
 
-def _remedies(target: Target, finding: Finding) -> Sequence[Remedy]:
+def _remedies(target: FixTarget, finding: Finding) -> Sequence[Remedy]:
     """Returns the finding's remedies, plus the removal of an optional key that is wrong or holds only a `TODO`."""
-    is_fault = finding.code not in _NOT_OF_THE_KEY and CODES[finding.code].severity == "error"
-    typed = target.keyed_at(target.inside) if is_fault else None
+    is_wrong = finding.code not in _NOT_OF_THE_KEY and CODES[finding.code].severity == "error"
+    typed = target.keyed_at(target.inside) if is_wrong else None
     if finding.code == TODO_LEFT.name:
         typed = next((each for each in target.values_at(target.inside) if each.holder), None)
     if typed is None or is_headed(typed.node) or any(isinstance(remedy, DropKey) for remedy in finding.remedies):
         return finding.remedies
     holder = typed.described.holder
-    is_needed = isinstance(holder, Shape) and typed.name in holder.required
+    is_needed = isinstance(holder, TableShape) and typed.name in holder.required
     return finding.remedies if is_needed else (*finding.remedies, DropKey(typed.name))
 
 
-def _fixes(target: Target, finding: Finding, remedy: Remedy, beside: Sequence[Finding]) -> Iterator[Fix]:
+def _fixes(target: FixTarget, finding: Finding, remedy: Remedy, beside: Sequence[Finding]) -> Iterator[Fix]:
     match remedy:
-        case Respell():
-            return tokens.respell(target, remedy)
+        case Replace():
+            return tokens.replace_token(target, remedy)
         case SwapRange():
             return tokens.swap_range(target, remedy)
         case DropKey():

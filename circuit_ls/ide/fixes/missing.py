@@ -8,20 +8,20 @@ from circuit_ls.formats.families.params import point_params
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.file_checks import first_line
 from circuit_ls.formats.schema.findings import AddHeader, AddKeys, Place, SetKey
-from circuit_ls.formats.schema.shapes import Shape
+from circuit_ls.formats.schema.shapes import TableShape
 from circuit_ls.formats.schema.types import MapOf
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.terms import VERSION
 from circuit_ls.ide.described import TypedNode, typed_root
 from circuit_ls.ide.drafts import TODO, Drafter
 from circuit_ls.ide.edits import in_file
-from circuit_ls.ide.fixes.target import Fix, Target
+from circuit_ls.ide.fixes.target import Fix, FixTarget
 from circuit_ls.syntax.editing import Edit, add_pairs, add_section, is_headed
 from circuit_ls.syntax.nodes import Table
 from circuit_ls.syntax.writing import TOML, Pairs
 
 
-def add_keys(target: Target, place: Place, remedy: AddKeys, asked: Sequence[str]) -> Iterator[Fix]:
+def add_keys(target: FixTarget, place: Place, remedy: AddKeys, asked: Sequence[str]) -> Iterator[Fix]:
     """Yields the fix that adds missing keys.
 
     `asked` holds the keys of every finding at this place. On line 1, some may be the file's and others a table's.
@@ -41,12 +41,12 @@ def add_keys(target: Target, place: Place, remedy: AddKeys, asked: Sequence[str]
         )
 
 
-def add_header(target: Target, remedy: AddHeader) -> Iterator[Fix]:
+def add_header(target: FixTarget, remedy: AddHeader) -> Iterator[Fix]:
     header, at = f"[[{remedy.name}]]", target.text.rfind("\n", 0, target.inside) + 1
     yield target.fix(f"Add the header `{header}`", [Edit(at, at, f"{header}\n")], is_preferred=True)
 
 
-def set_key(target: Target, remedy: SetKey) -> Iterator[Fix]:
+def set_key(target: FixTarget, remedy: SetKey) -> Iterator[Fix]:
     typed = next((each for each in target.values if target.item and each.node is target.item.view.table), None)
     steps = list(remedy.path)
     while typed and steps and isinstance(typed.node, Table) and steps[0] in typed.node.value:
@@ -73,7 +73,7 @@ def _takes(typed: TypedNode, names: Sequence[str]) -> bool:
     return isinstance(typed.node, Table) and all(name in known and name not in typed.node.value for name in names)
 
 
-def _drafts(target: Target, typed: TypedNode, names: Sequence[str]) -> Pairs:
+def _drafts(target: FixTarget, typed: TypedNode, names: Sequence[str]) -> Pairs:
     family = target.item.view if target.item and target.item.section == "family" else None
     drafter, shape = Drafter(target.project, target.document, _of_family(family) if family else {}), typed.shape
     if shape is None:
@@ -94,9 +94,9 @@ def _of_family(family: View) -> dict[str, Any]:
     return {"values": dict.fromkeys(params.needed if params else (), TODO)}
 
 
-def _add_to_the_file(target: Target, names: Sequence[str]) -> Fix:
+def _add_to_the_file(target: FixTarget, names: Sequence[str]) -> Fix:
     document = target.document
-    shape: Shape = document.format.shape
+    shape: TableShape = document.format.shape
     drafts = Drafter(target.project, document).table(shape, names)
     pairs = {name: value for name, value in drafts.items() if not _are_tables(value)}
     first, newline = document.part(0), document.lines.newline

@@ -13,7 +13,7 @@ from circuit_ls.ide.described import TypedNode, typed_root
 from circuit_ls.ide.drafts import TODO, Drafter
 from circuit_ls.ide.edits import in_file
 from circuit_ls.ide.fixes.missing import pairs_into
-from circuit_ls.ide.fixes.target import Fix, Target
+from circuit_ls.ide.fixes.target import Fix, FixTarget
 from circuit_ls.ide.owners import kernels_of, owners_for
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
@@ -25,7 +25,7 @@ _MOST_KEPT = 200
 _Elements = Sequence[tuple[str | None, str | None]]  # Each element is an op and its weight format.
 
 
-def list_kernel(target: Target, remedy: ListKernel) -> Iterator[Fix]:
+def list_kernel(target: FixTarget, remedy: ListKernel) -> Iterator[Fix]:
     manifest, kernel = target.project.document(remedy.manifest_path), remedy.kernel
     if manifest is None or target.item is None:
         return
@@ -79,7 +79,7 @@ def _joining(project: Project, path: str, name: str, kernel: Kernel) -> Fix:
     return Fix(f"Add {quote(kernel)} to the family {quote(name)}", in_file(manifest, part, edits))
 
 
-def _new_family(target: Target, manifest: Document, kernel: Kernel, rule: View) -> dict[Any, Any]:
+def _new_family(target: FixTarget, manifest: Document, kernel: Kernel, rule: View) -> dict[Any, Any]:
     drafter = Drafter(target.project, manifest)
     ops, pipelines = {}, {}
     for element in rule.tables("pattern"):
@@ -100,7 +100,7 @@ def _new_family(target: Target, manifest: Document, kernel: Kernel, rule: View) 
     return drafter.family({key: value for key, value in stated.items() if value}, pipelines)
 
 
-def add_exemption(target: Target, remedy: AddExemption) -> Iterator[Fix]:
+def add_exemption(target: FixTarget, remedy: AddExemption) -> Iterator[Fix]:
     hardware = target.project.document(remedy.hardware_path)
     table = hardware and hardware.table("tensor_core_policy")
     if not (hardware and table):

@@ -18,7 +18,7 @@ class Fix(NamedTuple):
     is_certain: bool = False  # A certain fix cannot change what the author meant, so it needs no review.
 
 
-class Target(CursorContext):
+class FixTarget(CursorContext):
     """A target is the position at which a finding starts."""
 
     @cached_property

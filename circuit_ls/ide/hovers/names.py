@@ -14,7 +14,7 @@ from circuit_ls.ide.hovers.roofline import citation_of
 from circuit_ls.ide.owners import written
 from circuit_ls.project.checks.settings import stated_settings
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.document import Code, Inline, joined
+from circuit_ls.report.document import CodeSpan, Inline, joined
 from circuit_ls.syntax.editing import is_headed
 from circuit_ls.syntax.nodes import Array, Table
 
@@ -26,7 +26,7 @@ _LANGUAGES = {"rs": "rust", "cu": "cpp", "cuh": "cpp", "h": "cpp", "py": "python
 
 def citation_card(project: Project, citation: Citation) -> str:
     source = project.files.answer(citation.path)
-    title = markup.labelled("File", Code(citation.path))
+    title = markup.labelled("File", CodeSpan(citation.path))
     if not isinstance(source, str):
         return markup.card(
             title, markup.doc(f"Not shown: {source.reason}.") if source else "It is not in this checkout."
@@ -53,7 +53,7 @@ def _excerpt(lines: list[str]) -> str:
 
 def source_card(devices: Document, name: str) -> str | None:
     citation = citation_of(devices, name)
-    return None if citation is None else markup.card(markup.labelled("Source", Code(name)), markup.text(citation))
+    return None if citation is None else markup.card(markup.labelled("Source", CodeSpan(name)), markup.text(citation))
 
 
 def class_card(project: Project, name: str) -> str | None:
@@ -61,21 +61,21 @@ def class_card(project: Project, name: str) -> str | None:
     if document is None:
         return None
     table, ancestors = document.table("hardware"), project.chain(name)[1:]
-    facts: list[Inline] = [["Builds for ", Code(arch)]] if table and (arch := written(table[1], "arch")) else []
-    facts += [["Inherits ", *joined(", then ", map(Code, ancestors))]] if ancestors else []
-    return markup.card(markup.labelled("Class", Code(name)), markup.bullets(facts))
+    facts: list[Inline] = [["Builds for ", CodeSpan(arch)]] if table and (arch := written(table[1], "arch")) else []
+    facts += [["Inherits ", *joined(", then ", map(CodeSpan, ancestors))]] if ancestors else []
+    return markup.card(markup.labelled("Class", CodeSpan(name)), markup.bullets(facts))
 
 
 def setting_card(project: Project, name: str) -> str:
     values = stated_settings(project).get(name)
-    stated = markup.text("Policies set it to ", *joined(" or ", map(Code, values)), ".") if values else None
-    return markup.card(markup.labelled("Setting", Code(name)), stated or "No policy states it.")
+    stated = markup.text("Policies set it to ", *joined(" or ", map(CodeSpan, values)), ".") if values else None
+    return markup.card(markup.labelled("Setting", CodeSpan(name)), stated or "No policy states it.")
 
 
 def file_card(project: Project, kind: SymbolKind, name: str, path: str) -> str:
     document = project.document(path)
     description = written(document.part(0).checked.root, "description") if document else None
-    return markup.card(_title(kind, name), markup.text(description or ""), markup.text(Code(path)))
+    return markup.card(_title(kind, name), markup.text(description or ""), markup.text(CodeSpan(path)))
 
 
 def table_card(project: Project, document: Document, definition: Mention) -> str:
@@ -87,7 +87,7 @@ def table_card(project: Project, document: Document, definition: Mention) -> str
     own = next((typed for typed in holders[-1:] if typed.definition is symbol), None)
     facts = [fact for key in own.node.value if (fact := _fact(own.child(key), symbol))] if own else []
     outer = (each for typed in holders if (each := typed.definition) and each is not symbol)
-    within = [span for each in outer for span in (f"{kind_info(each.kind).noun} ", Code(each.name), ", ")]
+    within = [span for each in outer for span in (f"{kind_info(each.kind).noun} ", CodeSpan(each.name), ", ")]
     where = markup.text("Defined in ", *within, markup.where(project, definition.place))
     return markup.card(_title(symbol.kind, symbol.name), markup.bullets(facts), where)
 
@@ -101,12 +101,12 @@ def given_values(project: Project, mentions: Iterable[Mention]) -> str:
         for typed in typed_root(part.checked, document.format).down_to(symbol.token.start)[-1:] if document else ():
             if typed.node.start > symbol.token.start and not is_headed(typed.node):
                 text = " ".join(typed.checker.text[typed.node.start : typed.node.end].split())
-                facts.append([Code(text[:_LONGEST_LINE]), " at ", markup.where(project, mention.place)])
+                facts.append([CodeSpan(text[:_LONGEST_LINE]), " at ", markup.where(project, mention.place)])
     return markup.bullets(facts[:_MOST_VALUES])
 
 
 def _title(kind: SymbolKind, name: str) -> str:
-    return markup.labelled(kind_info(kind).noun.capitalize(), Code(name))
+    return markup.labelled(kind_info(kind).noun.capitalize(), CodeSpan(name))
 
 
 def _fact(typed: TypedNode, named: Symbol) -> Inline | None:
@@ -117,4 +117,4 @@ def _fact(typed: TypedNode, named: Symbol) -> Inline | None:
         for item in items
         if item.kind not in ("array", "table", "broken") and item.start != named.token.start
     ]
-    return [Code(typed.name), ": ", ", ".join(words)] if words else None
+    return [CodeSpan(typed.name), ": ", ", ".join(words)] if words else None

@@ -7,10 +7,10 @@ from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.vocabulary import MMA_KINDS, NATIVE_KINDS
 from circuit_ls.ide import markup
 from circuit_ls.ide.owners import written
-from circuit_ls.ide.rates import Peak, Rates, device_rates, figure, ridge_text, roofline_rates
+from circuit_ls.ide.rates import Peak, StatedRates, device_rates, figure, ridge_text, roofline_rates
 from circuit_ls.project.roofline import measuring_manifest
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.document import Code, Inline, joined
+from circuit_ls.report.document import CodeSpan, Inline, joined
 from circuit_ls.report.figures import mark, shortest
 
 _UNKNOWN = "unknown"
@@ -18,7 +18,7 @@ _UNKNOWN = "unknown"
 
 def device_card(project: Project, document: Document, device: View) -> str:
     name, manifest = written(device, "name"), _measuring(project, device)
-    title = markup.labelled("Device", Code(written(device, "id") or "?"), f" · {name}" if name else "")
+    title = markup.labelled("Device", CodeSpan(written(device, "id") or "?"), f" · {name}" if name else "")
     rates, measured = device_rates(device), manifest and manifest.table("roofline")
     if measured:
         place = markup.where(project, measured[0].place(measured[1].table))
@@ -33,7 +33,9 @@ def device_card(project: Project, document: Document, device: View) -> str:
         basis = [markup.labelled("Datasheet:", _bandwidth(rates), mark(measured=False))]
     facts = _facts(device) + _other_peaks(rates)
     if not manifest and device.has("measured"):
-        facts.append([Code("measured"), " has no effect: the class has no ", Code("[roofline]"), " measured on it."])
+        facts.append(
+            [CodeSpan("measured"), " has no effect: the class has no ", CodeSpan("[roofline]"), " measured on it."]
+        )
     return markup.card(title, *basis, _peaks(rates), markup.bullets(facts), *_sources(document, device))
 
 
@@ -45,7 +47,7 @@ def roofline_card(project: Project, document: Document, roofline: View) -> str:
         if _measuring(project, device.view) is document
     ]
     name, tokens = class_of(document.path), figure(roofline, "context_tokens")
-    title = markup.labelled("Roofline", "of class ", Code(name)) if name else markup.labelled("Roofline")
+    title = markup.labelled("Roofline", "of class ", CodeSpan(name)) if name else markup.labelled("Roofline")
     blocks = [title, markup.labelled("Measured:" if users else "Stated:", _bandwidth(rates)), _peaks(rates)]
     if tokens and roofline.node("context_tokens"):
         blocks.append(markup.text(f"Decode estimates assume a context of {shortest(tokens)} tokens."))
@@ -54,7 +56,9 @@ def roofline_card(project: Project, document: Document, roofline: View) -> str:
     for device in users if devices else ():
         source: Inline = ["Measurements: ", written(device, "measured")]
         datasheet: Inline = [f"Datasheet: {_bandwidth(device_rates(device))}"]
-        blocks.append(markup.labelled("Device", Code(written(device, "id") or "?"), " is planned with these rates."))
+        blocks.append(
+            markup.labelled("Device", CodeSpan(written(device, "id") or "?"), " is planned with these rates.")
+        )
         blocks.append(markup.bullets([source, datasheet, *_facts(device)]))
     return markup.card(*blocks)
 
@@ -64,17 +68,17 @@ def _measuring(project: Project, device: View) -> Document | None:
     return measuring_manifest(project, name) if name and written(device, "measured") is not None else None
 
 
-def _bandwidth(rates: Rates) -> str:
+def _bandwidth(rates: StatedRates) -> str:
     return f"bandwidth {shortest(rates.gbps)} GB/s" if rates.gbps else f"bandwidth {_UNKNOWN}"
 
 
-def _peaks(rates: Rates) -> str | None:
+def _peaks(rates: StatedRates) -> str | None:
     """Only the formats that plans use are listed, since an editor shows about ten lines."""
     rows = [_row(peak) for peak in rates.peaks[: len(PLANNED_PEAKS)]]
     return markup.figures(("Format", "Peak", "Ridge"), rows) if rows else None
 
 
-def _other_peaks(rates: Rates) -> list[Inline]:
+def _other_peaks(rates: StatedRates) -> list[Inline]:
     others = [_row(peak) for peak in rates.peaks[len(PLANNED_PEAKS) :] if not peak.is_absent]
     listed = ", ".join(f"{name} {tflops} (ridge {ridge.removesuffix(' FLOP/byte')})" for name, tflops, ridge in others)
     return [[f"Other peaks: {listed}"]] if others else []
@@ -96,7 +100,7 @@ def _instructions(device: View) -> Inline:
     if not (family and native):
         return [_UNKNOWN]
     kinds = {kind for pair, kind in NATIVE_KINDS.items() if native.get(pair)}
-    return joined(", ", (Code(f"{family}.{kind}") for kind in MMA_KINDS if kind in kinds)) or ["none"]
+    return joined(", ", (CodeSpan(f"{family}.{kind}") for kind in MMA_KINDS if kind in kinds)) or ["none"]
 
 
 def _memory(device: View) -> str:
@@ -113,9 +117,9 @@ def _memory(device: View) -> str:
 
 def _sources(document: Document, device: View) -> list[str]:
     cited: list[Inline] = [
-        [Code(item.value), ": ", citation_of(document, item.value) or _UNKNOWN] for item in device.items("sources")
+        [CodeSpan(item.value), ": ", citation_of(document, item.value) or _UNKNOWN] for item in device.items("sources")
     ]
-    derived = [Code(item.value) for item in device.items("derived")]
+    derived = [CodeSpan(item.value) for item in device.items("derived")]
     blocks = [markup.text("Worked out, not published: ", *joined(", ", derived))] if derived else []
     return [*blocks, markup.labelled("Sources"), markup.bullets(cited)] if cited else blocks
 

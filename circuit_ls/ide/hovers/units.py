@@ -9,18 +9,18 @@ from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.ide import markup
 from circuit_ls.ide.overrides import OVERLAID, inherited
-from circuit_ls.ide.owners import Declared, Owner, Owners, declared_in, kernels_of, written
+from circuit_ls.ide.owners import DeclaredUnit, Owner, Owners, declared_in, kernels_of, written
 from circuit_ls.project.snapshot import Project
-from circuit_ls.report.document import Code, Inline, joined
+from circuit_ls.report.document import CodeSpan, Inline, joined
 
 
 def listed_card(project: Project, owners: Owners, kind: SymbolKind, name: str, owner: Owner | None) -> str:
     """Describes a kernel or an emitter."""
-    title = markup.labelled(kind.capitalize(), Code(name))
+    title = markup.labelled(kind.capitalize(), CodeSpan(name))
     if owner is None:
         return markup.card(title, _why_unlisted(owners))
     description = written(owner.family, "description")
-    family: Inline = ["Family: ", Code(owner.id), f" · {description}" if description else ""]
+    family: Inline = ["Family: ", CodeSpan(owner.id), f" · {description}" if description else ""]
     return markup.card(title, markup.bullets([*_unit_facts(project, owner.family, owner.declared), family]))
 
 
@@ -42,12 +42,12 @@ def rule_card(project: Project, owners: Owners, part: Part, rule: Item) -> str:
     if rule.view.get("kernels") == [] and (emitter := rule.view.get("emitter")):
         launched = [["No kernel; emitter ", *_member(project, emitter, owners.of("emitter", emitter))]]
     facts += [*launched, *override_facts(project, part, rule)]
-    return markup.card(markup.labelled("Rule", Code(rule.id or "?"), _reach(rule.view)), markup.bullets(facts))
+    return markup.card(markup.labelled("Rule", CodeSpan(rule.id or "?"), _reach(rule.view)), markup.bullets(facts))
 
 
 def route_card(project: Project, part: Part, route: Item) -> str:
     return markup.card(
-        markup.labelled("Runtime route", Code(route.id or "?"), _reach(route.view)),
+        markup.labelled("Runtime route", CodeSpan(route.id or "?"), _reach(route.view)),
         markup.text(written(route.view, "why") or ""),
         markup.bullets(override_facts(project, part, route)),
     )
@@ -57,11 +57,11 @@ def family_card(project: Project, part: Part, family: Item) -> str:
     view = family.view
     overrides = view.child("kernel_compute")
     others: list[tuple[Inline, View]] = [
-        ([Code(name)], table) for name, table in (overrides.children() if overrides else {}).items()
+        ([CodeSpan(name)], table) for name, table in (overrides.children() if overrides else {}).items()
     ]
     others += [(_point(point), point) for point in view.tables("point")]
     differing = [[*name, ": ", *_unit(own.unit)] for name, table in others if (own := declared_in(part, table))]
-    ops = [Code(op) for table in view.tables("op") if (op := table.get("op"))]
+    ops = [CodeSpan(op) for table in view.tables("op") if (op := table.get("op"))]
     counts = [
         counted(len(items), key[:-1]) for key in ("kernels", "emitters") if (items := written(view, key, "array"))
     ]
@@ -70,7 +70,7 @@ def family_card(project: Project, part: Part, family: Item) -> str:
     facts += [[f"Lists {' and '.join(counts)}"]] if counts else []
     facts += override_facts(project, part, family)
     return markup.card(
-        markup.labelled("Family", Code(family.id or "?"), _reach(view)),
+        markup.labelled("Family", CodeSpan(family.id or "?"), _reach(view)),
         markup.text(written(view, "description") or ""),
         markup.bullets(facts),
         markup.labelled("Units of their own") if differing else None,
@@ -82,7 +82,7 @@ def override_facts(project: Project, part: Part, item: Item) -> list[Inline]:
     base = item.id and inherited(project, part.path, OVERLAID[item.section], item.id)
     if not base:
         return []
-    name = Code(class_of(base.part.path) or "")
+    name = CodeSpan(class_of(base.part.path) or "")
     return [[f"Overrides the {base.symbol.kind} of class ", name, " at ", markup.where(project, base.place)]]
 
 
@@ -98,29 +98,29 @@ def _reach(table: View) -> str:
 
 
 def _unit(unit: Unit) -> Inline:
-    return [Code(unit.compute), ", MMA atom ", Code(unit.mma)] if unit.mma else [Code(unit.compute)]
+    return [CodeSpan(unit.compute), ", MMA atom ", CodeSpan(unit.mma)] if unit.mma else [CodeSpan(unit.compute)]
 
 
-def _unit_facts(project: Project, family: View, declared: Declared | None) -> list[Inline]:
+def _unit_facts(project: Project, family: View, declared: DeclaredUnit | None) -> list[Inline]:
     if declared is None:
         why = "the family states none" if family.lacks("compute") else "the family has an error"
         return [[f"Unit: unknown, since {why}"]]
-    key = Code("kernel_compute" if declared.is_override else "compute")
+    key = CodeSpan("kernel_compute" if declared.is_override else "compute")
     return [["Unit: ", *_unit(declared.unit)], ["Declared by ", key, " at ", markup.where(project, declared.place)]]
 
 
 def _member(project: Project, name: str, owner: Owner | None) -> Inline:
     if owner is None:
-        return [Code(name), ": no family is known to list it"]
+        return [CodeSpan(name), ": no family is known to list it"]
     declared = owner.declared
     if declared is None:
-        return [Code(name), ": unit unknown, family ", Code(owner.id)]
+        return [CodeSpan(name), ": unit unknown, family ", CodeSpan(owner.id)]
     return [
-        Code(name),
+        CodeSpan(name),
         ": ",
         *_unit(declared.unit),
         ", family ",
-        Code(owner.id),
+        CodeSpan(owner.id),
         " at ",
         markup.where(project, declared.place),
     ]
@@ -128,7 +128,7 @@ def _member(project: Project, name: str, owner: Owner | None) -> Inline:
 
 def _point(point: View) -> Inline:
     values = point.get("values") or {}
-    return ["Point ", Code(", ".join(f"{name} = {value}" for name, value in values.items()) or "{}")]
+    return ["Point ", CodeSpan(", ".join(f"{name} = {value}" for name, value in values.items()) or "{}")]
 
 
 def _why_unlisted(owners: Owners) -> str:

@@ -32,10 +32,10 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
         for missing in each.plan.missing_settings if each.plan else ():
             anchor = anchors[missing.rules[0]]
             lacking.setdefault((anchor, missing.cause), []).append(each)
-        if each.fault and (faulty := anchors.get(each.faulty_rule or "")):
-            failures.setdefault(faulty, (faulty, []))[1].append(each)
-        elif each.fault and each.job.device and not each.is_blocked:
-            failures.setdefault(each.fault, (device_anchor(each.job.device), []))[1].append(each)
+        if each.failure and (failing := anchors.get(each.failing_rule or "")):
+            failures.setdefault(failing, (failing, []))[1].append(each)
+        elif each.failure and each.job.device and not each.is_blocked:
+            failures.setdefault(each.failure, (device_anchor(each.job.device), []))[1].append(each)
     found = (
         *starmap(_violation, violations.items()),
         *starmap(_refusal, refusals.items()),
@@ -74,7 +74,9 @@ def _refusal(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
 
 
 def _failure(anchor: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
-    return PlanFinding(codes.FAILED.name, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].fault}")
+    return PlanFinding(
+        codes.FAILED.name, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].failure}"
+    )
 
 
 def _oversized_launches(project: Project, inspections: Iterable[Inspection]) -> Iterable[PlanFinding]:

@@ -10,11 +10,11 @@ from circuit_ls.ide.plans.anchors import PlanFinding, recipe_anchor
 from circuit_ls.ide.plans.codes import STALE_GOLDEN
 from circuit_ls.ide.plans.unused_rules import unused_rules
 from circuit_ls.model.catalog import recipe_entries, recipe_names
-from circuit_ls.model.loading import faults_of
+from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
 from circuit_ls.planner.compare.plan_set import PlanSet, golden_plans
 from circuit_ls.planner.runs import PLANNED_MODES, Job
-from circuit_ls.project.blocking import class_faults
+from circuit_ls.project.blocking import class_findings
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.golden import drawings_of, file_name, golden_files, plan_files
 
@@ -38,8 +38,8 @@ def golden_findings(project: Project) -> Iterator[PlanFinding]:
 
 def _has_newer_keys(project: Project, model: Model) -> bool:
     """Returns true if the model or its class has a newer key, with which the engine may plan it differently."""
-    of_class = class_faults(project, model.target.class_name or "")
-    return bool(of_class.newer or faults_of(project, model).newer)
+    of_class = class_findings(project, model.target.class_name or "")
+    return bool(of_class.newer or model_findings(project, model).newer)
 
 
 def _may_hide_golden_recipe(project: Project, unloaded: set[str]) -> bool:
@@ -55,22 +55,22 @@ def _stale_files(
     plans: PlanSet, jobs: Iterable[Job], extra: Sequence[str], made: dict[str, Job]
 ) -> Iterator[PlanFinding]:
     """Yields one finding for each recipe whose stored plans are missing, different or left over."""
-    project, faults = plans.project, dict[str, dict[str, list[str]]]()
+    project, stale = plans.project, dict[str, dict[str, list[str]]]()
     for plan in golden_files(plans, jobs):
         stored = project.answer(f"{GOLDEN_FOLDER}/{plan.file_name}")
         if plan.is_stale(stored if isinstance(stored, str) else None):
-            fault = "missing" if stored is None else "different"
-            faults.setdefault(plan.job.model.id, {}).setdefault(fault, []).append(plan.file_name)
+            state = "missing" if stored is None else "different"
+            stale.setdefault(plan.job.model.id, {}).setdefault(state, []).append(plan.file_name)
     recipe_of = {_stem(name): job.model.id for name, job in made.items()}
     first = next(iter(recipe_of.values()), None) or next((each.recipe for each in recipe_names(project)), None)
     for name in extra:
         if recipe := recipe_of.get(_stem(name), first):
-            faults.setdefault(recipe, {}).setdefault("made by no recipe", []).append(name)
-    for recipe, files in faults.items():
+            stale.setdefault(recipe, {}).setdefault("made by no recipe", []).append(name)
+    for recipe, files in stale.items():
         clauses = [
-            f"{counted(len(names), 'plan')} {'is' if len(names) == 1 else 'are'} {fault} "
+            f"{counted(len(names), 'plan')} {'is' if len(names) == 1 else 'are'} {state} "
             f"({listed(names, 'and', _MOST_FILES)})"
-            for fault, names in files.items()
+            for state, names in files.items()
         ]
         remedy = f"; {_REMEDY}" if files.keys() & {"missing", "different"} else ""
         stored_names = project.listing(GOLDEN_FOLDER).files

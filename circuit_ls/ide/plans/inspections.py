@@ -19,8 +19,8 @@ class Inspection(NamedTuple):
     class_name: str
     plan: Plan | None = None
     audit: Audit | None = None
-    fault: str | None = None
-    faulty_rule: str | None = None
+    failure: str | None = None
+    failing_rule: str | None = None
     is_blocked: bool = False  # This is true if an error that has a finding of its own stops the plan.
 
     @property
@@ -37,4 +37,4 @@ def inspect(plans: PlanSet, job: Job) -> Inspection:
         )
     except UserError as error:
         rule, is_blocked = error.rule if isinstance(error, PlanError) else None, isinstance(error, BlockedError)
-        return Inspection(job, plans.class_of(job), fault=cause_of(error), faulty_rule=rule, is_blocked=is_blocked)
+        return Inspection(job, plans.class_of(job), failure=cause_of(error), failing_rule=rule, is_blocked=is_blocked)

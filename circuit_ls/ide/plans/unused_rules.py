@@ -14,7 +14,7 @@ from circuit_ls.model.catalog import list_models
 from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import Model
 from circuit_ls.model.ranks import tensor_ranks
-from circuit_ls.model.splits import degree_problem
+from circuit_ls.model.splits import why_degree_fails
 from circuit_ls.planner.compare.plan_set import PlanSet
 from circuit_ls.planner.compare.why import RuleUses
 from circuit_ls.planner.deployment import ModelOnClass
@@ -42,7 +42,7 @@ def unused_rules(plan_set: PlanSet) -> Iterator[PlanFinding]:
         for rule in project.rule_set(name).rules:
             judges.setdefault(anchors[rule.id], (rule, []))[1].append(plans)
     for anchor, (rule, golden) in judges.items():
-        if message := _fault(rule, golden, circuits):
+        if message := _why_unused(rule, golden, circuits):
             yield PlanFinding(UNUSED_RULE.name, anchor, message)
 
 
@@ -120,7 +120,7 @@ class _Circuits:
 def _shapes(project: Project, model: Model, degree: int) -> list[Shape]:
     if degree == 1:
         return fuser_of(model.graph).shapes.all
-    graphs = () if degree_problem(model, degree) else tensor_ranks(project, model, degree).graphs
+    graphs = () if why_degree_fails(model, degree) else tensor_ranks(project, model, degree).graphs
     return [shape for graph in dict.fromkeys(graphs) for shape in Shapes(graph).all]
 
 
@@ -128,7 +128,7 @@ def _fits(element: Element, shapes: Iterable[Shape]) -> bool:
     return any(failing_key(element, shape) is None for shape in shapes)
 
 
-def _fault(rule: Rule, golden: Sequence[_GoldenPlans], circuits: _Circuits) -> str | None:
+def _why_unused(rule: Rule, golden: Sequence[_GoldenPlans], circuits: _Circuits) -> str | None:
     name, used_in = quote(rule.id), [plans.chosen[rule.id] for plans in golden if rule.id in plans.chosen]
     if rule.numerics == "differs":
         return f"the rule {name} `differs`, so no golden plan may choose it, but {used_in[0]} does" if used_in else None

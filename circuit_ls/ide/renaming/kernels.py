@@ -11,7 +11,7 @@ from circuit_ls.project.files import UnreadableFileError
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import Module, class_modules, has_sources
 from circuit_ls.project.sources.kernels import planned_presence
-from circuit_ls.syntax.editing import Edit, add_pairs, drop_key, respelled
+from circuit_ls.syntax.editing import Edit, add_pairs, drop_key, replaced_token
 from circuit_ls.syntax.lines import LineIndex
 from circuit_ls.syntax.nodes import Table
 from circuit_ls.syntax.parser import parse
@@ -89,7 +89,7 @@ def _moved(text: str, absent: Table, old: Kernel, new: Kernel, path: str) -> lis
     if source is target or (target is None and len(source.value) == 1):
         halves = zip((absent, source), old, new, strict=True)
         tokens = ((token, name) for table, was, name in halves if was != name for token in table.mentions(was))
-        return [respelled(text, span_of(token), name, is_key=True) for token, name in tokens]
+        return [replaced_token(text, span_of(token), name, is_key=True) for token, name in tokens]
     if any(each and each.style != "header" for each in (source, target)):
         raise RenameError(f"to move {quote(old)} to another module, {path} needs an `[{_ABSENT}.<module>]` for each")
     entry = {new.func: source.value[old.func].plain()}

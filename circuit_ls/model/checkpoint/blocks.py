@@ -14,7 +14,7 @@ from circuit_ls.model.modules import Modules
 from circuit_ls.model.node_values import first_expert
 from circuit_ls.model.precision import Declared
 
-_MOST_SLIPS = 5
+_MOST_TYPOS = 5
 BLOCK_KEY = "quantization_config"
 
 
@@ -66,8 +66,8 @@ def quantization_notes(checkpoint: Checkpoint, block: JsonObject | None, model: 
     head = next(node for node in graph.sample.nodes if node.op == "lm_head")
     if head.weight != "bf16" and declared.quantization.ignore_list.best("lm_head") is not None:
         yield f"The checkpoint leaves `lm_head` alone, but the circuit calls it `{head.binding[0]}`: it is quantized."
-    slips = islice(idle_entries(block, model, strays=False), _MOST_SLIPS)
-    yield from (f"In the quantization block, {entry.message}" for entry in slips)
+    typos = islice(idle_entries(block, model, strays=False), _MOST_TYPOS)
+    yield from (f"In the quantization block, {entry.message}" for entry in typos)
     if checkpoint.sidecar and block is not checkpoint.sidecar:
         yield from _disagreements(block, declared, checkpoint.sidecar, model)
 

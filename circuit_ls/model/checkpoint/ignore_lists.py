@@ -36,12 +36,12 @@ def idle_entries(block: JsonObject, modules: Modules, strays: bool = True) -> It
     dialect, keys = ignore_dialect(block)
     words = {text: _WORD.findall(text) for key in keys for text in body_of(block).strings(key)}
     uses, known = Counter(word for own in words.values() for word in set(own)), modules.words
-    slips = {word: near_miss(word, known) for word in uses.keys() - known}
+    typos = {word: near_miss(word, known) for word in uses.keys() - known}
     for text in words:
-        odd = [word for word in words[text] if word in slips]
+        odd = [word for word in words[text] if word in typos]
         is_rare = any(uses[word] == 1 for word in odd)
         repair = None
-        if len(odd) == 1 and (meant := slips[odd[0]]):
+        if len(odd) == 1 and (meant := typos[odd[0]]):
             repair = meant.within(*re.split(rf"\b{odd[0]}\b", text, maxsplit=1))
             # A word that many entries share is a typo only if the list does not also have the corrected entry.
             repair = repair if is_rare or repair not in words else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.model.model import Model
-from circuit_ls.model.splits import degree_problem
+from circuit_ls.model.splits import why_degree_fails
 from circuit_ls.planner.assessment import Assessment, Load, Requests, assess
 from circuit_ls.planner.deployment import Deployment, deploy
 from circuit_ls.planner.errors import cause_of
@@ -37,7 +37,7 @@ def compare_devices(
 ) -> DeviceComparison:
     """`settings` win over those of the model and of the class. `advance` is called after each device."""
     for degree in degrees:
-        if reason := degree_problem(model, degree):
+        if reason := why_degree_fails(model, degree):
             raise UserError(reason)
     rows, notes, failed, missing = list[Assessment](), list[str](), dict[str, list[str]](), list[str]()
     deployments = list[Deployment]()

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.formats.schema.wording import quote
-from circuit_ls.model.loading import faults_of
+from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
-from circuit_ls.project.blocking import entry_of, plan_faults, registry_faults
+from circuit_ls.project.blocking import entry_of, registry_findings, sorted_by_effect
 from circuit_ls.project.findings import own_findings
 from circuit_ls.project.places import described, finding_lines
 from circuit_ls.project.snapshot import Project
@@ -34,15 +34,15 @@ class SideFindings:
 
     def __init__(self, project: Project, models: Iterable[Model]) -> None:
         # An error in INSTANCES.toml can hide a recipe, which would otherwise read as one that was removed.
-        found = [registry_faults(project), plan_faults(project, own_findings(project, INSTANCES_PATH))]
-        found += [faults_of(project, model) for model in models]
-        errors = dict.fromkeys(each for faults in found for each in (*faults.stopping, *faults.unknown_keys))
+        found = [registry_findings(project), sorted_by_effect(project, own_findings(project, INSTANCES_PATH))]
+        found += [model_findings(project, model) for model in models]
+        errors = dict.fromkeys(each for findings in found for each in (*findings.stopping, *findings.unknown_keys))
         ordered = tuple(sorted(errors, key=lambda each: each.place))
         self.errors = SideErrors(ordered, tuple(finding_lines(project, ordered)))
         self.newer = {
             _Newer(each.place.path, each.message, entry and entry.key): described(project, each)
-            for faults in found
-            for each in faults.newer
+            for findings in found
+            for each in findings.newer
             for entry in [entry_of(project, each)]
         }
 

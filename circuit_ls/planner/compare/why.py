@@ -14,7 +14,7 @@ from circuit_ls.planner.fusion.selection import Outcome
 from circuit_ls.planner.fusion.verdicts import PROGRESS, Verdict, verdict
 from circuit_ls.planner.preflight import stop_at
 from circuit_ls.planner.runs import Job
-from circuit_ls.project.blocking import plan_faults, registry_errors
+from circuit_ls.project.blocking import registry_errors, sorted_by_effect
 from circuit_ls.project.snapshot import Project
 
 
@@ -49,7 +49,7 @@ def rules_named(project: Project, rule_id: str) -> list[Rule]:
     if found := [item.model for item in items if item.id == rule_id and item.model]:
         return found
     errors = (each for each in registry_errors(project) if each.place.path in paths)
-    stop_at(project, plan_faults(project, errors).stopping, f"{quote(rule_id)} cannot be judged")
+    stop_at(project, sorted_by_effect(project, errors).stopping, f"{quote(rule_id)} cannot be judged")
     known = sorted({item.id for item in items if item.id})
     if rule_id in known:
         raise RefusedError(f"plans leave out the rule {quote(rule_id)}, as it has a word newer than circuit-ls")

@@ -11,7 +11,7 @@ from circuit_ls.planner.runs import Run
 class ServedRun(NamedTuple):
     """This is one run of a row table, with the selector that a `per_run` rule gives it."""
 
-    run: row_table.Run
+    run: row_table.TableRun
     selector: Selector
 
     def times(self, word: str | None) -> int:

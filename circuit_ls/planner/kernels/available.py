@@ -13,7 +13,7 @@ from circuit_ls.project.files import Files
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.availability import Absence, DeviceKernels
-from circuit_ls.project.sources.builds import Build, Target, build_of, has_sources
+from circuit_ls.project.sources.builds import Build, BuildTarget, build_of, has_sources
 
 FP4_KIND = "fp4_block_scale"
 _BUILDS_KEPT = 256
@@ -49,7 +49,7 @@ def declared_kernels(project: Project, class_name: str) -> AvailableKernels:
     return AvailableKernels(families, manifest.legacy_paths, has_pipelines)
 
 
-def available_kernels(project: Project, target: Target, device: Device) -> AvailableKernels:
+def available_kernels(project: Project, target: BuildTarget, device: Device) -> AvailableKernels:
     if not has_sources(project):
         return declared_kernels(project, target.class_name)
     # Devices with the same instructions get the same kernels from a build, so they share one result.
@@ -61,7 +61,7 @@ def instructions(device: Device) -> tuple[str, ...]:
     return device.mma_family, *device.native_kinds
 
 
-def device_kernels(project: Project, target: Target, device: Device) -> DeviceKernels:
+def device_kernels(project: Project, target: BuildTarget, device: Device) -> DeviceKernels:
     return DeviceKernels(project, build_of(project, target), device, project.guards)
 
 
@@ -70,7 +70,7 @@ def no_families(class_name: str) -> RefusedError:
 
 
 @memoized_last(_BUILDS_KEPT)
-def _compiled_kernels(project: Project, target: Target, device_id: str) -> AvailableKernels:
+def _compiled_kernels(project: Project, target: BuildTarget, device_id: str) -> AvailableKernels:
     device = next(each for each in project.devices if each.id == device_id)
     kernels, named = device_kernels(project, target, device), _named_kernels(project, target.class_name)
     absences = {kernel: absence for kernel in named if (absence := kernels.absence(kernel))}
@@ -90,7 +90,7 @@ def _compiled_kernels(project: Project, target: Target, device_id: str) -> Avail
 
 
 @memoized_last(_BUILDS_KEPT)
-def _compiled_families(project: Project, target: Target) -> tuple[CompiledFamily, ...]:
+def _compiled_families(project: Project, target: BuildTarget) -> tuple[CompiledFamily, ...]:
     chain, base = project.planning_chain(target.class_name), _manifest(project, target.class_name).hardware
     points = _CompiledPoints(project.files, build_of(project, target), chain, base)
     members = declared_kernels(project, target.class_name).families.members

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from circuit_ls.formats.companions.audit import HEADING, AuditTable, Row, audit_table, cells_of, right_row
+from circuit_ls.formats.companions.audit import HEADING, AuditRow, AuditTable, audit_table, cells_of, right_row
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import (
     AUDIT_PATH,
@@ -24,7 +24,7 @@ from circuit_ls.formats.schema.findings import (
 )
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.project.checks import check, text_check
-from circuit_ls.project.checks.entries import fault
+from circuit_ls.project.checks.entries import finding_at
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.overlays import overlaid
@@ -60,7 +60,7 @@ UNKNOWN_RULE = _code(
 class _Audit(NamedTuple):
     text: str
     table: AuditTable
-    rows: Mapping[str, Row]  # This holds the first row of each id.
+    rows: Mapping[str, AuditRow]  # This holds the first row of each id.
 
 
 @memoized
@@ -97,14 +97,16 @@ def _check_rules(entry: CheckedEntry, audit: _Audit) -> Iterator[EntryFinding]:
         if row is None:
             title, place = f"Add the row of {quote(name)} to ROUTING-AUDIT.md", Place(AUDIT_PATH, end, end)
             remedies = [Rewrite(title, place, audit.table.newline + right, is_certain=True)] if is_one_line else []
-            yield fault(MISSING_ROW, rule.table.value["id"], f"`{AUDIT_PATH}` has no row for {quote(name)}", *remedies)
+            yield finding_at(
+                MISSING_ROW, rule.table.value["id"], f"`{AUDIT_PATH}` has no row for {quote(name)}", *remedies
+            )
         elif not row.text.startswith(right) and right not in audit.text:
             key, remedies = _differing_key(rule, row), [_updated(row, right)] if is_one_line else []
             message = f"the row of {quote(name)} in `{AUDIT_PATH}` does not have this {quote(key)}"
-            yield fault(STALE_ROW, rule.table.value[key], message, *remedies)
+            yield finding_at(STALE_ROW, rule.table.value[key], message, *remedies)
 
 
-def _updated(row: Row, right: str) -> Rewrite:
+def _updated(row: AuditRow, right: str) -> Rewrite:
     """Replaces the cells that repeat the rule, and keeps the columns that a person has added after them."""
     old, new = cells_of(row.text.rstrip()), cells_of(right)[:-1]
     # A bar inside a citation looks like the end of its cell, so the row tells where that ends only if it has none.
@@ -118,7 +120,7 @@ def _updated(row: Row, right: str) -> Rewrite:
     return Rewrite(f"Update the row of {quote(row.id)} in ROUTING-AUDIT.md", place, right + "|".join(kept), is_certain)
 
 
-def _differing_key(rule: View, row: Row) -> str:
+def _differing_key(rule: View, row: AuditRow) -> str:
     *_, numerics, cite = ["", *row.text.rstrip().split("|", 3)]
     if not cite.startswith(f" {rule.get('cite')} |"):
         return "cite"

@@ -9,13 +9,13 @@ from circuit_ls.formats.layout import folder_class, hardware_path
 from circuit_ls.formats.manifests import MANIFESTS, MODEL_MANIFEST
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.file_checks import first_line
-from circuit_ls.formats.schema.findings import Code, Finding, Related, finding, respelt_as
+from circuit_ls.formats.schema.findings import Code, Finding, Related, finding, replacements_for
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 from circuit_ls.project import lineage
 from circuit_ls.project.checks import check
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
-from circuit_ls.project.sources.builds import Target, has_sources, has_target, target_findings, targets_of
+from circuit_ls.project.sources.builds import BuildTarget, has_sources, has_target, target_findings, targets_of
 
 _code = partial(build_code, file="HARDWARE.toml")
 
@@ -95,7 +95,7 @@ def _has_known_layers(project: Project, name: str) -> bool:
     return is_whole and _suffix(project, name) is not None and not any(_parent_findings(project, name))
 
 
-def _in_a_file(project: Project, found: Finding, target: Target) -> Finding:
+def _in_a_file(project: Project, found: Finding, target: BuildTarget) -> Finding:
     """Moves a finding to its model's or class's file if its layer has no KERNEL.toml yet."""
     if project.exists(found.place.path):
         return found
@@ -118,4 +118,4 @@ def kernel_source_exists(project: Project, document: Document) -> Iterator[Findi
             }
             meant = closest(node.value, sorted(folders - {node.value, "common"}))
             message = f"this model has no target, since no folder {quote(node.value)} has a quant{did_you_mean(meant)}"
-            yield finding(NO_KERNEL_SOURCE, part.place(node), message, remedies=respelt_as(meant))
+            yield finding(NO_KERNEL_SOURCE, part.place(node), message, remedies=replacements_for(meant))

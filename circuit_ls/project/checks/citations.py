@@ -10,14 +10,14 @@ from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.layout import MEASUREMENTS_PATH
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, Remedy, Respell, finding
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, Remedy, Replace, finding
 from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault, looked_up, misspelt
+from circuit_ls.project.checks.entries import finding_at, looked_up, misspelt
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml", severity="warning")
 
@@ -51,7 +51,7 @@ def rule_citations_resolve(project: Project, document: Document) -> list[Finding
     return document.findings(_check_rules, looked_up(project, document.path, _cited_paths, _line_count))
 
 
-def _cites(entry: CheckedEntry) -> Iterator[Node]:
+def _cites(entry: CheckedEntry) -> Iterator[TomlNode]:
     return filter(None, (rule.node("cite") for rule in entry.views("rule")))
 
 
@@ -71,7 +71,7 @@ def _check_rules(entry: CheckedEntry, line_counts: Mapping[str, int | None]) -> 
     for cite in _cites(entry):
         problems = (_unresolved(citation, line_counts[citation.path]) for citation in citations_in(cite.value))
         if named := [*dict.fromkeys(filter(None, problems))][:_MOST_NAMED]:
-            yield fault(UNRESOLVED, cite, f"in this `cite`, {'; '.join(named)}")
+            yield finding_at(UNRESOLVED, cite, f"in this `cite`, {'; '.join(named)}")
 
 
 def _unresolved(citation: Citation, line_count: int | None) -> str | None:
@@ -103,7 +103,7 @@ def _stale(project: Project, cite: str, holds: str | None) -> tuple[str, tuple[R
     if cited in holding:
         return None
     nearest = min(holding, key=lambda number: abs(number - cited), default=None)
-    remedies = (Respell(f"{citation.path}:{nearest}", is_certain=len(holding) == 1),) if nearest else ()
+    remedies = (Replace(f"{citation.path}:{nearest}", is_certain=len(holding) == 1),) if nearest else ()
     return (
         f"{quote(cite)} does not hold {quote(holds)}; {f'line {nearest}' if nearest else 'no other line'} does",
         remedies,
@@ -126,7 +126,7 @@ def _check_measurements(entry: CheckedEntry, known: Mapping[str, None] | None) -
     for use in (symbol for symbol in entry.symbols if symbol.kind == MEASUREMENT):
         if " @ " not in use.name:
             message = f"the `measurement` {quote(use.name)} is not `<kernel> @ <regime>`"
-            yield fault(UNKNOWN_MEASUREMENT, use.token, message)
+            yield finding_at(UNKNOWN_MEASUREMENT, use.token, message)
         elif known is not None and use.name not in known:
             problem = f"{quote(use.name)} is not a row of `{MEASUREMENTS_PATH}`"
             yield misspelt(UNKNOWN_MEASUREMENT, use.token, problem, closest(use.name, known))

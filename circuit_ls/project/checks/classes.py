@@ -8,7 +8,7 @@ from circuit_ls.formats.hardware import HARDWARE
 from circuit_ls.formats.layout import DEVICES_PATH, families_path, folder_class, hardware_path
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.file_checks import first_line
-from circuit_ls.formats.schema.findings import AddKeys, Code, Finding, Place, Related, finding, respelt_as
+from circuit_ls.formats.schema.findings import AddKeys, Code, Finding, Place, Related, finding, replacements_for
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.formats.vocabulary import CLASS_DEFAULTS
 from circuit_ls.project import lineage
@@ -57,7 +57,7 @@ def not_found(project: Project, name: str, place: Place, key: str) -> Finding:
     meant = closest(name, known)
     problem = f"{quote(key)} names the class {quote(name)}, but there is no {quote(hardware_path(name))}"
     advice = did_you_mean(meant, f"the classes are {listed(known, 'and')}" if known else "")
-    return finding(NOT_FOUND, place, problem + advice, remedies=respelt_as(meant))
+    return finding(NOT_FOUND, place, problem + advice, remedies=replacements_for(meant))
 
 
 def cycle(classes: tuple[str, ...], place: Place, others: list[Place]) -> Finding:
@@ -66,7 +66,7 @@ def cycle(classes: tuple[str, ...], place: Place, others: list[Place]) -> Findin
 
 
 @check(HARDWARE, gives_errors=True)
-def parent_is_sound(project: Project, document: Document) -> Iterator[Finding]:
+def parent_exists_without_cycle(project: Project, document: Document) -> Iterator[Finding]:
     name = folder_class(document.path)
     parent, place, _ = lineage.hardware_link(project, name)
     if parent is None or place is None:

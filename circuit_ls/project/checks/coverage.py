@@ -5,17 +5,17 @@ from functools import partial
 from typing import NamedTuple
 
 from circuit_ls.formats.fusions.file import FUSIONS
-from circuit_ls.formats.fusions.launches import kernel_in, respelling
+from circuit_ls.formats.fusions.launches import kernel_in, kernel_replacements
 from circuit_ls.formats.hardware import HARDWARE
 from circuit_ls.formats.layout import families_path, folder_class
 from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, ListKernel, respelt_as
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, ListKernel, replacements_for
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault, misspelt
+from circuit_ls.project.checks.entries import finding_at, misspelt
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.units import FamilyIndex, family_index
@@ -105,8 +105,8 @@ def _check_kernels(rule: View, families: _Manifests) -> Iterator[EntryFinding]:
         kernel = kernel_in(table)
         if kernel and str(kernel) not in index.kernels:
             meant = near_miss(str(kernel), index.kernels)
-            remedies = (*respelling(table, kernel, meant), ListKernel(kernel, families.path))
-            yield fault(KERNEL_IN_NO_FAMILY, table.table, _in_no_family(kernel, meant), *remedies)
+            remedies = (*kernel_replacements(table, kernel, meant), ListKernel(kernel, families.path))
+            yield finding_at(KERNEL_IN_NO_FAMILY, table.table, _in_no_family(kernel, meant), *remedies)
 
 
 def _check_emitter(rule: View, index: FamilyIndex) -> Iterator[EntryFinding]:
@@ -131,7 +131,9 @@ def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[EntryFinding]:
             meant = closest(name, known)
             advice = did_you_mean(meant, f"expected {listed(known)}" if known else "they have none")
             message = f"{quote(name)} in `scratch` is not a workspace of this rule's families{advice}"
-            yield fault(SCRATCH_NOT_WORKSPACE, item, message, *respelt_as(meant and meant.within(after=dot + rest)))
+            yield finding_at(
+                SCRATCH_NOT_WORKSPACE, item, message, *replacements_for(meant and meant.within(after=dot + rest))
+            )
 
 
 def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[EntryFinding]:

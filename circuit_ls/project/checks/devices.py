@@ -9,7 +9,7 @@ from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.file_checks import first_line
-from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, Respell, finding
+from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, Replace, finding
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.vocabulary import NATIVE_KINDS
 from circuit_ls.project.checks import check
@@ -53,7 +53,7 @@ def _arch(part: Part, device: View, hardware: Document) -> Iterator[Finding]:
         name = device.get("class")
         message = f"`arch` is {quote(own.value)}, but the class {quote(name)} builds for {quote(built.value)}"
         related = Related(table[0].place(built), "the class's `arch`")
-        yield finding(ARCH_MISMATCH, part.place(own), message, (related,), (Respell(built.value),))
+        yield finding(ARCH_MISMATCH, part.place(own), message, (related,), (Replace(built.value),))
 
 
 def _build(document: Document, part: Part, device: View, hardware: Document) -> Iterator[Finding]:

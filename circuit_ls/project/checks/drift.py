@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from circuit_ls.formats.families.file import FAMILIES
-from circuit_ls.formats.families.points import spell
+from circuit_ls.formats.families.points import values_text
 from circuit_ls.formats.records import Discover, Family, Point
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document
@@ -12,13 +12,13 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault, looked_up
+from circuit_ls.project.checks.entries import finding_at, looked_up
 from circuit_ls.project.discovery import WrittenCalls, glob_finds, glob_matches, macro_calls, written_calls
 from circuit_ls.project.files import is_file
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 DRIFT = Code(
     "discover-drift",
@@ -110,7 +110,7 @@ def _check_family(view: View, family: Family, sources: _Sources) -> Iterator[Ent
             if not any(map(find.agrees_with, family.points))
         ]
         at = table.table.value["glob" if recipe.kind == "file" else "file"]
-        yield from (fault(DRIFT, at, problem) for problem in dict.fromkeys(problems))
+        yield from (finding_at(DRIFT, at, problem) for problem in dict.fromkeys(problems))
     for table, point in zip(view.tables("point"), family.points, strict=True):
         for item in table.items("files"):
             if item.value not in unread:
@@ -132,17 +132,19 @@ def _search(recipe: Discover, sources: _Sources) -> tuple[list[_Find], list[str]
 
 
 def _check_point(
-    item: Node, point: Point, family: Family, finds: list[_Find], sources: _Sources
+    item: TomlNode, point: Point, family: Family, finds: list[_Find], sources: _Sources
 ) -> Iterator[EntryFinding]:
     path = item.value
     if not sources.exists[path]:
         if sources.is_full:
-            yield fault(DRIFT, item, f"there is no file {quote(path)}; correct the path, or drop it from `files`")
+            yield finding_at(DRIFT, item, f"there is no file {quote(path)}; correct the path, or drop it from `files`")
     elif any(path == recipe.file or glob_matches(recipe.glob or "", path) for recipe in family.discover) and not any(
         find.agrees_with(point) for find in finds
     ):
-        yield fault(DRIFT, item, f"the family's recipes search {quote(path)}, and find no point{_with(point.values)}")
+        yield finding_at(
+            DRIFT, item, f"the family's recipes search {quote(path)}, and find no point{_with(point.values)}"
+        )
 
 
 def _with(values: Mapping[str, str]) -> str:
-    return f" with {spell(values)}" if values else ""
+    return f" with {values_text(values)}" if values else ""

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from circuit_ls.formats.schema.checking import Token, span_of
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.findings import Code, EntryFinding, Remedy, finding, respelt_as
+from circuit_ls.formats.schema.findings import Code, EntryFinding, Remedy, finding, replacements_for
 from circuit_ls.formats.schema.wording import did_you_mean
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
@@ -37,7 +37,7 @@ def keys_in(project: Project, path: str, keys_of: Callable[[CheckedEntry, None],
     return document.distinct(keys_of) if document else frozenset()
 
 
-def fault(code: Code, at: Token, message: str, *remedies: Remedy) -> EntryFinding:
+def finding_at(code: Code, at: Token, message: str, *remedies: Remedy) -> EntryFinding:
     return finding(code, span_of(at), message, remedies=remedies)
 
 
@@ -45,4 +45,4 @@ def misspelt(
     code: Code, at: Token, problem: str, meant: str | None, otherwise: str = "", *remedies: Remedy
 ) -> EntryFinding:
     """Returns a finding that suggests what was `meant`, also as its first fix, or else advises `otherwise`."""
-    return fault(code, at, problem + did_you_mean(meant, otherwise), *respelt_as(meant), *remedies)
+    return finding_at(code, at, problem + did_you_mean(meant, otherwise), *replacements_for(meant), *remedies)

@@ -25,7 +25,7 @@ from circuit_ls.formats.schema.findings import (
 )
 from circuit_ls.formats.schema.wording import listed, near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault, keys_in, misspelt
+from circuit_ls.project.checks.entries import finding_at, keys_in, misspelt
 from circuit_ls.project.discovery import glob_finds
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
@@ -62,7 +62,7 @@ class _Module(NamedTuple):
 
 @check(FUSIONS)
 def fused_kernels_are_instantiated(project: Project, document: Document) -> list[Finding]:
-    problems = _unlisted_problems(project, folder_class(document.path))
+    problems = _unlisted_kernels(project, folder_class(document.path))
     return document.findings(_check_rules, problems) if problems else []
 
 
@@ -97,7 +97,7 @@ def _fused_kernels(entry: CheckedEntry, _: None) -> Iterator[Kernel]:
 
 
 @memoized
-def _unlisted_problems(project: Project, class_name: str) -> Mapping[Kernel, str]:
+def _unlisted_kernels(project: Project, class_name: str) -> Mapping[Kernel, str]:
     document = project.document(handwritten_path(class_name))
     if document is None or not is_full_tree(project) or not document.knows_all("handwritten"):
         return {}
@@ -110,7 +110,7 @@ def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, str]) -> Iterato
     for table, kernel in _fused_tables(entry):
         if kernel in problems:
             message = f"the fused kernel {quote(kernel)} is no instantiation of a template: {problems[kernel]}"
-            yield fault(NOT_INSTANTIATED, table.table, message)
+            yield finding_at(NOT_INSTANTIATED, table.table, message)
 
 
 def _why_not_instantiated(project: Project, class_name: str, kernel: Kernel) -> str | None:

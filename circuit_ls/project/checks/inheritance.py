@@ -6,7 +6,7 @@ from functools import partial
 from circuit_ls.formats.fusions.file import FUSIONS, shared_id
 from circuit_ls.formats.layout import folder_class, fusions_path, hardware_path
 from circuit_ls.formats.schema.document import Document
-from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, finding, respelt_as
+from circuit_ls.formats.schema.findings import Code, Finding, Place, Related, finding, replacements_for
 from circuit_ls.formats.schema.symbols import SymbolKind
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.project import lineage
@@ -15,7 +15,7 @@ from circuit_ls.project.checks.classes import cycle
 from circuit_ls.project.checks.entries import misspelt
 from circuit_ls.project.overlays import overlaid, removals
 from circuit_ls.project.snapshot import Project
-from circuit_ls.syntax.nodes import Node
+from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="FUSIONS.toml")
 
@@ -36,7 +36,7 @@ _CLASHES: tuple[tuple[SymbolKind, SymbolKind, str], ...] = (("rule", "route", "r
 
 
 @check(FUSIONS, gives_errors=True)
-def overlay_is_sound(project: Project, document: Document) -> Iterator[Finding]:
+def overlay_agrees_with_its_base(project: Project, document: Document) -> Iterator[Finding]:
     name = folder_class(document.path)
     parent, place, _ = lineage.fusions_link(project, name)
     if parent is None or place is None:
@@ -60,13 +60,13 @@ def _no_rules(project: Project, name: str, parent: str, place: Place) -> Finding
     problem = "has no rules to inherit" if parent in project.classes else "is not a class"
     advice = did_you_mean(meant, f"expected {listed(known)}" if known else "drop `inherits`")
     message = f"{quote(parent)} in `inherits` {problem}{advice}"
-    return finding(NO_RULES, place, message, remedies=respelt_as(meant))
+    return finding(NO_RULES, place, message, remedies=replacements_for(meant))
 
 
 def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:
     items, part = removals(document), document.part(0)
     rules = overlaid(inherited, "rule") if items else {}
-    seen: dict[str, Node] = {}
+    seen: dict[str, TomlNode] = {}
     for item in items:
         first = seen.setdefault(item.value, item)
         if first is not item:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.fusions.file import FUSIONS
-from circuit_ls.formats.fusions.launches import kernel_in, respelling
+from circuit_ls.formats.fusions.launches import kernel_in, kernel_replacements
 from circuit_ls.formats.layout import families_path, folder_class, fusions_path
 from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.document import Document
@@ -17,7 +17,7 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import Suggestion, did_you_mean, near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault, keys_in
+from circuit_ls.project.checks.entries import finding_at, keys_in
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized, memoized_last
@@ -49,7 +49,7 @@ UNCHECKED = _code(
 )
 
 
-class _Problem(NamedTuple):
+class _MissingKernel(NamedTuple):
     code: Code
     message: str
     meant: Suggestion | None
@@ -57,21 +57,23 @@ class _Problem(NamedTuple):
 
 @check(FUSIONS)
 def overlay_kernels_exist(project: Project, document: Document) -> list[Finding]:
-    problems = _overlay_problems(project, folder_class(document.path))
+    problems = _missing_in_overlay(project, folder_class(document.path))
     return document.findings(_check_rules, problems) if problems else []
 
 
 @check(FUSIONS, is_slow=True)
 def recipes_compile_the_kernels(project: Project, document: Document) -> list[Finding]:
-    problems = _recipe_problems(project, folder_class(document.path))
+    problems = _missing_in_recipes(project, folder_class(document.path))
     return document.findings(_check_rules, problems) if problems else []
 
 
-def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, _Problem]) -> Iterator[EntryFinding]:
+def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, _MissingKernel]) -> Iterator[EntryFinding]:
     for table in (table for rule in entry.views("rule") for table in rule.tables("kernels")):
         if (kernel := kernel_in(table)) and kernel in problems:
             code, message, meant = problems[kernel]
-            yield fault(code, table.table, message + did_you_mean(meant), *respelling(table, kernel, meant))
+            yield finding_at(
+                code, table.table, message + did_you_mean(meant), *kernel_replacements(table, kernel, meant)
+            )
 
 
 def _kernels(entry: CheckedEntry, _: None) -> Iterator[Kernel]:
@@ -79,7 +81,7 @@ def _kernels(entry: CheckedEntry, _: None) -> Iterator[Kernel]:
 
 
 @memoized
-def _overlay_problems(project: Project, class_name: str) -> Mapping[Kernel, _Problem]:
+def _missing_in_overlay(project: Project, class_name: str) -> Mapping[Kernel, _MissingKernel]:
     if project.exists(families_path(class_name)):
         return {}
     kernels = keys_in(project, fusions_path(class_name), _kernels)
@@ -87,7 +89,7 @@ def _overlay_problems(project: Project, class_name: str) -> Mapping[Kernel, _Pro
 
 
 @memoized
-def _recipe_problems(project: Project, class_name: str) -> Mapping[Kernel, _Problem]:
+def _missing_in_recipes(project: Project, class_name: str) -> Mapping[Kernel, _MissingKernel]:
     if not (is_full_tree(project) and class_name == reference_class(project)):
         return {}
     kernels = keys_in(project, fusions_path(class_name), _kernels)
@@ -97,7 +99,7 @@ def _recipe_problems(project: Project, class_name: str) -> Mapping[Kernel, _Prob
     return {kernel: problem for kernel, problem in found.items() if str(kernel) in listed}
 
 
-def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _Problem | None:
+def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _MissingKernel | None:
     from circuit_ls.project.sources.kernels import class_compiles, compiled_kernels
 
     is_compiled = class_compiles(project, class_name, kernel)
@@ -110,33 +112,41 @@ def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _Problem |
         others = dict.fromkeys((*map(str, compiled_kernels(project, class_name, kernel.module)), *known))
         meant = near_miss(str(kernel), [name for name in others if name != str(kernel)])
         meant = meant if meant and class_compiles(project, class_name, Kernel.parse(meant)) else None
-        return _Problem(NOT_COMPILED, f"no target of {quote(class_name)} compiles the kernel {quote(kernel)}", meant)
+        return _MissingKernel(
+            NOT_COMPILED, f"no target of {quote(class_name)} compiles the kernel {quote(kernel)}", meant
+        )
     if str(kernel) in known or not family_index(project, class_name).knows_all:
         return None
     meant = near_miss(str(kernel), known)
-    return _Problem(NEAR_MISS, f"no inherited family or rule has the kernel {quote(kernel)}", meant) if meant else None
+    return (
+        _MissingKernel(NEAR_MISS, f"no inherited family or rule has the kernel {quote(kernel)}", meant)
+        if meant
+        else None
+    )
 
 
-def _unchecked(project: Project, class_name: str, kernel: Kernel) -> _Problem | None:
+def _unchecked(project: Project, class_name: str, kernel: Kernel) -> _MissingKernel | None:
     from circuit_ls.project.sources.builds import has_sources
     from circuit_ls.project.sources.kernels import limit_hiding
 
     limit = has_sources(project) and limit_hiding(project, class_name, kernel)
-    return _Problem(UNCHECKED, f"the kernel {quote(kernel)} cannot be checked: {limit}", None) if limit else None
+    return _MissingKernel(UNCHECKED, f"the kernel {quote(kernel)} cannot be checked: {limit}", None) if limit else None
 
 
 @memoized_last(2)
-def _in_no_recipe(project: Project, class_name: str, kernels: frozenset[Kernel]) -> dict[Kernel, _Problem]:
-    from circuit_ls.project.sources.builds import Target
+def _in_no_recipe(project: Project, class_name: str, kernels: frozenset[Kernel]) -> dict[Kernel, _MissingKernel]:
+    from circuit_ls.project.sources.builds import BuildTarget
     from circuit_ls.project.sources.kernels import target_compiles
 
-    targets = [Target(*each.split("/")) for each in _recipe_targets(project)]
+    targets = [BuildTarget(*each.split("/")) for each in _recipe_targets(project)]
     problems = {}
     for kernel in kernels if targets else ():
         verdicts = (target_compiles(project, target, kernel) for target in targets)
         verdict = next((each for each in verdicts if each is not False), False)
         if verdict is False:
-            problems[kernel] = _Problem(NOT_COMPILED, f"no recipe's `target` compiles the kernel {quote(kernel)}", None)
+            problems[kernel] = _MissingKernel(
+                NOT_COMPILED, f"no recipe's `target` compiles the kernel {quote(kernel)}", None
+            )
         elif verdict is None and (unchecked := _unchecked(project, class_name, kernel)):
             problems[kernel] = unchecked
     return problems

@@ -12,7 +12,7 @@ from circuit_ls.formats.schema.entry import CheckedEntry
 from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import near_miss, quote
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault, misspelt
+from circuit_ls.project.checks.entries import finding_at, misspelt
 from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized
@@ -50,9 +50,9 @@ def _examples(project: Project) -> _Examples | None:
     text = project.answer(f"{_EXAMPLES}/Cargo.toml")
     if not isinstance(text, str):
         return None
-    root, faults = parse(text)
+    root, errors = parse(text)
     tables = root.plain().get("example", [])
-    if faults or not isinstance(tables, list):
+    if errors or not isinstance(tables, list):
         return None
     names = tuple(str(table["name"]) for table in tables if isinstance(table, dict) and "name" in table)
     return _Examples(names, project.listing(f"{_EXAMPLES}/examples").files if is_full_tree(project) else None)
@@ -64,4 +64,4 @@ def _check_rules(entry: CheckedEntry, examples: _Examples) -> Iterator[EntryFind
             problem = f"no `[[example]]` of `{_EXAMPLES}/Cargo.toml` has the `name` {quote(test.value)}"
             yield misspelt(UNREGISTERED, test, problem, near_miss(test.value, examples.registered), "add one")
         elif examples.files is not None and f"{test.value}.rs" not in examples.files:
-            yield fault(UNREGISTERED, test, f"there is no file {quote(f'{_EXAMPLES}/examples/{test.value}.rs')}")
+            yield finding_at(UNREGISTERED, test, f"there is no file {quote(f'{_EXAMPLES}/examples/{test.value}.rs')}")

@@ -14,7 +14,7 @@ from circuit_ls.formats.schema.findings import AddExemption, Code, EntryFinding,
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.terms import base_of, format_name
 from circuit_ls.project.checks import check
-from circuit_ls.project.checks.entries import fault
+from circuit_ls.project.checks.entries import finding_at
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.units import FamilyIndex, family_index
@@ -101,7 +101,7 @@ def _violations(entry: CheckedEntry, policy: _Policy) -> Iterator[tuple[EntryFin
                 f"the rule {quote(name.value)} runs {quote(op)} off tensor cores in {listed(modes, 'and')} at rows "
                 f"{rows.lo}-{rows.hi}, and no one exemption covers that for {listed(kernels, 'and')}"
             )
-            yield fault(VIOLATION, name, message, AddExemption(_draft(unmet, kernels), policy.path)), unmet[0][0]
+            yield finding_at(VIOLATION, name, message, AddExemption(_draft(unmet, kernels), policy.path)), unmet[0][0]
 
 
 def _demands(rule: View, requirements: list[_Table]) -> Iterator[_Demand]:

@@ -15,7 +15,7 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.ignored import not_ignored
 from circuit_ls.project.sources.layers import (
     LayerName,
-    Layers,
+    TargetLayers,
     layer_of,
     name_modules,
     read_layer,
@@ -25,7 +25,7 @@ from circuit_ls.project.sources.layers import (
 from circuit_ls.project.sources.manifests import LayoutError, layout_error, model_manifest
 
 
-class Target(NamedTuple):
+class BuildTarget(NamedTuple):
     class_name: str
     model: str
     quant: str
@@ -43,7 +43,7 @@ class Module(NamedTuple):
 class Build:
     """A build is everything that is compiled for one target."""
 
-    target: Target
+    target: BuildTarget
     defines: frozenset[str]
     compiled: frozenset[str]  # These are the paths of the sources and the headers.
     modules: Mapping[str, Module] = field(hash=False)
@@ -73,14 +73,17 @@ def has_sources(project: Project) -> bool:
             for model in _models(project, class_name):
                 with suppress(LayoutError):
                     for quant in _quants(project, class_name, model):
-                        names = (*_common_names(toolchain), *_leaf_names(project, Target(class_name, model, quant)))
+                        names = (
+                            *_common_names(toolchain),
+                            *_leaf_names(project, BuildTarget(class_name, model, quant)),
+                        )
                         if any(_has_module(project, name) for name in names):
                             return True
     return False
 
 
 @memoized
-def build_of(project: Project, target: Target) -> Build:
+def build_of(project: Project, target: BuildTarget) -> Build:
     """Returns the target's build, or else the class's common layer. Raises LayoutError if there is neither."""
     try:
         return _full_build(project, target)
@@ -94,27 +97,27 @@ def class_modules(project: Project, class_name: str) -> Iterator[Mapping[str, Mo
     If a target has errors, or there is none, it yields None and then the common layer, so that navigation still works
     in a checkout that would not build.
     """
-    count, is_sound = 0, True
+    count, is_valid = 0, True
     for model in _models(project, class_name):
         try:
             for quant in _quants(project, class_name, model):
                 count += 1
-                yield _target_modules(project, Target(class_name, model, quant))
+                yield _target_modules(project, BuildTarget(class_name, model, quant))
         except LayoutError:
-            is_sound = False
-    if not (count and is_sound):
+            is_valid = False
+    if not (count and is_valid):
         yield None
         with suppress(LayoutError):
             names = _common_names(_toolchain(project, class_name))
-            yield _modules(Layers(tuple(layer_of(project, name) for name in names), ()))
+            yield _modules(TargetLayers(tuple(layer_of(project, name) for name in names), ()))
 
 
-def targets_of(project: Project, class_name: str) -> list[Target]:
+def targets_of(project: Project, class_name: str) -> list[BuildTarget]:
     """Returns the class's targets, without those that an error in HARDWARE.toml or MODEL.toml hides."""
-    targets: list[Target] = []
+    targets: list[BuildTarget] = []
     for model in _models(project, class_name):
         with suppress(LayoutError):
-            targets += [Target(class_name, model, quant) for quant in _quants(project, class_name, model)]
+            targets += [BuildTarget(class_name, model, quant) for quant in _quants(project, class_name, model)]
     return targets
 
 
@@ -126,7 +129,7 @@ def has_target(project: Project, class_name: str, model: str) -> bool | None:
 
 
 @memoized
-def target_findings(project: Project, target: Target) -> tuple[Finding, ...]:
+def target_findings(project: Project, target: BuildTarget) -> tuple[Finding, ...]:
     """Returns what is wrong between the target's manifests and its files. A manifest with an error gives nothing."""
     found: list[Finding] = []
     for name in (*_common_names(_toolchain(project, target.class_name)), *_leaf_names(project, target)):
@@ -138,11 +141,11 @@ def target_findings(project: Project, target: Target) -> tuple[Finding, ...]:
 
 
 @memoized
-def _target_modules(project: Project, target: Target) -> Mapping[str, Module]:
+def _target_modules(project: Project, target: BuildTarget) -> Mapping[str, Module]:
     return _modules(_layers(project, target))
 
 
-def _full_build(project: Project, target: Target) -> Build:
+def _full_build(project: Project, target: BuildTarget) -> Build:
     class_name, model, quant = target
     defines = _toolchain(project, class_name).defines
     if model not in _models(project, class_name) or quant not in _quants(project, class_name, model):
@@ -153,7 +156,7 @@ def _full_build(project: Project, target: Target) -> Build:
     return Build(target, defines, compiled, _target_modules(project, target), absent)
 
 
-def _common_build(project: Project, target: Target, why: str) -> Build:
+def _common_build(project: Project, target: BuildTarget, why: str) -> Build:
     """Builds the common layer as the engine does: from the class's first target, without the files that it hides."""
     name, defines = target.class_name, _toolchain(project, target.class_name).defines
     first = next(_targets(project, name), None)
@@ -163,34 +166,36 @@ def _common_build(project: Project, target: Target, why: str) -> Build:
             f"a target is a folder kernels/{name}/<model>/ with a MODEL.toml and a <quant>/ folder"
         )
     layers = _checked_layers(project, first)
-    modules = _modules(Layers(layers.common, ()), without=visible(layers.leaf))
+    modules = _modules(TargetLayers(layers.common, ()), without=visible(layers.leaf))
     return Build(target, defines, frozenset(visible(layers.common).values()), modules, {}, why)
 
 
-def _modules(layers: Layers, without: Mapping[str, str] | None = None) -> dict[str, Module]:
+def _modules(layers: TargetLayers, without: Mapping[str, str] | None = None) -> dict[str, Module]:
     stack = (*layers.common, *layers.leaf)
     paths = {name: path for name, path in visible(stack).items() if name not in (without or ())}
     names = tuple(layer.name for layer in stack)
     return {name: Module(path, names) for name, path in name_modules(paths, stack).items()}
 
 
-def _checked_layers(project: Project, target: Target) -> Layers:
+def _checked_layers(project: Project, target: BuildTarget) -> TargetLayers:
     layers = _layers(project, target)
     if found := next(shadow_findings(layers), None):
         raise layout_error(project, found)
     return layers
 
 
-def _layers(project: Project, target: Target) -> Layers:
+def _layers(project: Project, target: BuildTarget) -> TargetLayers:
     common = _common_names(_toolchain(project, target.class_name))
-    return Layers(*(tuple(layer_of(project, each) for each in role) for role in (common, _leaf_names(project, target))))
+    return TargetLayers(
+        *(tuple(layer_of(project, each) for each in role) for role in (common, _leaf_names(project, target)))
+    )
 
 
 def _common_names(toolchain: _Toolchain) -> list[LayerName]:
     return [LayerName(name, "common", toolchain.suffix) for name in toolchain.classes]
 
 
-def _leaf_names(project: Project, target: Target) -> list[LayerName]:
+def _leaf_names(project: Project, target: BuildTarget) -> list[LayerName]:
     suffix = _toolchain(project, target.class_name).suffix
     folders = _model_folders(project, target.class_name, target.model)
     return [LayerName(name, f"{model}/{target.quant}", suffix) for name, model in folders]
@@ -203,9 +208,9 @@ def _has_module(project: Project, name: LayerName) -> bool:
         return any(file.endswith(name.suffix) for file in project.listing(name.folder).files)
 
 
-def _targets(project: Project, class_name: str) -> Iterator[Target]:
+def _targets(project: Project, class_name: str) -> Iterator[BuildTarget]:
     for model in _models(project, class_name):
-        yield from (Target(class_name, model, quant) for quant in _quants(project, class_name, model))
+        yield from (BuildTarget(class_name, model, quant) for quant in _quants(project, class_name, model))
 
 
 @memoized

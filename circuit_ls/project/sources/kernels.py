@@ -9,7 +9,7 @@ from circuit_ls.formats.schema.findings import Place
 from circuit_ls.project.files import normalize
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
-from circuit_ls.project.sources.builds import Module, Target, build_of, class_modules, has_sources
+from circuit_ls.project.sources.builds import BuildTarget, Module, build_of, class_modules, has_sources
 from circuit_ls.project.sources.conditions import MacroTest
 from circuit_ls.project.sources.cuda import CudaText
 from circuit_ls.project.sources.layers import LayerName, layer_of, visible
@@ -77,7 +77,7 @@ def class_compiles(project: Project, class_name: str, kernel: Kernel) -> bool | 
     return verdict
 
 
-def target_compiles(project: Project, target: Target, kernel: Kernel) -> bool | None:
+def target_compiles(project: Project, target: BuildTarget, kernel: Kernel) -> bool | None:
     """Returns whether nvcc emits the kernel for one target, or None if that cannot be determined."""
     try:
         build = build_of(project, target) if has_sources(project) else None

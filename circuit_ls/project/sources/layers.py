@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from circuit_ls.formats.build_codes import build_code
-from circuit_ls.formats.schema.findings import DropItem, DropKey, Finding, finding, respelt_as
+from circuit_ls.formats.schema.findings import DropItem, DropKey, Finding, finding, replacements_for
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
 from circuit_ls.project.files import is_file, normalize
 from circuit_ls.project.memo import memoized
@@ -62,7 +62,7 @@ class Layer(NamedTuple):
     findings: tuple[Finding, ...]  # about the paths of `[sources] use` that are left out
 
 
-class Layers(NamedTuple):
+class TargetLayers(NamedTuple):
     """A target has common layers and leaf layers. In each group, the parent class's layer comes first."""
 
     common: tuple[Layer, ...]
@@ -93,7 +93,7 @@ def read_layer(store: Store, layer: LayerName) -> Layer:
             beside = store.listing(posixpath.dirname(path)).files
             meant = closest(used, [posixpath.join(posixpath.dirname(used), name) for name in beside])
             message = f"{entry} is not a file{did_you_mean(meant, f'there is no {quote(path)}')}"
-            findings.append(finding(SOURCE_NOT_FOUND, place, message, remedies=respelt_as(meant)))
+            findings.append(finding(SOURCE_NOT_FOUND, place, message, remedies=replacements_for(meant)))
         elif (other := paths.setdefault(posixpath.basename(path), path)) != path:
             message = f"{entry} has the same file name as {quote(other)}"
             findings.append(finding(SOURCE_NAME_TAKEN, place, message, remedies=(DropItem(),)))
@@ -113,7 +113,7 @@ def name_modules(paths: Mapping[str, str], layers: Sequence[Layer]) -> dict[str,
     return {renames.get(stem, stem): stems[stem] for stem in sorted(stems)}
 
 
-def shadow_findings(layers: Layers) -> Iterator[Finding]:
+def shadow_findings(layers: TargetLayers) -> Iterator[Finding]:
     """A file that wins over another needs an entry in its layer's `[shadow]`, and each entry must hide something."""
     stack = (*layers.common, *layers.leaf)
     winners = visible(stack)
@@ -138,7 +138,9 @@ def shadow_findings(layers: Layers) -> Iterator[Finding]:
                 continue  # A parent's entries are judged in the parent's own targets.
             undeclared = [name for name in undeclared if _stem(name) != meant]
             message = f"{quote(key)} in `[shadow]` hides no file{did_you_mean(meant, 'remove it')}"
-            yield finding(SHADOW_UNUSED, shadows[key].place, message, remedies=respelt_as(meant) or (DropKey(key),))
+            yield finding(
+                SHADOW_UNUSED, shadows[key].place, message, remedies=replacements_for(meant) or (DropKey(key),)
+            )
         yield from (_shadow_missing(layer, name, below[name]) for name in undeclared)
 
 

@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from circuit_ls.limits import MAX_MACRO_CHARACTERS, MAX_MACRO_TOKENS
-from circuit_ls.project.sources.tokens import Token
+from circuit_ls.project.sources.tokens import CudaToken
 
 
 class TooLongError(Exception):
@@ -24,10 +24,10 @@ class Macro(NamedTuple):
     path: str
     parameters: tuple[str, ...] | None  # This is None for a macro without brackets.
     is_variadic: bool
-    body: tuple[Token, ...]
+    body: tuple[CudaToken, ...]
 
 
-def macro_of(operands: Sequence[Token]) -> Macro:
+def macro_of(operands: Sequence[CudaToken]) -> Macro:
     """Builds a macro from the tokens after `#define`."""
     name, *rest = operands
     if not (rest and rest[0].text == "(" and rest[0].start == name.start + len(name.text)):
@@ -40,19 +40,19 @@ def macro_of(operands: Sequence[Token]) -> Macro:
 class TokenStream:
     """A token stream reads source text, and lets a macro's expansion be put in front of the unread part."""
 
-    def __init__(self, tokens: Iterable[Token]) -> None:
-        self.expanded = deque[Token]()
+    def __init__(self, tokens: Iterable[CudaToken]) -> None:
+        self.expanded = deque[CudaToken]()
         self.offset = 0  # This is the end of the last token that was taken from the text.
         self._text = iter(tokens)
-        self._peeked: Token | None = None
+        self._peeked: CudaToken | None = None
 
-    def peek(self) -> Token | None:
+    def peek(self) -> CudaToken | None:
         if self.expanded:
             return self.expanded[0]
         self._peeked = self._peeked or next(self._text, None)
         return self._peeked
 
-    def take(self) -> Token | None:
+    def take(self) -> CudaToken | None:
         if self.expanded:
             return self.expanded.popleft()
         token, self._peeked = self.peek(), None
@@ -60,9 +60,9 @@ class TokenStream:
             self.offset = token.start + len(token.text)
         return token
 
-    def take_arguments(self) -> list[list[Token]]:
+    def take_arguments(self) -> list[list[CudaToken]]:
         """Takes a call's arguments up to the closing bracket. Each argument but the first starts with its comma."""
-        arguments: list[list[Token]] = [[]]
+        arguments: list[list[CudaToken]] = [[]]
         depth = 0
         self.take()
         while (token := self.take()) and (depth or token.text != ")"):
@@ -79,12 +79,12 @@ class Macros:
         self.used: set[str] = set()
         self._tokens = self._characters = 0
 
-    def expand(self, token: Token, stream: TokenStream) -> bool:
+    def expand(self, token: CudaToken, stream: TokenStream) -> bool:
         """Replaces a macro call in the stream with its expansion. Returns false if the token calls no macro."""
         macro = self.defined.get(token.text)
         if macro is None or macro.name in token.hidden:
             return False
-        arguments: dict[str, list[Token]] = {}
+        arguments: dict[str, list[CudaToken]] = {}
         if macro.parameters is not None:
             if not ((following := stream.peek()) and following.text == "("):
                 return False
@@ -98,14 +98,14 @@ class Macros:
         stream.expanded.extendleft(each._replace(hidden=each.hidden | hidden) for each in reversed(substituted))
         return True
 
-    def expanded(self, tokens: Iterable[Token]) -> Iterator[Token]:
+    def expanded(self, tokens: Iterable[CudaToken]) -> Iterator[CudaToken]:
         stream = TokenStream(tokens)
         while token := stream.take():
             if not self.expand(token, stream):
                 yield token
 
-    def _substituted(self, macro: Macro, arguments: dict[str, list[Token]]) -> list[Token]:
-        result: list[Token] = []
+    def _substituted(self, macro: Macro, arguments: dict[str, list[CudaToken]]) -> list[CudaToken]:
+        result: list[CudaToken] = []
         texts = ["", *(token.text for token in macro.body), ""]
         for before, token, after in zip(texts, macro.body, texts[2:], strict=False):
             if token.text in ("#", "##"):
@@ -120,7 +120,7 @@ class Macros:
             else:
                 piece = list(self.expanded(arguments[token.text]))
             if before == "##" and result and result[-1].text != ",":
-                pasted = Token(result.pop().text + piece[0].text, token.path, token.start, pasted_by=macro.name)
+                pasted = CudaToken(result.pop().text + piece[0].text, token.path, token.start, pasted_by=macro.name)
                 piece = [pasted, *piece[1:]]
             result += piece
             self._count(len(piece) or 1, sum(len(each.text) + len(each.hidden) for each in piece))
@@ -136,7 +136,7 @@ class Macros:
             raise TooLongError(f"its macros expand to more than the limit of {MAX_MACRO_CHARACTERS >> 20} MiB")
 
 
-def _by_parameter(macro: Macro, arguments: list[list[Token]]) -> dict[str, list[Token]]:
+def _by_parameter(macro: Macro, arguments: list[list[CudaToken]]) -> dict[str, list[CudaToken]]:
     names = macro.parameters or ()
     if macro.is_variadic:
         last = len(names) - 1

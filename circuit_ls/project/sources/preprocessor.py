@@ -8,7 +8,7 @@ from typing import NamedTuple
 from circuit_ls.limits import MAX_INCLUDES
 from circuit_ls.project.sources.conditions import Branch, Condition, MacroTest, condition_of
 from circuit_ls.project.sources.macros import Macros, TokenStream, TooLongError, macro_of
-from circuit_ls.project.sources.tokens import Directive, SourceText, Token, whole_words
+from circuit_ls.project.sources.tokens import CudaToken, Directive, SourceText, whole_words
 
 QUALIFIER = "__global__"
 _ATTRIBUTE = re.compile(r"__\w+__|__declspec|alignas|decltype|_Pragma")
@@ -121,7 +121,7 @@ class _Reader:
         macro = self._macros.defined.get(word) if self._certain.get(word) and word not in self._ambiguous else None
         return macro.body[0].text if macro and len(macro.body) == 1 else word
 
-    def _define(self, operands: list[Token]) -> None:
+    def _define(self, operands: list[CudaToken]) -> None:
         macro = macro_of(operands)
         if self._branch.is_compiled:
             self._ambiguous.discard(macro.name)
@@ -164,7 +164,7 @@ class _Reader:
                 continue
             plain = _PLAIN_DECLARATION.match(source.text, at, end)
             if plain and plain[1] not in self._macros.defined:
-                name = Token(plain[1], source.path, plain.start(1))
+                name = CudaToken(plain[1], source.path, plain.start(1))
                 self._add(name, name)
             else:
                 # A declaring macro may be the argument of one that starts the line.
@@ -196,7 +196,7 @@ class _Reader:
                 is_open = self._read_signature(token, call or token, stream)
         return stream.offset
 
-    def _read_signature(self, name: Token, call: Token, stream: TokenStream) -> bool:
+    def _read_signature(self, name: CudaToken, call: CudaToken, stream: TokenStream) -> bool:
         """Reads the brackets after a word, and returns true if the kernel's name is still to come."""
         depth = 0
         while (token := stream.peek()) and token.text not in ("{", ";", QUALIFIER):
@@ -212,7 +212,7 @@ class _Reader:
         # The word may be a macro from outside the checkout, in which case the real name follows it.
         return following is not None and following.text.isidentifier() and following.text not in self._macros.defined
 
-    def _add(self, name: Token, call: Token) -> None:
+    def _add(self, name: CudaToken, call: CudaToken) -> None:
         paster = self._macros.defined.get(name.pasted_by or "")
         in_declaration = paster is not None and any(token.text == QUALIFIER for token in paster.body)
         is_own = paster is not None and paster.path == call.path == self._module.path

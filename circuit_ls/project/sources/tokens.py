@@ -18,7 +18,7 @@ _IN_DIRECTIVE = re.compile(f"{_SPACE}|{_TOKEN}")
 _IN_CODE = re.compile(f"{_SPACE}|{_DIRECTIVE}|{_TOKEN}")
 
 
-class Token(NamedTuple):
+class CudaToken(NamedTuple):
     text: str
     path: str
     start: int
@@ -49,15 +49,15 @@ class SourceText:
         index = bisect_right(self._not_code, offset, key=lambda span: span[0])
         return index == 0 or self._not_code[index - 1][1] <= offset
 
-    def code_from(self, offset: int) -> Iterator[Token]:
+    def code_from(self, offset: int) -> Iterator[CudaToken]:
         return self._tokens(_IN_CODE, offset, len(self.text))
 
-    def operands(self, directive: Directive) -> list[Token]:
+    def operands(self, directive: Directive) -> list[CudaToken]:
         return list(self._tokens(_IN_DIRECTIVE, directive.rest, directive.end))
 
-    def _tokens(self, pattern: re.Pattern[str], start: int, end: int) -> Iterator[Token]:
+    def _tokens(self, pattern: re.Pattern[str], start: int, end: int) -> Iterator[CudaToken]:
         matches = pattern.finditer(self.text, start, end)
-        return (Token(match[0], self.path, match.start()) for match in matches if match.lastgroup)
+        return (CudaToken(match[0], self.path, match.start()) for match in matches if match.lastgroup)
 
 
 def whole_words(text: str, word: str, start: int = 0, end: int | None = None) -> Iterator[int]:

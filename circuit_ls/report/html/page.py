@@ -8,7 +8,7 @@ from importlib.resources import files
 from circuit_ls.planner.assessment import Load
 from circuit_ls.planner.compare.devices import DeviceComparison
 from circuit_ls.planner.report import Report
-from circuit_ls.report.document import Document
+from circuit_ls.report.document import ReportDocument
 from circuit_ls.report.html.markup import Markup, tag, tracked
 from circuit_ls.report.html.overview import charts, headline
 from circuit_ls.report.html.sections import inline, plain, render_blocks, render_section
@@ -16,7 +16,7 @@ from circuit_ls.report.html.speed_chart import speed_chart
 from circuit_ls.report.sections.devices import devices_section
 
 
-def render_html(report: Report, document: Document, comparison: DeviceComparison, load: Load) -> str:
+def render_html(report: Report, document: ReportDocument, comparison: DeviceComparison, load: Load) -> str:
     """Returns the whole page. `document` is the report's, and `load` is the one that the table of devices shows."""
     *refusals, coverage, origin = document.lead
     has_gaps = any(result.plan.placeholder_count for result in report.runs)
@@ -45,7 +45,7 @@ def _devices(comparison: DeviceComparison, device: str, load: Load) -> Markup:
     return tag("section", tag("h2", section.title), both, id=section.key)
 
 
-def _head(document: Document) -> Markup:
+def _head(document: ReportDocument) -> Markup:
     style = _style()
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"

@@ -9,14 +9,14 @@ from zlib import crc32
 from circuit_ls.report.document import (
     Block,
     Bullets,
-    Code,
-    Column,
+    CodeSpan,
+    DataTable,
     Inline,
     Paragraph,
     Ref,
     Section,
     Span,
-    Table,
+    TableColumn,
     text_of,
 )
 from circuit_ls.report.html.legend import GAP_COLOURS, swatch
@@ -51,7 +51,7 @@ def _span(span: Span, write: Callable[[str], str] = str) -> str:
         return tag("span", text, data_gap=span.name)
     if isinstance(span, Ref):
         return tag("a", tag("code", text) if span.code else text, data_kind=span.kind, data_name=span.name)
-    return tag("code", text) if isinstance(span, Code) else text
+    return tag("code", text) if isinstance(span, CodeSpan) else text
 
 
 class _Writer:
@@ -86,7 +86,7 @@ class _Writer:
     def _fact(self, name: Inline, values: list[Inline]) -> Markup:
         return together(tag("dt", inline(name)), *(tag("dd", self._prose(value)) for value in values))
 
-    def _table(self, table: Table) -> Markup:
+    def _table(self, table: DataTable) -> Markup:
         columns = tuple(table.columns)
         key = self._key(*(column.title for column in columns))
         shown = (columns[index] for index in _column_order(columns))
@@ -102,7 +102,7 @@ class _Writer:
 
 # An edit changes few rows of a live preview, so the rows are cached.
 @lru_cache(maxsize=512)
-def _row(columns: tuple[Column, ...], key_columns: int, key: str, row: tuple[tuple[Span, ...], ...]) -> Markup:
+def _row(columns: tuple[TableColumn, ...], key_columns: int, key: str, row: tuple[tuple[Span, ...], ...]) -> Markup:
     keys = [f"{key}-{index}" if index >= key_columns else None for index in range(len(row))]
     order = _column_order(columns)
     lines = [tag("tr", *(_cell(columns[index], row[index], keys[index]) for index in order))]
@@ -112,7 +112,7 @@ def _row(columns: tuple[Column, ...], key_columns: int, key: str, row: tuple[tup
     return tag("tbody", *lines)
 
 
-def _column_order(columns: Sequence[Column]) -> list[int]:
+def _column_order(columns: Sequence[TableColumn]) -> list[int]:
     """Returns the order of the columns. A gap table is wider than a panel, so its main columns come first.
 
     Its `detail` column is left out of the order, and goes under each row.
@@ -123,7 +123,7 @@ def _column_order(columns: Sequence[Column]) -> list[int]:
     return sorted(range(len(titles) - 1), key=lambda index: titles[index] not in _FIRST_GAP_COLUMNS)
 
 
-def _cell(column: Column, spans: Sequence[Span], key: str | None) -> Markup:
+def _cell(column: TableColumn, spans: Sequence[Span], key: str | None) -> Markup:
     text = plain(spans)
     wraps = len(text) > _LONG_CELL_CHARACTERS
     content = _content(spans, key, wraps=wraps)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.compare.changes import PlanChange, PlanFigures
 from circuit_ls.planner.compare.moves import Move, Runner
-from circuit_ls.report.document import Block, Bullets, Code, Inline, Ref, Section, paragraph, prose, table
+from circuit_ls.report.document import Block, Bullets, CodeSpan, Inline, Ref, Section, paragraph, prose, table
 from circuit_ls.report.figures import mark, uncovered
 from circuit_ls.report.impact.wording import MOST_ITEMS, SEE_JSON, arrow, capped, duration, names, spans
 
@@ -100,7 +100,7 @@ def _headline(moves: list[Move], first: PlanChange) -> str:
 
 
 def _move(move: Move, sites: list[str]) -> Inline:
-    where = [*spans(map(Code, sites)), ": "]
+    where = [*spans(map(CodeSpan, sites)), ": "]
     if move.before == move.after:
         return [*where, *_runners(move.before), " launches another number of times"]
     return [*where, *_runners(move.before), " → ", *_runners(move.after)]
@@ -109,7 +109,7 @@ def _move(move: Move, sites: list[str]) -> Inline:
 def _runners(runners: Sequence[Runner]) -> Inline:
     words: Inline = []
     for rule, runs_on in runners:
-        words += [" and ", Ref("rule", rule, code=True), " (", Code(runs_on), ")"] if rule else [" and ", "no rule"]
+        words += [" and ", Ref("rule", rule, code=True), " (", CodeSpan(runs_on), ")"] if rule else [" and ", "no rule"]
     return words[1:] or ["no such site"]
 
 

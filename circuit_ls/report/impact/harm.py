@@ -7,7 +7,7 @@ from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact, OneSided
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS
 from circuit_ls.planner.runs import Job
-from circuit_ls.report.document import Bullets, Code, Inline, Ref, Section, paragraph, prose
+from circuit_ls.report.document import Bullets, CodeSpan, Inline, Ref, Section, paragraph, prose
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.impact.wording import capped, names, plans_of, spans
 
@@ -20,7 +20,7 @@ def harm_sections(impact: Impact) -> Iterator[Section]:
         yield Section("errors", "Errors", [Bullets(list(map(prose, impact.errors.lines)))])
     if lost := _lost_rules(changes):
         advice = paragraph(
-            "The engine cannot run these plans. ", Code("circuit-ls why RULE"), " says what stops a rule."
+            "The engine cannot run these plans. ", CodeSpan("circuit-ls why RULE"), " says what stops a rule."
         )
         yield Section("uncovered", "Sites that lost their rule", [Bullets(capped(lost)), advice])
     lists = (
@@ -56,7 +56,7 @@ def _lost_rules(changes: Sequence[PlanChange]) -> list[Inline]:
             by_rules.setdefault(rules, []).append((site, change.job))
     return [
         [
-            *spans(Code(site) for site, _ in found),
+            *spans(CodeSpan(site) for site, _ in found),
             *(
                 [" lost ", *spans(Ref("rule", rule, code=True) for rule in rules)]
                 if rules
@@ -75,9 +75,9 @@ def _violations(changes: Sequence[PlanChange]) -> list[Inline]:
             by_kernels.setdefault((each.rule, each.kernels, each.unit), []).append((each.site, change.job))
     return [
         [
-            *spans(Code(site) for site, _ in found),
+            *spans(CodeSpan(site) for site, _ in found),
             " on ",
-            *(spans(Code(str(kernel)) for kernel in kernels) if kernels else ["no kernel"]),
+            *(spans(CodeSpan(str(kernel)) for kernel in kernels) if kernels else ["no kernel"]),
             f" ({unit}) by ",
             Ref("rule", rule or "", code=True),
             f": {plans_of([job for _, job in found], _MOST_MODELS)}",

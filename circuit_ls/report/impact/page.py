@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.compare.impact import FitChange, Impact
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
-from circuit_ls.report.document import Block, Bullets, Document, Paragraph, Section, paragraph, prose, table
+from circuit_ls.report.document import Block, Bullets, Paragraph, ReportDocument, Section, paragraph, prose, table
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.impact.changes import change_section
 from circuit_ls.report.impact.harm import harm_sections, one_sided_items
@@ -16,7 +16,7 @@ from circuit_ls.report.markdown import inline, render_blocks
 _MOST_CHANGES, _MOST_FITS = 12, 20
 
 
-def impact_document(impact: Impact, base: str) -> Document:
+def impact_document(impact: Impact, base: str) -> ReportDocument:
     """Returns the page as a document whose title is the verdict."""
     groups = impact.grouped()
     sections = list(harm_sections(impact))
@@ -36,7 +36,7 @@ def impact_document(impact: Impact, base: str) -> Document:
     lead += [Paragraph(prose(note)) for note in impact.notes]
     if len(groups) > _MOST_CHANGES:
         lead.append(paragraph(f"These are the largest {_MOST_CHANGES} of {len(groups)} changes", *SEE_JSON))
-    return Document(verdict(impact, base), lead if sections else [], sections)
+    return ReportDocument(verdict(impact, base), lead if sections else [], sections)
 
 
 def impact_markdown(impact: Impact, base: str) -> str:

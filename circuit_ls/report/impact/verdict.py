@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact
-from circuit_ls.report.document import Code, Inline
+from circuit_ls.report.document import CodeSpan, Inline
 from circuit_ls.report.figures import uncovered
 from circuit_ls.report.impact.wording import arrow
 
@@ -30,13 +30,13 @@ def verdict(impact: Impact, base: str) -> Inline:
     if word == "unchanged":
         return [
             "No plan changes against ",
-            Code(base),
+            CodeSpan(base),
             f" ({counted(impact.compared, 'plan')} compared{unplanned_clause(impact)}).{_unseen(impact)}",
         ]
     clauses = "; ".join([*_harms(impact), *_others(impact)]) or "coverage and expected time stay the same"
     return [
         f"{word.capitalize()} {'than' if word in ('slower', 'better') else 'against'} ",
-        Code(base),
+        CodeSpan(base),
         f": {clauses}.{_unseen(impact)}",
     ]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.runs import Job
-from circuit_ls.report.document import Code, Inline, Span, joined
+from circuit_ls.report.document import CodeSpan, Inline, Span, joined
 from circuit_ls.report.figures import milliseconds
 
 MOST_ITEMS, _MOST_NAMES = 10, 8
-SEE_JSON: Inline = ["; ", Code("circuit-ls diff --format json"), " lists all."]
+SEE_JSON: Inline = ["; ", CodeSpan("circuit-ls diff --format json"), " lists all."]
 
 
 def duration(microseconds: float) -> str:

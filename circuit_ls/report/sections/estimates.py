@@ -10,7 +10,7 @@ from circuit_ls.planner.runs import Run
 from circuit_ls.report.document import (
     Block,
     Bullets,
-    Code,
+    CodeSpan,
     Inline,
     Paragraph,
     Ref,
@@ -27,9 +27,9 @@ def roofline(report: Report) -> Section:
     basis, bandwidth = mark(report.deployment.rates.is_measured), report.deployment.rates.roofline.dram_gbps
     lead = paragraph(
         "A node takes the longer of ",
-        Code("bytes / bandwidth"),
+        CodeSpan("bytes / bandwidth"),
         " and ",
-        Code("FLOPs / peak"),
+        CodeSpan("FLOPs / peak"),
         ", once per row if it loops, and a step is the sum of its nodes. This assumes that launches are free, that a "
         "step gives each sequence one token, and the context length named under Inputs. Launches make a real step "
         "slower; speculation or a shorter context makes a server faster.",
@@ -78,7 +78,7 @@ def routes(report: Report) -> Section | None:
 
 
 def route_spans(route: Route) -> Inline:
-    settings = joined(", ", (Code(f"{key}={value}") for key, value in sorted(route.plans_as.items())))
+    settings = joined(", ", (CodeSpan(f"{key}={value}") for key, value in sorted(route.plans_as.items())))
     return [Ref("rule", route.id, code=True), f": when {route.why}; planned as ", *settings, f" ({route.cite})"]
 
 
@@ -103,7 +103,7 @@ def memory(report: Report) -> Section:
 def fallbacks(report: Report) -> Section:
     lead = paragraph(
         "These sites run once for each row, because their rule repeats or a ",
-        Code("[[legacy_path]]"),
+        CodeSpan("[[legacy_path]]"),
         f" loops over sequences. The added time{mark(report.deployment.rates.is_measured)} is what a batched "
         "launch would save; the estimates contain it.",
     )
@@ -136,7 +136,7 @@ def _advice(report: Report, count: int) -> Paragraph:
 
 
 def _rules(ids: Iterable[str]) -> Inline:
-    spans = (Code(id) if id.startswith("novel.") else Ref("rule", id, code=True) for id in sorted(ids))
+    spans = (CodeSpan(id) if id.startswith("novel.") else Ref("rule", id, code=True) for id in sorted(ids))
     return joined(", ", spans)
 
 

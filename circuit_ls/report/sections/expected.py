@@ -8,7 +8,7 @@ from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.assessment import WorkableDegree
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.planner.report import CostedPlan, Report
-from circuit_ls.report.document import Paragraph, Section, Table, paragraph, table
+from circuit_ls.report.document import DataTable, Paragraph, Section, paragraph, table
 from circuit_ls.report.figures import SERVING_MODES, case_name, milliseconds, shortest
 from circuit_ls.report.sections.coverage import share_without_rule
 
@@ -30,7 +30,7 @@ def expected_time(report: Report) -> Section:
     return Section("expected", "Expected time", [lead, speed_table(report.runs)])
 
 
-def speed_table(results: Sequence[CostedPlan]) -> Table:
+def speed_table(results: Sequence[CostedPlan]) -> DataTable:
     rows = [
         [
             case_name(result.run),

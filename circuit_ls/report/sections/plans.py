@@ -5,7 +5,7 @@ from circuit_ls.planner.fusion.grouping import is_placeholder, runs_on
 from circuit_ls.planner.fusion.plan import SiteGroups
 from circuit_ls.planner.kernels.classification import GapClass
 from circuit_ls.planner.report import CostedPlan, Report
-from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, prose, table
+from circuit_ls.report.document import Block, CodeSpan, Inline, Ref, Section, Span, joined, paragraph, prose, table
 from circuit_ls.report.figures import mark, milliseconds, percent
 from circuit_ls.report.sections.inputs import command
 
@@ -23,7 +23,7 @@ def fused_plan(report: Report) -> Section:
     lead = paragraph(
         f"The plan with digest {plan.digest} has {plan.group_count} groups, {plan.launch_count} launches, "
         f"{plan.fused_edge_count} fused edges and {plan.placeholder_count} placeholder groups. ",
-        Code(f"{command(report.deployment)} --format plan"),
+        CodeSpan(f"{command(report.deployment)} --format plan"),
         " prints every group.",
     )
     refusals = [

@@ -9,7 +9,7 @@ from circuit_ls.formats.vocabulary import MODES
 from circuit_ls.planner.fusion.audit import OffTensorCores
 from circuit_ls.planner.report import Report
 from circuit_ls.planner.runs import Run
-from circuit_ls.report.document import Block, Code, Inline, Ref, Section, Span, joined, paragraph, table
+from circuit_ls.report.document import Block, CodeSpan, Inline, Ref, Section, Span, joined, paragraph, table
 
 _FORMAT_ORDER = ("bf16", "f32", "i32", "fp8/tensor", "fp8/token", "fp8/channel", "fp8/g", "fp8/block", "nvfp4", "mxfp4")
 _FINDING_COLUMNS = "run | site | op | weight"
@@ -38,7 +38,7 @@ def policy(report: Report) -> Section:
 
 def _policy_blocks(report: Report) -> list[Block]:
     stated, path = report.deployment.hardware.policy, hardware_path(report.deployment.class_name)
-    name = Code("[tensor_core_policy]")
+    name = CodeSpan("[tensor_core_policy]")
     if stated is None:
         return [paragraph("There is no ", name, f" in {path}, so any op may run on any unit.")]
     audits = [(result.run, result.audit) for result in report.runs if result.audit]
@@ -85,9 +85,9 @@ def _exemption(number: int, exemption: Exemption) -> list[str]:
 
 
 def _named(run: Run, finding: OffTensorCores) -> list[Span | Inline]:
-    return [str(run), Code(finding.site), finding.op, finding.weight or "-"]
+    return [str(run), CodeSpan(finding.site), finding.op, finding.weight or "-"]
 
 
 def _placed(run: Run, finding: OffTensorCores) -> list[Span | Inline]:
-    kernels = joined(" + ", (Code(str(kernel)) for kernel in finding.kernels))
+    kernels = joined(" + ", (CodeSpan(str(kernel)) for kernel in finding.kernels))
     return [*_named(run, finding), finding.unit or "-", kernels or "-"]

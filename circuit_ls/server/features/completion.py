@@ -8,7 +8,7 @@ from circuit_ls.server.capabilities import completion_kind, markup
 from circuit_ls.server.core import Server
 
 if TYPE_CHECKING:
-    from circuit_ls.ide.completion.request import Suggestion
+    from circuit_ls.ide.completion.request import Completion
 
 _OPTIONS = types.CompletionOptions(trigger_characters=['"', "[", "{", ".", ":", "/"])
 
@@ -46,7 +46,7 @@ def register(server: Server) -> None:
         return types.CompletionList(items=items, is_incomplete=is_incomplete)
 
 
-def _snippet(suggestion: "Suggestion") -> str | None:
+def _snippet(suggestion: "Completion") -> str | None:
     """Returns the snippet to insert, if any. Text with a space becomes one, as Neovim cuts plain text at a space."""
     from circuit_ls.ide.completion.snippets import without_stops
 

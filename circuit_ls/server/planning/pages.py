@@ -27,7 +27,7 @@ def ids_json(target: Target) -> dict[str, str]:
 class PagePresenter:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._cache_fault: str | None = None
+        self._cache_error: str | None = None
         self._files: set[Path] = set()
         server.on_exit.append(self._remove_files)
 
@@ -56,9 +56,9 @@ class PagePresenter:
     def _show(self, page: Page, show: bool) -> None:
         """Asks the client to show the page. Its answer is not awaited, since the result is the same either way."""
         # A live preview would otherwise repeat the warning on every edit.
-        if page.unsaved_because and (show or page.unsaved_because != self._cache_fault):
+        if page.unsaved_because and (show or page.unsaved_because != self._cache_error):
             self._server.warn(page.unsaved_because)
-        self._cache_fault = page.unsaved_because
+        self._cache_error = page.unsaved_because
         if show and page.path and self._server.capability("window.show_document.support"):
             self._server.window_show_document(types.ShowDocumentParams(page.path.as_uri(), take_focus=True))
 

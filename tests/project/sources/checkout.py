@@ -3,7 +3,7 @@
 from circuit_ls.formats.records import Guard
 from circuit_ls.project.files import MemoryFiles
 from circuit_ls.project.snapshot import Project
-from circuit_ls.project.sources.builds import Target, build_of
+from circuit_ls.project.sources.builds import BuildTarget, build_of
 
 OPT_OUT = Guard("NO_FP4", "ifndef", "mma_sync.fp4_block_scale")
 OPT_IN = Guard("HAS_FP8", "ifdef", "mma_sync.fp8")
@@ -28,4 +28,4 @@ def checkout(texts, defines=(), vendor="nvidia", previous=None):
 
 
 def build(texts, class_name="base", model="tiny", **hardware):
-    return build_of(checkout(texts, **hardware), Target(class_name, model, "nvfp4"))
+    return build_of(checkout(texts, **hardware), BuildTarget(class_name, model, "nvfp4"))

@@ -4,7 +4,7 @@ import pytest
 
 from circuit_ls.formats.records import Kernel
 from circuit_ls.project.sources.availability import Absence, DeviceKernels, Reason
-from circuit_ls.project.sources.builds import Target, build_of
+from circuit_ls.project.sources.builds import BuildTarget, build_of
 from tests.project.sources.checkout import GUARDS, OPT_IN, OPT_OUT, TARGET, checkout, kernel
 
 TEXTS = {
@@ -30,7 +30,7 @@ BOTH = (OPT_OUT.requires, OPT_IN.requires)
 def availability(native=BOTH, defines=(), model="alias"):
     device = SimpleNamespace(runs=native.__contains__)
     project = checkout(TEXTS, defines=defines)
-    return DeviceKernels(project, build_of(project, Target("base", model, "nvfp4")), device, GUARDS)
+    return DeviceKernels(project, build_of(project, BuildTarget("base", model, "nvfp4")), device, GUARDS)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
-from circuit_ls.project.sources.builds import Target, build_of, has_sources
+from circuit_ls.project.sources.builds import BuildTarget, build_of, has_sources
 from circuit_ls.project.sources.manifests import LayoutError
 from tests.project.sources.checkout import TARGET, build, checkout
 
@@ -194,5 +194,5 @@ def test_the_ignore_lists_of_a_superproject_end_at_a_submodule(repository):
 
 def test_resolving_a_target_reads_no_source():
     project = checkout({**TARGET, "base/common/a.cu": "a"})
-    assert list(build_of(project, Target("base", "tiny", "nvfp4")).modules) == ["a"]
+    assert list(build_of(project, BuildTarget("base", "tiny", "nvfp4")).modules) == ["a"]
     assert not [path for path in project.seen.texts if path.endswith(".cu")]

@@ -9,7 +9,7 @@ from circuit_ls.formats.records import Guard, Kernel
 from circuit_ls.project.files import DiskFiles, MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.availability import DeviceKernels
-from circuit_ls.project.sources.builds import Target, build_of
+from circuit_ls.project.sources.builds import BuildTarget, build_of
 from circuit_ls.project.sources.kernels import (
     class_compiles,
     compiled_kernels,
@@ -22,7 +22,7 @@ from tests.project.sources.checkout import GUARDS, OPT_IN, OPT_OUT, TARGET, chec
 
 K = kernel("k")
 MAKE = "#define MAKE(N) __global__ void k##N(int* x) { x[0] = N; }\n"
-TINY = Target("base", "tiny", "nvfp4")
+TINY = BuildTarget("base", "tiny", "nvfp4")
 
 
 def with_module(text, previous=None, **others):
@@ -176,7 +176,7 @@ def test_the_reference_forms(shared):
     forms = json.loads((shared / "corpus/late/cuda-forms.json").read_text())
     for form in forms:
         project = Project(MemoryFiles(form["files"] | target, DiskFiles(needs.REPOSITORY)))
-        build = build_of(project, Target("hopper", "dense-8b", "bf16"))
+        build = build_of(project, BuildTarget("hopper", "dense-8b", "bf16"))
         module, func, note = build.modules.get(form["module"]), form["function"], form["note"]
         planned = "absent" if "planner misses" in note else "present" if "takes it as present" in note else None
         assert build.fallback is None, form["name"]

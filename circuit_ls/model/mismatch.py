@@ -8,7 +8,7 @@ from circuit_ls.formats.schema.key_paths import KeyPath
 Aspect = Literal["dims", "layer_kinds", "precision", "settings", "circuit"]
 
 
-class MisfitError(RefusedError):
+class ModelMismatchError(RefusedError):
     """This error says why a model does not suit its circuit. The caller places it where the model is written.
 
     `names` are the dims, modules or settings concerned, and `at` is the part of the circuit that needs them. With the
