@@ -6,7 +6,7 @@ import sys
 from circuit_ls.cli.streams import unescaped
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import closest, did_you_mean, quote
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.ide.diagnostics import all_codes
 from circuit_ls.ide.manual import code_page
 
 

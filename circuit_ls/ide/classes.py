@@ -3,8 +3,7 @@
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.layout import class_of
 from circuit_ls.formats.schema.document import Document
-from circuit_ls.formats.schema.symbol_kinds import kind_info
-from circuit_ls.formats.schema.symbols import SymbolKind
+from circuit_ls.formats.schema.symbols import SymbolKind, kind_info
 from circuit_ls.project import lineage
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project

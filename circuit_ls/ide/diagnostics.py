@@ -1,6 +1,6 @@
-"""This module gives the findings that a user sees in a file, which are the same in the editor and in `check`."""
+"""This module gives the findings that a user sees, the same in the editor and in `check`, and lists their codes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from circuit_ls.formats.catalog import REGISTRIES, format_of
@@ -8,10 +8,9 @@ from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
 from circuit_ls.formats.config import leveled
 from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.schema.codes import TOO_MANY_FINDINGS
-from circuit_ls.formats.schema.findings import Finding, Place, finding
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.formats.schema.findings import CODES, Code, Finding, Place, finding
 from circuit_ls.limits import MAX_FINDINGS_PER_FILE
-from circuit_ls.project.findings import file_findings
+from circuit_ls.project.findings import file_findings, import_checks
 from circuit_ls.project.snapshot import Project
 
 _SEVERITY_ORDER = ("error", "warning", "info", "hint")
@@ -39,3 +38,11 @@ def findings_in(project: Project, path: str, planned: Iterable[Finding] = (), qu
         notice = finding(TOO_MANY_FINDINGS, Place(path, 0, 0), message)
         shown[MAX_FINDINGS_PER_FILE:] = leveled([notice], project.levels)
     return sorted(shown, key=attrgetter("place"))
+
+
+def all_codes() -> Mapping[str, Code]:
+    import circuit_ls.ide.plans.codes
+    import circuit_ls.model.checks  # noqa: F401
+
+    import_checks()
+    return CODES

@@ -8,8 +8,7 @@ from circuit_ls.formats.catalog import FORMATS
 from circuit_ls.formats.layout import class_of
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.entry import CheckedEntry
-from circuit_ls.formats.schema.symbol_kinds import kind_info
-from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
+from circuit_ls.formats.schema.symbols import Symbol, SymbolKind, kind_info
 from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.project.snapshot import Project
 

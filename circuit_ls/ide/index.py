@@ -8,8 +8,7 @@ from circuit_ls.formats.companions.audit import audit_table
 from circuit_ls.formats.layout import AUDIT_PATH, class_of, hardware_path
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.findings import Place
-from circuit_ls.formats.schema.symbol_kinds import kind_info
-from circuit_ls.formats.schema.symbols import SymbolKind
+from circuit_ls.formats.schema.symbols import SymbolKind, kind_info
 from circuit_ls.ide.classes import class_for, classes_sharing
 from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.ide.file_links import FileLinks

@@ -8,8 +8,7 @@ from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.layout import AUDIT_PATH, class_of
 from circuit_ls.formats.records import Kernel
 from circuit_ls.formats.schema.document import Document, Format, Part
-from circuit_ls.formats.schema.symbol_kinds import kind_info
-from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
+from circuit_ls.formats.schema.symbols import Symbol, SymbolKind, kind_info
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.ide import markup
 from circuit_ls.ide.classes import class_for, classes_sharing

@@ -6,17 +6,16 @@ from circuit_ls.formats.circuits.names import CIRCUITS
 from circuit_ls.formats.schema.findings import Finding
 from circuit_ls.formats.schema.key_paths import KeyPath, refusal
 from circuit_ls.model.builder import Blueprint
-from circuit_ls.model.checkpoint.blocks import declared_formats, find_block, quantization_notes
+from circuit_ls.model.checkpoint.blocks import declared_formats, find_block, quantization_notes, stated_cache
 from circuit_ls.model.checkpoint.dialects import body_of, kv_cache_type
 from circuit_ls.model.checkpoint.json_object import JsonObject, shown_name
 from circuit_ls.model.checkpoint.kernel_model import kernel_model
 from circuit_ls.model.checkpoint.locate import Checkpoint
-from circuit_ls.model.checkpoint.mapping import Mapped, apply_map
-from circuit_ls.model.checkpoint.stated import stated_sizes
+from circuit_ls.model.checkpoint.mapping import FIRST_WINDOW_LAYER, TIED, WINDOW, Mapped, apply_map
 from circuit_ls.model.circuits import BUILT_IN_NOTE, circuits_root
 from circuit_ls.model.config_maps import ConfigMap, map_for
 from circuit_ls.model.mismatch import ModelMismatchError
-from circuit_ls.model.model import Model, ModelTarget, graph_for
+from circuit_ls.model.model import Model, ModelTarget, Stated, graph_for
 from circuit_ls.model.modules import Modules
 from circuit_ls.model.node_sizes import cost_mismatch
 from circuit_ls.model.precision import Declared
@@ -126,3 +125,20 @@ def _map_notes(project: Project, config_map: ConfigMap, mapped: Mapped) -> list[
             "None looks like a size. The plan takes no account of them, and the engine would refuse the checkpoint."
         )
     return notes
+
+
+def stated_sizes(checkpoint: Checkpoint, mapped: Mapped, block: JsonObject | None) -> Stated:
+    is_tied = mapped.model.values.get(TIED, checkpoint.config.values.get(TIED)) is True
+    return Stated(is_tied, stated_cache(block) or stated_cache(checkpoint.sidecar), _windows(mapped))
+
+
+def _windows(mapped: Mapped) -> dict[int, int]:
+    values, count = mapped.model.values, len(mapped.layer_kinds)
+    window, types, first = map(values.get, (WINDOW, "layer_types", FIRST_WINDOW_LAYER))
+    if type(window) is not int or window < 1 or not mapped.uses_window:
+        return {}
+    if isinstance(types, list):
+        return {layer: window for layer, kind in enumerate(types[:count]) if kind == "sliding_attention"}
+    if "sliding_attention" in mapped.layer_kinds:
+        return {layer: window for layer, kind in enumerate(mapped.layer_kinds) if kind == "sliding_attention"}
+    return dict.fromkeys(range(max(first, 0) if type(first) is int else 0, count), window)

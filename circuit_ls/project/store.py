@@ -87,3 +87,9 @@ class RecordedFiles:
 
     def listing(self, folder: str) -> Listing:
         return self._listing(folder)
+
+
+@memoized
+def is_full_tree(store: Store) -> bool:
+    """Returns true for a complete checkout. A sparse one of kernels/ has the Cargo.toml too, but no crates."""
+    return store.exists("Cargo.toml") and "crates" in store.listing("").folders

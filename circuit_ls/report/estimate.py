@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from circuit_ls.formats.devices import is_usable
 from circuit_ls.formats.time_constants import MEDIAN_ERROR
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.assessment import Assessment
+from circuit_ls.planner.assessment import Assessment, Load
 from circuit_ls.planner.compare.devices import DeviceComparison
-from circuit_ls.report.document import Block, DataTable, Paragraph, Ref, Span, paragraph, prose, table
+from circuit_ls.report.document import Block, DataTable, Paragraph, Ref, Section, Span, paragraph, prose, table
 from circuit_ls.report.figures import gigabytes, milliseconds, uncovered
 from circuit_ls.report.json_output import dumped
 from circuit_ls.report.sections.expected import ACCURACY, capacity_text
@@ -116,3 +116,13 @@ def _figure(value: float | None) -> str | None:
     if value is None:
         return None
     return f"{value:,.0f}" if value >= 99.5 else f"{value:#.3g}"
+
+
+def devices_section(comparison: DeviceComparison, load: Load) -> Section:
+    rows = [row for row in comparison.rows if row.concurrency == load.run.rows]
+    blocks: list[Block] = []
+    if rows:
+        blocks += [estimate_table(rows, {}, leave_out=("TP", "C")), *assumptions(comparison), *warnings(rows)]
+    blocks += [Paragraph(prose(f"Not estimated: {failure}")) for failure in comparison.failures]
+    title = f"Every device at C={load.run.rows}" + (f", {tokens_text(load.context)} context" if load.context else "")
+    return Section("devices", title, blocks)

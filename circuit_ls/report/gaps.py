@@ -7,7 +7,7 @@ from circuit_ls.control_characters import on_one_line
 from circuit_ls.formats.schema.wording import counted, listed
 from circuit_ls.planner.compare.gaps import Gap, GapKind
 from circuit_ls.report.figures import milliseconds
-from circuit_ls.report.jobs import job_fields
+from circuit_ls.report.json_output import job_fields
 from circuit_ls.report.json_text import json_text
 
 _MOST_SHOWN = 10

@@ -12,11 +12,12 @@ from circuit_ls.planner.deployment import Deployment, ModelOnClass
 from circuit_ls.planner.fusion.audit import Audit, OffTensorCores
 from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.report import CostedPlan, Report, costed_plan
-from circuit_ls.planner.runs import Run
+from circuit_ls.planner.runs import Job, Run
 from circuit_ls.report.json_text import json_text
 from circuit_ls.report.sections.ranks import ranks_json
 
 _SCHEMA = 1
+_JOB_FIELDS = ("model", "device", "mode", "rows", "row_table", "rank")
 _Object = dict[str, object]
 
 
@@ -185,3 +186,10 @@ def _memory(fit: MemoryFit) -> _Object:
             for count in FIT_SEQUENCES
         ],
     }
+
+
+def job_fields(job: Job | None) -> dict[str, object]:
+    if job is None:
+        return dict.fromkeys(_JOB_FIELDS)
+    mode, rows, table = job.run
+    return dict(zip(_JOB_FIELDS, (job.model.id, job.device, mode, rows, table and str(table), job.rank), strict=True))

@@ -11,8 +11,8 @@ from circuit_ls.planner.preflight import device_ids
 from circuit_ls.planner.report import Report, report_of
 from circuit_ls.planner.runs import REPORT_RUNS, Run
 from circuit_ls.report.document import ReportDocument
+from circuit_ls.report.estimate import devices_section
 from circuit_ls.report.hardware import report_document
-from circuit_ls.report.sections.devices import devices_section
 
 _USUAL_CONCURRENCY = 16
 # The lenses plan these runs on every device anyway, so the chart adds little to the work after an edit.

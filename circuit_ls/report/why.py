@@ -6,7 +6,7 @@ from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.compare.why import RuleUse, Stop
 from circuit_ls.planner.runs import PLANNED_MODES, Run
 from circuit_ls.report.document import Block, Bullets, Inline, Paragraph, Ref, ReportDocument, Section, prose
-from circuit_ls.report.jobs import job_fields
+from circuit_ls.report.json_output import job_fields
 from circuit_ls.report.json_text import json_text
 
 _HOVER_ITEMS = 4

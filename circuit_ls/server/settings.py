@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from circuit_ls.formats.config import LEVELS, Levels, valid_levels
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.ide.diagnostics import all_codes
 
 SECTION = "circuit"
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.ide.diagnostics import all_codes
 from circuit_ls.project.findings import checked_paths
 from tests.checking import DEVICES, FUSIONS, SHOWCASE, pristine
 from tests.cli.running import run

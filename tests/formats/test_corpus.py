@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.ide.diagnostics import all_codes
 from tests import needs
 from tests.checking import added, check, pristine, replaced, seen, text_of
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.ide.diagnostics import all_codes
 from circuit_ls.ide.plans.codes import PLAN_CODES
 from circuit_ls.project.findings import checked_paths
 from tests.checking import addition, check, text_of, with_texts

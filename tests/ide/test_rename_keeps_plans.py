@@ -9,7 +9,7 @@ import tomllib
 import pytest
 
 from circuit_ls.formats import ops
-from circuit_ls.formats.schema.symbol_kinds import kind_info
+from circuit_ls.formats.schema.symbols import kind_info
 from circuit_ls.ide.edits import changed_texts
 from circuit_ls.ide.index import all_documents
 from circuit_ls.ide.lookup import look_up, rename_everywhere

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
-from circuit_ls.ide.catalog import all_codes
+from circuit_ls.ide.diagnostics import all_codes
 from circuit_ls.limits import MAX_LAYERS, MAX_NODES
 from circuit_ls.planner.runs import Run
 from circuit_ls.project.files import DiskFiles, MemoryFiles

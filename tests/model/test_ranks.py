@@ -154,7 +154,7 @@ def test_glm_on_three_devices(shared):
     )
     made = Project(MemoryFiles({path: circuit, INSTANCES: recipes}, files))
     ranks = recipe_ranks(made, load_model(made, "nvidia/GLM-5.3-Flash-NVFP4"))
-    assert {name: split.sizes for name, split in ranks.deployment.splits.items()} == {
+    assert {name: split.sizes for name, split in ranks.sharding.splits.items()} == {
         "q_heads": (22, 21, 21),
         "lin_k_heads": (22, 22, 20),
         "lin_v_heads": (22, 22, 20),
@@ -178,7 +178,7 @@ def tensor_parallel(name, degree, root=REPOSITORY):
 def test_tensor_parallel_heads(degree, q_heads, kv_heads, notes):
     ranks = tensor_parallel("example/dense-70b-fp8", degree)
     (graph,) = set(ranks.graphs)
-    assert (graph.dims["q_heads"], graph.dims["kv_heads"], len(ranks.deployment.notes)) == (q_heads, kv_heads, notes)
+    assert (graph.dims["q_heads"], graph.dims["kv_heads"], len(ranks.sharding.notes)) == (q_heads, kv_heads, notes)
     assert Counter(each.op for each in collectives(graph)) == {"all_reduce": 160, "all_gather": 1}
     assert sum(NodeSizes(graph, each, None).footprint().kv_per_token for each in graph.nodes) == 80 * 512 * kv_heads
 
@@ -200,7 +200,7 @@ def test_without_tables_heads_are_divided_and_the_result_says_so():
     assert {each.site for each in collectives(ranks.graphs[0])} == {
         f"{name}.change@all_reduce" for name in ("delta", "attn", "scan")
     }
-    assert [note.split(",")[0] for note in ranks.deployment.notes] == [
+    assert [note.split(",")[0] for note in ranks.sharding.notes] == [
         "The circuit has no `[parallel]` tables",
         "With more devices than KV heads (`kv_heads` is 2)",
     ]

@@ -4,7 +4,7 @@ import re
 
 from circuit_ls.formats.schema.checking import Checker
 from circuit_ls.formats.schema.shapes import Key
-from circuit_ls.formats.schema.symbol_kinds import symbol_kind
+from circuit_ls.formats.schema.symbols import symbol_kind
 from circuit_ls.formats.schema.types import Text
 from circuit_ls.formats.terms import VERSION
 from circuit_ls.syntax.nodes import TomlNode

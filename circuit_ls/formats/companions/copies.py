@@ -9,7 +9,7 @@ from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import unique
 from circuit_ls.formats.schema.findings import Code
 from circuit_ls.formats.schema.shapes import Key, TableShape, optional
-from circuit_ls.formats.schema.symbol_kinds import symbol_kind
+from circuit_ls.formats.schema.symbols import symbol_kind
 from circuit_ls.formats.schema.types import BOOL, STR, ListOf, MapOf, Text, UInt, Word
 from circuit_ls.formats.schema.wording import listed
 from circuit_ls.formats.terms import FORMAT, OP_REFERENCE, VERSION

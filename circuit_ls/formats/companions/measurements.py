@@ -6,7 +6,7 @@ from circuit_ls.formats.schema.document import Format
 from circuit_ls.formats.schema.file_checks import unique
 from circuit_ls.formats.schema.findings import Code
 from circuit_ls.formats.schema.shapes import TableShape, optional
-from circuit_ls.formats.schema.symbol_kinds import symbol_kind
+from circuit_ls.formats.schema.symbols import symbol_kind
 from circuit_ls.formats.schema.types import STR, Lenient, ListOf
 from circuit_ls.syntax.nodes import TomlNode
 

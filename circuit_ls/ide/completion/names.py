@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from circuit_ls.formats.circuits.names import NODE_ID
 from circuit_ls.formats.fusions.file import FUSIONS
 from circuit_ls.formats.schema.document import Document
-from circuit_ls.formats.schema.symbol_kinds import kind_info
-from circuit_ls.formats.schema.symbols import SymbolKind
+from circuit_ls.formats.schema.symbols import SymbolKind, kind_info
 from circuit_ls.formats.schema.types import Type
 from circuit_ls.ide import markup
 from circuit_ls.ide.completion.request import CompletionRequest, CompletionWord

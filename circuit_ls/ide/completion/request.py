@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from circuit_ls.formats.schema.checking import View
-from circuit_ls.formats.schema.symbol_kinds import kind_info
+from circuit_ls.formats.schema.symbols import kind_info
 from circuit_ls.ide.completion.snippets import SnippetWriter
 from circuit_ls.ide.cursor_context import CursorContext
 from circuit_ls.ide.drafts import Drafter

@@ -6,7 +6,7 @@ from circuit_ls.formats.fusions.launches import KERNEL
 from circuit_ls.formats.schema.checking import View
 from circuit_ls.formats.schema.document import Document, Part
 from circuit_ls.formats.schema.entry import Item
-from circuit_ls.formats.schema.symbol_kinds import kind_info
+from circuit_ls.formats.schema.symbols import kind_info
 from circuit_ls.ide import markup
 from circuit_ls.ide.citations import citation_at
 from circuit_ls.ide.cursor_context import CursorContext, Mention

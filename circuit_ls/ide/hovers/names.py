@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from circuit_ls.formats.citations import Citation
 from circuit_ls.formats.layout import hardware_path
 from circuit_ls.formats.schema.document import Document
-from circuit_ls.formats.schema.symbol_kinds import kind_info
-from circuit_ls.formats.schema.symbols import Symbol, SymbolKind
+from circuit_ls.formats.schema.symbols import Symbol, SymbolKind, kind_info
 from circuit_ls.ide import markup
 from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.ide.described import TypedNode, typed_root

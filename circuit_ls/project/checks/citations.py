@@ -14,9 +14,9 @@ from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding, Reme
 from circuit_ls.formats.schema.wording import closest, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import finding_at, looked_up, misspelt
-from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
+from circuit_ls.project.store import is_full_tree
 from circuit_ls.syntax.nodes import TomlNode
 
 _code = partial(Code, file="KERNEL_FAMILIES.toml", severity="warning")

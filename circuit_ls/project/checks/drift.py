@@ -15,9 +15,9 @@ from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import finding_at, looked_up
 from circuit_ls.project.discovery import WrittenCalls, glob_finds, glob_matches, macro_calls, written_calls
 from circuit_ls.project.files import is_file
-from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
+from circuit_ls.project.store import is_full_tree
 from circuit_ls.syntax.nodes import TomlNode
 
 DRIFT = Code(

@@ -27,9 +27,9 @@ from circuit_ls.formats.schema.wording import listed, near_miss, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import finding_at, keys_in, misspelt
 from circuit_ls.project.discovery import glob_finds
-from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
+from circuit_ls.project.store import is_full_tree
 from circuit_ls.project.units import family_index
 
 NOT_INSTANTIATED = Code(

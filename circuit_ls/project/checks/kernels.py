@@ -18,10 +18,10 @@ from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import Suggestion, did_you_mean, near_miss, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import finding_at, keys_in
-from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.snapshot import Project
+from circuit_ls.project.store import is_full_tree
 from circuit_ls.project.units import family_index
 
 _code = partial(Code, file="FUSIONS.toml", severity="warning")

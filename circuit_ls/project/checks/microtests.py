@@ -13,10 +13,10 @@ from circuit_ls.formats.schema.findings import Code, EntryFinding, Finding
 from circuit_ls.formats.schema.wording import near_miss, quote
 from circuit_ls.project.checks import check
 from circuit_ls.project.checks.entries import finding_at, misspelt
-from circuit_ls.project.full_tree import is_full_tree
 from circuit_ls.project.lineage import reference_class
 from circuit_ls.project.memo import memoized
 from circuit_ls.project.snapshot import Project
+from circuit_ls.project.store import is_full_tree
 from circuit_ls.syntax.parser import parse
 
 _EXAMPLES = "crates/gpu-examples"

@@ -8,8 +8,8 @@ from circuit_ls.planner.cost.memory import FIT_CONTEXTS, FIT_SEQUENCES, MemoryFi
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels
-from circuit_ls.report.html.legend import legend
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
+from circuit_ls.report.html.plot import legend
 
 _GB = 1e9
 _COLOURS = dict(zip(FIT_CONTEXTS, ("teal", "brown"), strict=True))

@@ -9,11 +9,11 @@ from circuit_ls.planner.assessment import Load
 from circuit_ls.planner.compare.devices import DeviceComparison
 from circuit_ls.planner.report import Report
 from circuit_ls.report.document import ReportDocument
+from circuit_ls.report.estimate import devices_section
 from circuit_ls.report.html.markup import Markup, tag, tracked
 from circuit_ls.report.html.overview import charts, headline
 from circuit_ls.report.html.sections import inline, plain, render_blocks, render_section
 from circuit_ls.report.html.speed_chart import speed_chart
-from circuit_ls.report.sections.devices import devices_section
 
 
 def render_html(report: Report, document: ReportDocument, comparison: DeviceComparison, load: Load) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from circuit_ls.planner.kernels.classification import GapClass
 from circuit_ls.report.html.markup import Markup, tag, together
 
 WIDTH, HEIGHT = 380, 280
@@ -11,6 +12,14 @@ LEFT, RIGHT, TOP, BOTTOM = 48, WIDTH - 10, 8, HEIGHT - 38
 MOST_TICKS = 7
 # Fonts differ between machines, so this is the width of a wide one.
 CHARACTER_WIDTH = 6.7
+# A colour is the name of a class in `report.css`.
+GAP_COLOURS: dict[str, str] = {
+    GapClass.SHARED: "green",
+    GapClass.UNMEASURED: "blue",
+    GapClass.POLICY_VARIANT: "purple",
+    GapClass.PARAMETERIZATION: "amber",
+    GapClass.NOVEL: "red",
+}
 
 Point = tuple[float, float]
 Tick = tuple[float, str]  # A tick is a position and a label.
@@ -89,3 +98,12 @@ def _short(value: float) -> str:
 
 def _power_of_ten(power: int) -> str:
     return f"{10.0**power:g}" if -2 <= power <= 3 else "10k" if power == 4 else f"1e{power}"
+
+
+def swatch(colour: str) -> Markup:
+    return tag("i", class_=f"swatch {colour}")
+
+
+def legend(entries: Iterable[tuple[str, str]]) -> Markup:
+    """Returns a legend, in which each entry is a colour and its meaning."""
+    return tag("ul", *(tag("li", swatch(colour), meaning) for colour, meaning in entries), class_="legend")

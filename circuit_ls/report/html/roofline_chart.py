@@ -11,8 +11,8 @@ from circuit_ls.planner.report import CostedPlan, Report
 from circuit_ls.report.figures import percent
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels
-from circuit_ls.report.html.legend import GAP_COLOURS
 from circuit_ls.report.html.markup import Markup, tag, together
+from circuit_ls.report.html.plot import GAP_COLOURS
 
 _OVERLAP_DISTANCE = 9
 _MOST_LABELS = 7

@@ -19,8 +19,8 @@ from circuit_ls.report.document import (
     TableColumn,
     text_of,
 )
-from circuit_ls.report.html.legend import GAP_COLOURS, swatch
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
+from circuit_ls.report.html.plot import GAP_COLOURS, swatch
 
 # This matches a number by itself, but not one in a name like `bf16`, `fp8/g16` or `qwen3.6-27b`.
 _NUMBER = re.compile(r"(?<![^\s(=])(\d+(?:\.\d+)?%?)(?=[.,;:)]*(?:\s|$))")

@@ -9,8 +9,8 @@ from itertools import cycle, groupby
 from circuit_ls.planner.assessment import Assessment
 from circuit_ls.report.figures import uncovered
 from circuit_ls.report.html import plot
-from circuit_ls.report.html.legend import legend
 from circuit_ls.report.html.markup import Markup, tag
+from circuit_ls.report.html.plot import legend
 
 _COLOURS = ("blue", "amber", "green", "purple", "teal", "red", "brown", "grey", "pink", "olive")
 _MARGIN = 0.08  # The margin is in powers of ten.

@@ -9,8 +9,8 @@ from circuit_ls.planner.kernels.classification import GapClass
 from circuit_ls.planner.report import CostedPlan
 from circuit_ls.report.figures import milliseconds, percent
 from circuit_ls.report.html import plot
-from circuit_ls.report.html.legend import GAP_COLOURS, legend
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
+from circuit_ls.report.html.plot import GAP_COLOURS, legend
 
 _MOST_BARS = 11
 _BAR_PITCH = 22

@@ -6,7 +6,7 @@ from circuit_ls.planner.compare.moves import Runner
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.report.impact.changes import sites_moved
 from circuit_ls.report.impact.verdict import verdict, verdict_word
-from circuit_ls.report.jobs import job_fields
+from circuit_ls.report.json_output import job_fields
 from circuit_ls.report.json_text import json_text
 from circuit_ls.report.markdown import inline
 

@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
             f"MB after a report and an impact: {self.at_rest_mb}\n"
             f"{len(self.saves_mb)} saves that no plan reads: {self.messages} messages, MB {sampled(self.saves_mb)}\n"
             f"{len(self.edits_mb)} rule edits: MB {sampled(self.edits_mb)}\n"
-            f"faults: {'; '.join(self.findings) or 'none'}\n{self.log}"
+            f"faults: {'; '.join(self.faults) or 'none'}\n{self.log}"
         )
 
 

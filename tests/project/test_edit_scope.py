@@ -19,19 +19,19 @@ def typing_in(typed):
 def test_typing_ends_in_the_findings_of_a_fresh_read(seed):
     chance, texts, project = random.Random(seed), addition("audit") | addition("sources"), None
     for path in chance.choices([FUSIONS, FAMILIES, HARDWARE], k=8):
-        typing = typing_in(path)
+        scope = typing_in(path)
         for _ in range(5):
             texts[path] = scrambled(text_of(path), chance)
             files = MemoryFiles(texts, pristine().seen.base)
-            project, fresh = Project(files, project, typing=typing), Project(files)
+            project, fresh = Project(files, project, edit_scope=scope), Project(files)
             for each in chance.sample(checked_paths(fresh), 4):
                 assert file_findings(project, each) == file_findings(fresh, each)
 
 
 def test_a_keystroke_reads_no_other_file():
-    typing, project = typing_in(FUSIONS), None
+    scope, project = typing_in(FUSIONS), None
     for comment in ("#", "# a"):
         files = MemoryFiles({**addition("sources"), FUSIONS: text_of(FUSIONS) + comment}, pristine().seen.base)
-        project = Project(files, project, typing=typing)
+        project = Project(files, project, edit_scope=scope)
         assert file_findings(project, FUSIONS) == []
     assert (list(project.seen.texts), project.seen.listings) == ([FUSIONS], {})
