@@ -1,4 +1,4 @@
-"""Finds the config map of a model type, and checks it against its circuit."""
+"""This module finds the config map of a model type, and checks it against its circuit."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def map_for(project: Project, config: JsonObject) -> ConfigMap:
 
 
 def _how_to_serve(project: Project, config: JsonObject, maps: Mapping[str, str]) -> str:
-    """A text model is saved both alone and inside a larger model, and the two need a map each but one circuit."""
+    """Returns advice for an unserved model type. A text model needs one map alone, and another when it is nested."""
     model_type = config.require(MODEL_TYPE, str)
     types = f"`model_types = [{shown(model_type)}]`"
 

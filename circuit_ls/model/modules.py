@@ -1,4 +1,4 @@
-"""The checkpoint's modules that a model's nodes bind, found without building its graph."""
+"""This module lists the checkpoint's modules that a model's nodes bind, without building its graph."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from circuit_ls.project.discovery import glob_matches
 
 
 class Modules:
-    """Expert 0 stands for all experts."""
+    """This class lists the module paths of a model. Expert 0 represents all experts."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
@@ -29,7 +29,7 @@ class Modules:
 
     @cached_property
     def words(self) -> list[str]:
-        """The parts of their paths, but for some layers' numbers."""
+        """Returns the parts of the modules' paths, except for the numbers of repeated layers."""
         distinct = {(each.template.name, each.layer is None and each.module): each for each in self._placements}
         return sorted({word for module in _bound(distinct.values()) for word in module.split(".")})
 

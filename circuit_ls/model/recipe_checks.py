@@ -81,7 +81,7 @@ def _settings_are_in_use(project: Project, index: int) -> None:
     settings, in_use = valid_recipe(project, index).child("policy").child("settings"), _settings_in_use(project)
     stated, findings = _stated_by_recipes(project), []
     for name, value in settings.value.items():
-        # What another recipe repeats is taken to be meant.
+        # A setting that another recipe also has is taken to be intended.
         if name not in in_use and sum(times for (other, _), times in stated.items() if other == name) == 1:
             if meant := setting_meant(name, [other for other in in_use if not settings.has(other)]):
                 message = f"nothing else has the setting {quote(name)}{did_you_mean(meant)}"
@@ -189,7 +189,7 @@ def _ignore_list_matches(project: Project, index: int) -> None:
 
 
 def _entry_finding(block: KeyPath, entry: IdleEntry) -> Finding[KeyPath]:
-    """The remedy's place counts in the block's JSON."""
+    """Returns the finding for an ignore entry. The places of its remedies count within the block's JSON."""
     found = re.search(rf"(,\s*)?({re.escape(json.dumps(entry.text))})(?(1)|\s*,?\s*)", block.value)
     if found is None:
         return block.finding(IDLE_IGNORE, entry.message)

@@ -66,7 +66,7 @@ class ResolvedRecipe(NamedTuple):
         return next((stated[name] for name in mismatch.names if name in stated), holder.key(mismatch.aspect))
 
 
-# Each keystroke in a recipe's id makes another model.
+# Each keystroke in a recipe's id makes another model, so only the latest are kept.
 @memoized_last(256)
 def recipe_model(project: Project, recipe_id: str) -> Model:
     earlier = project.earlier_result

@@ -1,4 +1,4 @@
-"""The codes that every format can give."""
+"""This module defines the diagnostic codes that every format can give."""
 
 from functools import partial
 

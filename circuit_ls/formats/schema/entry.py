@@ -78,7 +78,7 @@ class CheckedEntry:
             )
         self.items = list(self._items(builders, not syntax_findings and _ends_at_another_entry(entry)))
         if broken:
-            # What is wrong with half a line is not worth a second finding.
+            # A line that could only be half read gets no finding besides its syntax error.
             self.findings = [
                 found for found in self.findings if found.code == TOML_SYNTAX.name or not _within(broken, found.place)
             ]

@@ -29,7 +29,7 @@ NEAR_MISS = _code(
 
 Settings = Mapping[str, tuple[str, ...]]
 _SWITCH = ("on", "off")
-# These differ by a letter, and each is meant when it is written.
+# These words differ by only a letter or two, but none is a typo for another.
 _REAL_WORDS = frozenset({*PRECISIONS, "fp8", "fp4", "nvfp4", "mxfp4", "fp16", "fp32", "int8", "int4"})
 
 
