@@ -1,10 +1,10 @@
-"""The memo: a result is kept with the list of what it read, and stands until one of those changes in content.
+"""This module is the memo, which keeps each result with what it read, and reuses it until one of those changes.
 
 A memoized function takes a snapshot and hashable arguments, and must follow these rules:
 
 - It gets everything else through the snapshot's files or through other memoized functions.
 - Its result holds no snapshot and no files, since a read made later would not be recorded.
-- Results that pass `is_same` are interchangeable. The earlier object is kept, so that whatever read it stands too.
+- Results that pass `is_same` are interchangeable. The earlier object is kept, so its readers stay valid too.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ Reads = dict[tuple[_Query, _Arguments], object]  # with the value that each gave
 
 @dataclass(frozen=True, slots=True)
 class _Failure:
-    """A UserError without its traceback, which would keep a whole snapshot alive."""
+    """A failure holds a UserError without its traceback, which would keep a whole snapshot alive."""
 
     kind: type[UserError]
     args: tuple[object, ...]
@@ -71,7 +71,7 @@ class EditScope:
 
 
 class Snapshot:
-    """One version of the inputs. It shares its results with the `previous` one."""
+    """A snapshot is one version of the inputs. It shares its results with the `previous` one."""
 
     def __init__(self, previous: Snapshot | None = None, edit_scope: EditScope | None = None) -> None:
         self._edit_scope = edit_scope or EditScope(lambda *_: True)
