@@ -1,4 +1,7 @@
-"""Python's `==` takes `true` for `1` and `1.0`, and ignores the order of a table's keys. The engine does neither."""
+"""This module compares values strictly, as the engine does.
+
+Python's `==` takes `true` for `1` and `1.0`, and ignores the order of a table's keys. The engine does neither.
+"""
 
 from dataclasses import fields, is_dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""The codes for what the engine's kernel build refuses, though its planner would load the file."""
+"""This module makes the codes for what the engine's kernel build refuses, though its planner would load the file."""
 
 from circuit_ls.formats.schema.findings import Code
 

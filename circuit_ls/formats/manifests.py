@@ -1,4 +1,4 @@
-"""KERNEL.toml and MODEL.toml: the keys that decide what a target compiles. Other keys are left alone."""
+"""This module describes the keys of KERNEL.toml and MODEL.toml that decide what is compiled, and ignores the rest."""
 
 from circuit_ls.formats.build_codes import build_code
 from circuit_ls.formats.schema.checking import View

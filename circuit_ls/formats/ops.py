@@ -214,7 +214,7 @@ class Op(NamedTuple):
     qualifier: str | None = None  # This key completes the op's name, as `role` does in `linear:down`.
     access: str = "update"  # This is how the op uses the state whose format its `state` or `cache` step gives.
     state_param: str | None = None  # This param may name a state of the node's block or of an earlier one.
-    dim_param: str | None = None  # the param whose value is the name of a dim
+    dim_param: str | None = None  # The value of this param is the name of a dim.
     reads_quantized: bool = False  # This is true if the op takes quantized input although it has no weight.
     widens: bool = False  # Such an op writes `f32` for a weight op that wants it, so nothing has to convert.
     scale_inputs: tuple[int, ...] | None = None  # For an op that sums its inputs, these inputs only scale the others.

@@ -1,4 +1,4 @@
-"""Finds the family that lists a kernel or an emitter, and the unit that the family states."""
+"""This module finds the family that lists a kernel or an emitter, and the unit that the family states."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

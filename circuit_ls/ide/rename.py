@@ -1,4 +1,4 @@
-"""Renames a symbol in every file that names it, or in none if that could change a plan."""
+"""This module renames a symbol in every file that names it, or in none if that could change a plan."""
 
 import re
 from collections import Counter
@@ -164,7 +164,7 @@ def _refuse_a_changed_meaning(project: Project, changes: Changes, symbol: Symbol
 
 
 def _refuse_new_errors(project: Project, changes: Changes) -> None:
-    """A mention that cannot be seen, such as one written with escapes, shows as an error once the others change."""
+    """Refuses a rename that adds an error, as it would by missing a mention that is written with escapes."""
     renamed = with_changes(project, changes)
     for path in checked_paths(project):
         before, after = (

@@ -26,7 +26,7 @@ _STATIC_SCALE = "fp8/tensor"
 class Blueprint(NamedTuple):
     """A blueprint holds all that a graph depends on.
 
-    Building it raises UnplacedError if the circuit is the cause, and MisfitError if the model is.
+    Building it raises UnplacedError if the circuit is the cause, and ModelMismatchError if the model is.
     """
 
     circuit: Circuit

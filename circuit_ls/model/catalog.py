@@ -1,4 +1,4 @@
-"""Lists a project's models: its recipes, and then the checkpoints whose configs it holds."""
+"""This module lists a project's models: its recipes, and then the checkpoints whose configs it holds."""
 
 from typing import NamedTuple
 

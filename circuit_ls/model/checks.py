@@ -1,7 +1,7 @@
-"""These checks of the files under kernels/circuits/ need other files, or a graph.
+"""This module has the checks of kernels/circuits/ that need other files or a graph.
 
-Every recipe is built, and every config, with only the layers that differ. Each result is free of places, so that
-an edit which keeps a file's meaning builds nothing.
+It builds every recipe and every config, with only the layers that differ. No result holds a place, so an edit that
+keeps a file's meaning builds nothing.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -92,7 +92,7 @@ def _raised_by(
     except UnplacedError as error:
         return tuple(filter(is_unplaced, error.findings))
     except UserError:
-        pass  # A file is unreadable, a config.json is at fault, or an op has no cost. `plan` says which.
+        pass  # A file is unreadable, a config.json is wrong, or an op has no cost. `plan` says which.
     return ()
 
 

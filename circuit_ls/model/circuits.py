@@ -113,7 +113,7 @@ def _template(project: Project, path: str, name: str) -> Template:
 
 @memoized
 def _block(project: Project, path: str, name: str) -> KeyPath:
-    """This is memoized by itself, so that the other templates are still valid after an edit of one block."""
+    """Returns one block's values. It is memoized so that an edit to one block does not rebuild the others."""
     return valid_contents(project, path).at.child("block").child(name)
 
 

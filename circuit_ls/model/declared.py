@@ -1,4 +1,4 @@
-"""Builds a model from a checkpoint's own config.json, in the formats that the checkpoint declares."""
+"""This module builds a model from a checkpoint's own config.json, in the formats that the checkpoint declares."""
 
 from circuit_ls.errors import Message, RefusedError
 from circuit_ls.formats.circuits import codes

@@ -1,4 +1,6 @@
-"""Finds the misspelt dims of a recipe or a config map, so that the typo is underlined and not its whole table."""
+"""This module finds the misspelt dims of a recipe or a config map, so that the typo is underlined and not its whole
+table.
+"""
 
 from collections.abc import Collection, Iterator
 

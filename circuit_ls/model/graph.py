@@ -1,4 +1,4 @@
-"""This defines a model's graph. Nodes, edges and states refer to each other by index, because ids can repeat.
+"""This module defines a model's graph. Nodes, edges and states refer to each other by index, because ids can repeat.
 
 Formats are in their canonical spelling.
 """

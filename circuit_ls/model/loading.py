@@ -1,4 +1,4 @@
-"""Turns the name by which a user calls a model into a model that is ready to plan."""
+"""This module turns the name by which a user calls a model into a model that is ready to plan."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -60,7 +60,7 @@ def load_model(
 
 
 def _hub_config(project: Project, checkpoint: str, allow_network: bool) -> locate.Checkpoint:
-    """Returns the config, from the Hugging Face cache if it is there. A recipe's id stands for its checkpoint."""
+    """Returns a checkpoint from the Hugging Face cache, or else the hub. A recipe's id means its checkpoint."""
     name = _checkpoint_of(project, checkpoint)
     if cached := locate.from_cache(name):
         # Other programs cache a config.json without the sidecar, and a quantized checkpoint would pass for BF16.

@@ -1,4 +1,4 @@
-"""This error says why a model does not suit a circuit."""
+"""This module defines the error for a model that does not suit its circuit."""
 
 from typing import Literal
 

@@ -46,7 +46,7 @@ class Modules:
 
     @cached_property
     def _words_of_every_block(self) -> set[str]:
-        """A block that this model's dims switch off may serve another recipe, so its words are no typos."""
+        """Returns the words of every block's modules, as a block that this model switches off may serve another."""
         nodes = (node for template in self.blueprint.circuit.templates.values() for node in template.nodes)
         return {word for node in nodes for path in node.binding for word in path.split(".")}
 

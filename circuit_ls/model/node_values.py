@@ -1,4 +1,4 @@
-"""Works out the modules, params and formats that a template's node has in one model."""
+"""This module works out the modules, params and formats that a template's node has in one model."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,6 @@
-"""Builds each rank's graph for a model on several devices, with the collectives that its splits make necessary."""
+"""This module builds each rank's graph for a model on several devices, with the collectives that its splits make
+necessary.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,7 +94,7 @@ class _RankBuilder(GraphBuilder):
         super().add_block(placement)
 
     def add_state(self, state: StateTemplate) -> None:
-        """An empty state is added only once a node touches it."""
+        """Adds a state. One that is empty on this rank is added only when a node accesses it."""
         if self.elements(state):
             super().add_state(state)
         else:

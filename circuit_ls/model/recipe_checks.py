@@ -1,4 +1,4 @@
-"""These checks warn of recipes that the engine accepts, but that are probably not what their author meant.
+"""This module warns about recipes that the engine accepts, but that are probably not what their author meant.
 
 Each check takes a recipe's index, and raises its findings.
 """

@@ -1,4 +1,4 @@
-"""Reads a recipe's formats from the precision table or the checkpoint plan that it names."""
+"""This module reads a recipe's formats from the precision table or the checkpoint plan that it names."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Builds a model from a recipe of INSTANCES.toml."""
+"""This module builds a model from a recipe of INSTANCES.toml."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,14 +47,14 @@ class ResolvedRecipe(NamedTuple):
             raise refusal(self.finding(mismatch, codes.RECIPE_MISFIT)) from None
 
     def finding(self, mismatch: ModelMismatchError, code: Code) -> Finding[KeyPath]:
-        """Returns the finding for a misfit. It has `code`, unless the precision is what does not fit."""
+        """Returns the finding for a mismatch. It has `code`, unless the precision is what does not fit."""
         code = codes.PRECISION_MISFIT if mismatch.aspect == "precision" else code
         return self.cause(mismatch).finding(
             code, str(mismatch), other=None if mismatch.aspect == "circuit" else mismatch.at
         )
 
     def cause(self, mismatch: ModelMismatchError) -> KeyPath:
-        """Returns the value of the recipe, or of its precision table, that causes the misfit."""
+        """Returns the value of the recipe, or of its precision table, that causes the mismatch."""
         if mismatch.aspect == "circuit" and mismatch.at:
             return mismatch.at.child("id")
         if mismatch.aspect == "precision":

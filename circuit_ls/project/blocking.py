@@ -1,4 +1,4 @@
-"""Decides which errors stop which plans. An error stops only what reads it.
+"""This module decides which errors stop which plans. An error stops only what reads it.
 
 The files under kernels/circuits/ are not counted here: a model is refused for its own when it is loaded.
 """

@@ -1,4 +1,4 @@
-"""Reads what a file under kernels/circuits/ means, without the offsets of its values."""
+"""This module reads what a file under kernels/circuits/ means, without the offsets of its values."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -110,7 +110,7 @@ def file_path(format_: Format, name: str, root: str = "") -> str:
 
 @memoized
 def file_names(project: Project, format_: Format, root: str) -> tuple[str, ...]:
-    """Returns what the `*` of the format's location stands for in each file. `root` is "" or `BUILT_IN`."""
+    """Returns the part of each file's path that matches the format's `*`. `root` is "" or `BUILT_IN`."""
     before, _, after = format_.location.partition("*")
     listing = files_at(project, root).listing(before.rstrip("/"))
     return tuple(name.removesuffix(after) for name in listing.files if format_of(before + name) is format_)

@@ -1,4 +1,4 @@
-"""Gathers the findings of a file: its own, and those that come from reading other files."""
+"""This module gathers the findings of a file: its own, and those that come from reading other files."""
 
 import importlib
 import pkgutil

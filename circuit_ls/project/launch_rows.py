@@ -1,4 +1,4 @@
-"""Finds the rules that give a kernel more rows in one launch than its family says that it takes."""
+"""This module finds the rules that give a kernel more rows in one launch than its family says that it takes."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

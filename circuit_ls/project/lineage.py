@@ -1,4 +1,6 @@
-"""Finds what each class inherits from: its own chain, the chain of its rules, and the chain of its families."""
+"""This module finds what each class inherits from: its own chain, the chain of its rules, and the chain of its
+families.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,12 +18,12 @@ class Inherits(NamedTuple):
 
     parent: str | None = None
     place: Place | None = None
-    is_known: bool = True  # false if an error hides what the file inherits
+    is_known: bool = True  # This is false if an error hides what the file inherits.
 
 
 class Lineage(NamedTuple):
     classes: tuple[str, ...]  # The class comes first, followed by its ancestors.
-    is_whole: bool  # false if it is cut short by an error, a missing class or a cycle
+    is_whole: bool  # This is false if an error, a missing class or a cycle cuts the chain short.
     returns: bool = False  # This is true if the chain leads back to the class itself.
 
 

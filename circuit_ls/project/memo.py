@@ -34,7 +34,7 @@ class _Query:
 
 
 _Arguments = tuple[Hashable, ...]
-Reads = dict[tuple[_Query, _Arguments], object]  # with the value that each gave
+Reads = dict[tuple[_Query, _Arguments], object]  # This maps each read to the value that it gave.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,18 +56,19 @@ class _Failure:
 class _Result:
     value: object
     reads: Reads
-    version: object  # the last one in which it was known to stand
+    version: object  # This is the last version in which the result was known to be valid.
     unaffected_by: EditScope | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class EditScope:
-    """A promise that snapshots which are given this same object differ only in the inputs that it `may_change`.
+    """An edit scope promises that the snapshots which share it differ only in the inputs that it `may_change`.
 
-    What reads none of those then stands without a look at what it read, so a keystroke costs the same in any checkout.
+    A result that reads none of those is valid without checking its dependencies, so a keystroke costs the same in a
+    checkout of any size.
     """
 
-    may_change: Callable[..., bool]  # given an input's arguments
+    may_change: Callable[..., bool]  # This is called with an input's arguments.
 
 
 class Snapshot:
@@ -75,16 +76,16 @@ class Snapshot:
 
     def __init__(self, previous: Snapshot | None = None, edit_scope: EditScope | None = None) -> None:
         self._edit_scope = edit_scope or EditScope(lambda *_: True)
-        self._is_affected = False  # whether the function that is running has read what the edit may change
+        self._is_affected = False  # This is true once the running function has read an input that the edit may change.
         self._results: dict[_Query, OrderedDict[_Arguments, _Result]]
         self._results = previous._results if previous else defaultdict(OrderedDict)
         self._version = object()
-        self.asked = Reads()  # by code outside the memo
-        self._reads = self.asked  # of the function that is running
+        self.asked = Reads()  # These reads were made by code outside the memo.
+        self._reads = self.asked  # These are the reads of the running function.
         self._earlier: object = None
 
     def branch(self) -> Self:
-        """To pass as `previous` for another line of versions, which then does not push this one's results out."""
+        """Returns a copy to pass as `previous` for another line of versions, so that they evict none of our results."""
         other = copy(self)
         other._results = defaultdict(OrderedDict)
         for query, results in self._results.items():
@@ -93,12 +94,12 @@ class Snapshot:
 
     @property
     def earlier_result(self) -> object:
-        """What the running function gave the last time, to reuse parts of. None if it is new or failed."""
+        """Returns the running function's previous result so that it can reuse parts, or None if it is new or failed."""
         return None if isinstance(self._earlier, _Failure) else self._earlier
 
     def _ask(self, query: _Query, arguments: _Arguments) -> object:
         reads, key = self._reads, (query, arguments)
-        # If this crashes and the caller goes on, the caller's result must not stand in the next version.
+        # If this crashes and the caller goes on, the caller's result must not be reused in the next version.
         reads[key] = _UNFINISHED
         value = reads[key] = self._value(query, arguments)
         if type(value) is _Failure:
@@ -130,7 +131,10 @@ class Snapshot:
         return result.value
 
     def stands(self, reads: Reads) -> bool:
-        """Whether each read gives what it gave. They go in order, so that none runs that would no longer be made."""
+        """Returns true if every recorded dependency still has the same value.
+
+        They are checked in their original order, so that none is evaluated which the function would no longer read.
+        """
         try:
             for (query, arguments), seen in reads.items():
                 if seen is _UNFINISHED or self._value(query, arguments) is not seen:
@@ -150,17 +154,17 @@ class Snapshot:
 
 
 def memoized(function: Function) -> Function:
-    """For a function or method whose first argument is the snapshot. The others are given by position."""
+    """Memoizes a function or method whose first argument is the snapshot. The others must be positional."""
     return _asking(function, _MOST_RESULTS, is_input=False)
 
 
 def memoized_last(count: int) -> Callable[[Function], Function]:
-    """For large results: only the `count` that were needed last are kept."""
+    """Memoizes a function with large results, keeping only the `count` that were needed last."""
     return lambda function: _asking(function, count, is_input=False)
 
 
 def memo_input(function: Function) -> Function:
-    """For a function that reads the outside world. It runs once in each version."""
+    """Marks a function that reads the outside world, so that it runs once in each version."""
     return _asking(function, _MOST_RESULTS, is_input=True)
 
 

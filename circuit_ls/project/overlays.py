@@ -1,4 +1,4 @@
-"""Lays each file of a class over those that it inherits, to give the class's rules, routes and families."""
+"""This module lays each file of a class over those that it inherits, to give the class's rules, routes and families."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Finds the place of a key path, and names places and findings in the messages of errors."""
+"""This module finds the place of a key path, and names places and findings in the messages of errors."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

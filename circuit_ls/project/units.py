@@ -1,4 +1,4 @@
-"""Finds the family that lists each kernel of a class, and the unit that the kernel runs on."""
+"""This module finds the family that lists each kernel of a class, and the unit that the kernel runs on."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from circuit_ls.project.snapshot import Project
 
 
 class FamilySummary(NamedTuple):
-    """A summary holds what one family says, without places. None stands for a value that has an error."""
+    """A summary holds what one family says, without places. A value that has an error is None."""
 
     id: str | None
     units: Mapping[str, Unit | None]  # The units are keyed by kernel.
@@ -27,11 +27,11 @@ class FamilySummary(NamedTuple):
 
 @dataclass(frozen=True)
 class FamilyIndex:
-    """Two indexes are equal if their manifests differ only in what no check of a rule reads."""
+    """This index holds only what the rule checks read, so it stays equal when the rest of a manifest changes."""
 
     kernels: Mapping[str, FamilySummary]
     emitters: Mapping[str, FamilySummary]
-    knows_all: bool  # false while a family has an error, or a manifest cannot be found or read
+    knows_all: bool  # This is false while a family has an error, or a manifest cannot be found or read.
 
 
 @memoized
@@ -49,12 +49,12 @@ def family_index(project: Project, class_name: str) -> FamilyIndex:
 
 
 def _lists_a_name_twice(document: Document) -> bool:
-    """A repeated kernel or emitter is an error of the second family, though neither entry shows it alone."""
+    """Returns true if a kernel or emitter is listed twice, which is an error that neither entry shows alone."""
     return any(len(document.name_set(kind)) < len(document.names(kind)) for kind in ("kernel", "emitter"))
 
 
 def _families(documents: Sequence[Document]) -> list[FamilySummary]:
-    """A nearer file's family replaces one with the same id. Two with one id in the same file both stay."""
+    """Returns the families that no overlay replaces. Two with one id in the same file both stay."""
     found: list[FamilySummary] = []
     for document in documents:
         replaced = document.name_set("family")

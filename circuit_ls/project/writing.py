@@ -41,7 +41,7 @@ def write_files(changes: Iterable[FileChange], sync: bool = True) -> None:
 
 
 class _StagedFile:
-    """Its new text and a copy of its old one are saved beside it first, so a full disk shows before any change."""
+    """A staged file has its new text and a backup saved beside it, so that a full disk shows before any change."""
 
     def __init__(self, change: FileChange) -> None:
         self.name, self.old, self.new = change.name, change.old, change.new

@@ -31,7 +31,7 @@ class Writer:
         return self.name(name) if isinstance(name, str) else ".".join(map(self.name, name))
 
     def comment(self, text: str) -> str:
-        """The text may quote a name from a file, whose line break would end the comment."""
+        """Returns a trailing comment. Control characters become spaces, since a line break in a name would end it."""
         return " # " + "".join(each if each.isprintable() else " " for each in text)
 
     def value(self, value: Any) -> str:
@@ -65,7 +65,7 @@ def _name(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _string(value: str) -> str:
-    """Only strings are cached, because a cache would take `-0.0` for `0.0`."""
+    """Returns a string as TOML. Only strings are cached, because a cache would take `-0.0` for `0.0`."""
     return _scalar(value)
 
 

@@ -1,4 +1,4 @@
-"""This describes a circuit file: its keys, and the checks that need only one of its tables."""
+"""This module describes a circuit file: its keys, and the checks that need only one of its tables."""
 
 import re
 from collections.abc import Mapping

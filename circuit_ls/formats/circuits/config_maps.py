@@ -1,4 +1,6 @@
-"""This describes a config map, `<arch>.config.toml`: its keys, and the checks that need only one of its tables."""
+"""This module describes a config map, `<arch>.config.toml`: its keys, and the checks that need only one of its
+tables.
+"""
 
 from circuit_ls.formats.circuits.codes import MAP_DIM, MAP_LAYERS, MAP_RULE
 from circuit_ls.formats.circuits.names import CIRCUIT_NAME, DIM_NAME, MAP_FILES, SCHEMA

@@ -1,4 +1,6 @@
-"""This gives the paths of the files under kernels/circuits/, their kinds of name, and the types that hold names."""
+"""This module gives the paths of the files under kernels/circuits/, their kinds of name, and the types that
+hold names.
+"""
 
 import re
 

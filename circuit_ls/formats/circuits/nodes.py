@@ -1,4 +1,4 @@
-"""This describes a node of a block template: its keys, the checks that need only the node, and its record."""
+"""This module describes a node of a block template: its keys, the checks that need only the node, and its record."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

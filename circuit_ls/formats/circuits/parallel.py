@@ -1,4 +1,4 @@
-"""This describes how a circuit's dims are split over devices, and how many devices a recipe gives each."""
+"""This module describes how a circuit's dims are split over devices, and how many devices a recipe gives each."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

@@ -1,4 +1,6 @@
-"""This describes the two sources of a recipe's formats: a precision table, and a checkpoint's quantization block."""
+"""This module describes the two sources of a recipe's formats: a precision table, and a checkpoint's quantization
+block.
+"""
 
 from circuit_ls.formats.circuits.codes import NO_FALLBACK
 from circuit_ls.formats.circuits.names import PLAN_FILES, SCHEMA, TABLE_FILES

@@ -1,4 +1,4 @@
-"""This describes the caches and recurrent states that a block declares, and how nodes may access each kind."""
+"""This module describes the caches and recurrent states that a block declares, and how nodes may access each kind."""
 
 import re
 from collections import Counter

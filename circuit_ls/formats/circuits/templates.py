@@ -1,4 +1,6 @@
-"""This describes block templates, how their nodes are wired, and the libraries that share them between circuits."""
+"""This module describes block templates, how their nodes are wired, and the libraries that share them between
+circuits.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
@@ -97,7 +99,7 @@ def _present(nodes: Iterable[TomlNode | None]) -> list[TomlNode]:
 
 @_TEMPLATE.also
 def _edges_connect(block: View) -> None:
-    """A typo in a name leaves one edge missing and another unread, so only the first is reported."""
+    """Checks the wiring. A typo leaves one edge missing and another unread, so only the missing one is reported."""
     checker, nodes = block.checker, block.tables("node")
     if not (checker.is_whole and block.node("node") and block.clean("stream_in") and all(map(_names_its_edges, nodes))):
         return

@@ -67,7 +67,7 @@ _OP = TableShape(
 
 
 class _WorkspaceSize(Word):
-    """Its names are the model's dims, except for the rows, the input's width and the device's SMs."""
+    """This type accepts a size whose names are the model's dims, apart from `n`, `k` and `sm_count`."""
 
     _dims = TextWithNames(DIM, r"\b(?!(?:n|k|sm_count)\b)([a-z_][a-z0-9_]*)", "")
 

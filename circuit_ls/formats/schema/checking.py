@@ -1,4 +1,4 @@
-"""The checks of one entry share a checker, to which they report, and which knows the values that have failed."""
+"""This module holds what the checks of one entry share: their findings, and which values have already failed."""
 
 from __future__ import annotations
 
@@ -70,7 +70,9 @@ class Checker:
         unknown: tuple[Unknown, ...] = (),
         stops_checks: bool = True,
     ) -> None:
-        """An error also switches off the checks that depend on its value, unless `stops_checks` is false."""
+        """Records a finding. An error also stops the checks that depend on its value, unless `stops_checks` is
+        false.
+        """
         if len(self.findings) >= MAX_COLLECTED_FINDINGS:
             raise TooManyFindingsError
         related = (Related(span_of(other[0]), other[1]),) if other else ()

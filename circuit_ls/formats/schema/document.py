@@ -1,4 +1,4 @@
-"""Parses and checks a TOML file entry by entry. After an edit only the changed entries are read again."""
+"""This module parses and checks a TOML file entry by entry. After an edit only the changed entries are read again."""
 
 from __future__ import annotations
 

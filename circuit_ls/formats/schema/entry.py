@@ -1,4 +1,6 @@
-"""Parses and checks one entry of a file. Its spans count from its own start, so it outlives edits elsewhere."""
+"""This module parses and checks one entry of a file. Its spans count from its own start, so it outlives edits
+elsewhere.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""These checks relate the entries of one file."""
+"""This module has the checks that relate the entries of one file."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -62,7 +62,7 @@ def _missing_top_level_keys(document: Document) -> Iterator[Finding]:
 
 
 def unique(kind: SymbolKind, code: Code, problem: str) -> FileCheck:
-    """Returns a check that no name of this kind is defined twice. `problem` has a `{}` for the name."""
+    """Returns a check that no name of this kind is defined twice. The message has a `{}` for the name."""
 
     def check(document: Document) -> Iterator[Finding]:
         names = document.names(kind)

@@ -1,4 +1,4 @@
-"""This defines what a check reports, and the codes under which it reports."""
+"""This module defines what a check reports, and the codes under which it reports."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ CODES: dict[str, Code] = {}
 
 
 class Code:
-    """A code is a kind of finding. Making one enters it in `CODES`, from which the manual's page is generated.
+    """A code is a kind of finding. Creating one enters it in `CODES`, from which the manual's page is generated.
 
-    `good` is a piece of a clean `file`; writing `bad` in its place gives this code and no other.
-    A `fatal` fault leaves nothing to plan with, so it stops the planner whatever its severity is set to.
+    `good` is a piece of a clean `file`, and writing `bad` in its place gives this code and no other. A `fatal` finding
+    leaves nothing to plan with, so it stops the planner whatever its severity is set to.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
-"""A model is built from values that know under which keys they are written, so that a finding can point at them.
+"""This module defines values that know the keys under which they are written, so that a finding can point at them.
 
-A key path holds no offset, so what is built from it outlives comments and moves. `project.places` finds its place.
+A key path holds no offset, so a model built from such values stays valid when comments change or text moves.
+`project.places` finds a key path's place.
 """
 
 from __future__ import annotations
@@ -76,7 +77,7 @@ class KeyPath:
 
 
 class UnplacedError(RefusedError):
-    """Building a model raises this, and `project.places.placing` turns it into an error that names lines.
+    """This error is raised while a model is built, and `project.places.placing` turns it into one that names lines.
 
     The findings that a file's own checks have made are at a `Place` already.
     """

@@ -1,4 +1,4 @@
-"""Describes the roofline of a device, and of a manifest's `[roofline]`."""
+"""This module describes the roofline of a device, and of a manifest's `[roofline]`."""
 
 from circuit_ls.formats.devices import PLANNED_PEAKS
 from circuit_ls.formats.layout import DEVICES_PATH, class_of
@@ -73,7 +73,7 @@ def _bandwidth(rates: StatedRates) -> str:
 
 
 def _peaks(rates: StatedRates) -> str | None:
-    """Only the formats that plans use are listed, since an editor shows about ten lines."""
+    """Returns a table of only the peaks that plans use, because an editor shows about ten lines."""
     rows = [_row(peak) for peak in rates.peaks[: len(PLANNED_PEAKS)]]
     return markup.figures(("Format", "Peak", "Ridge"), rows) if rows else None
 

@@ -1,4 +1,4 @@
-"""Describes the compute unit of a kernel, a rule and a family."""
+"""This module describes the compute unit of a kernel, a rule and a family."""
 
 from circuit_ls.formats.layout import class_of
 from circuit_ls.formats.records import Unit

@@ -12,7 +12,7 @@ from circuit_ls.project.snapshot import Project
 
 
 def rename_through_links(context: CursorContext, new_name: str, file_of: Callable[[str], str]) -> Changes:
-    """Also renames what a changed name means under each other path of its file. `file_of` follows a path's links."""
+    """Renames a name, and whatever it means under the other paths of its file. `file_of` follows a path's links."""
     project, changes, name = context.project, rename(context, new_name), whole_name(context, new_name)
     assert context.mention
     while other := next(_changed_unseen(project, context.mention.symbol, changes, file_of), None):

@@ -56,7 +56,7 @@ def config_path(argument: str) -> Path | None:
 
 
 def _absolute(argument: str) -> Path:
-    """Unlike those of Path, the functions of `os.path` never raise on an odd name."""
+    """Returns an absolute path by way of `os.path`, which unlike Path never raises on an odd name."""
     return Path(os.path.abspath(os.path.expanduser(argument)))  # noqa: PTH100, PTH111
 
 

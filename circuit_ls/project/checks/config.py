@@ -1,4 +1,4 @@
-"""circuit-ls.toml names only codes and devices that exist."""
+"""This module checks that circuit-ls.toml names only codes and devices that exist."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Checks that some family lists each kernel, emitter and workspace that a rule or an exemption names."""
+"""This module checks that some family lists each kernel, emitter and workspace that a rule or an exemption names."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Checks that a family's points and its sources have not drifted apart."""
+"""This module checks that a family's points and its sources have not drifted apart."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def _sources(project: Project, path: str) -> _Sources:
 
 
 def _families(entry: CheckedEntry) -> Iterator[tuple[View, Family]]:
-    """Only families without errors are compared, since an error may be why a point and its source differ."""
+    """Yields the families without errors. In any other, the error may be why a point differs from the sources."""
     for item in entry.items:
         if item.section == "family" and item.is_clean:
             yield item.view, item.model

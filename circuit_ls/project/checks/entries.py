@@ -1,4 +1,4 @@
-"""These functions make the contexts and the findings of checks that run entry by entry."""
+"""This module makes the contexts and the findings of the checks that run entry by entry."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
@@ -27,7 +27,7 @@ def looked_up(
 
 @memoized_last(64)
 def _facts(project: Project, keys: frozenset[K], look_up: Callable[[Project, K], T]) -> Mapping[K, T]:
-    """This does not read the file that is being edited, so that a keystroke does not go through every fact."""
+    """Looks the facts up without reading the edited file, so that a keystroke does not revalidate each of them."""
     return {key: look_up(project, key) for key in keys}
 
 

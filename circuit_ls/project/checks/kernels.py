@@ -1,4 +1,4 @@
-"""Checks that a rule's kernels exist in the sources or, where there are no sources, that they are no typos.
+"""This module checks that a rule's kernels exist in the sources or, where there are no sources, that they are no typos.
 
 The reader of CUDA is slow to import, so the functions that need it import it.
 """

@@ -1,4 +1,4 @@
-"""Checks that a rule's microtest is an example that the engine can run."""
+"""This module checks that a rule's microtest is an example that the engine can run."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

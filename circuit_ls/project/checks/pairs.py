@@ -1,4 +1,4 @@
-"""CRITICAL_PAIRS.toml names only rules that exist."""
+"""This module checks that CRITICAL_PAIRS.toml names only rules that exist."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,6 @@
-"""Applies the tensor-core policy to the rules as they are written. The planner audits the plans themselves."""
+"""This module applies the tensor-core policy to the rules as they are written. The planner audits the plans
+themselves.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -34,7 +36,7 @@ _Table = dict[str, Any]
 
 
 class _Policy(NamedTuple):
-    """The tables are plain values, in which None stands for a value with a word that only a newer engine may know."""
+    """This record holds a policy as plain tables. A value with a word that only a newer engine may know is None."""
 
     requirements: list[_Table]
     exemptions: list[_Table]

@@ -1,4 +1,4 @@
-"""Finds a `when` that no policy can meet because of a typo."""
+"""This module finds a `when` that no policy can meet because of a typo."""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial

@@ -57,9 +57,9 @@ class DeviceKernels:
         return self._absence(kernel, self._planned(kernel))
 
     def difference(self, kernel: Kernel) -> str | None:
-        """A sentence for the report, if nvcc gives the device a kernel that plans leave out, or the reverse.
+        """Returns a sentence for the report if nvcc and the engine's planner disagree about the kernel, or else None.
 
-        There is one too if a limit keeps that from being known.
+        There is one too if a size limit keeps that from being known.
         """
         module = self.build.modules.get(kernel.module)
         if module is None:

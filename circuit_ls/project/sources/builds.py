@@ -36,7 +36,7 @@ class BuildTarget(NamedTuple):
 
 class Module(NamedTuple):
     path: str
-    layers: tuple[LayerName, ...]  # where its includes are looked for
+    layers: tuple[LayerName, ...]  # Includes are looked for in these layers.
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Layer(NamedTuple):
     name: LayerName
     manifest: KernelManifest
     paths: Mapping[str, str]  # The paths are keyed by file name.
-    findings: tuple[Finding, ...]  # about the paths of `[sources] use` that are left out
+    findings: tuple[Finding, ...]  # These are about the paths of `[sources] use` that are left out.
 
 
 class TargetLayers(NamedTuple):
@@ -114,7 +114,7 @@ def name_modules(paths: Mapping[str, str], layers: Sequence[Layer]) -> dict[str,
 
 
 def shadow_findings(layers: TargetLayers) -> Iterator[Finding]:
-    """A file that wins over another needs an entry in its layer's `[shadow]`, and each entry must hide something."""
+    """Checks that a file which hides another has an entry in `[shadow]`, and that each entry hides something."""
     stack = (*layers.common, *layers.leaf)
     winners = visible(stack)
     for depth, layer in enumerate(stack):
@@ -154,7 +154,7 @@ def _shadow_missing(layer: Layer, name: str, hidden: str) -> Finding:
 
 
 def _shadow_keys(name: str) -> tuple[str, ...]:
-    """The engine's key for a header is not confirmed, so its whole name is taken as well as its stem."""
+    """Returns a file's possible keys in `[shadow]`. A header's is not confirmed, so its stem and name both count."""
     return (_stem(name), name) if name.endswith(HEADER_SUFFIXES) else (_stem(name),)
 
 

@@ -1,4 +1,4 @@
-"""Reads what a folder's KERNEL.toml or MODEL.toml says about the files that are compiled."""
+"""This module reads what a folder's KERNEL.toml or MODEL.toml says about the files that are compiled."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -28,8 +28,8 @@ class KernelManifest(NamedTuple):
     uses: Mapping[str, Place]
     renames: Mapping[str, str]
     shadows: Mapping[str, Shadow]
-    shadows_place: Place  # where a missing entry is reported: at `[shadow]`, or else at the start of the file
-    is_whole: bool = True  # false if `[sources]` has an unknown key
+    shadows_place: Place  # A missing entry is reported here: at `[shadow]`, or else at the start of the file.
+    is_whole: bool = True  # This is false if `[sources]` has an unknown key.
 
 
 class ModelManifest(NamedTuple):

@@ -36,7 +36,7 @@ class ModuleKernels(NamedTuple):
     definitions: Mapping[str, tuple[Definition, ...]]
     missing_includes: tuple[str, ...]
     is_complete: bool  # This is false if other flags, or text that could not be followed, may give more kernels.
-    past_limit: str | None = None  # a sentence that names the module and the limit at which reading stopped
+    past_limit: str | None = None  # If reading stopped at a limit, this sentence names the module and the limit.
 
 
 def kernels_of(module: SourceText, include: Includer) -> ModuleKernels:
@@ -173,7 +173,7 @@ class _Reader:
                 start = self._read_declarations(source, first.start if first and is_call else at, at)
 
     def _declarer_offsets(self, text: str, start: int, end: int) -> list[int]:
-        """A search for each word is far quicker for a few words, but its time grows with their number."""
+        """Finds the declaring words. It searches for each one if there are few, and otherwise scans all words once."""
         if len(self._declarers) > _FEW_DECLARERS:
             return [word.start() for word in _WORD.finditer(text, start, end) if word[0] in self._declarers]
         return sorted(at for word in self._declarers for at in whole_words(text, word, start, end))
