@@ -26,7 +26,7 @@ def run(*command, cwd):
 def clone(tmp_path_factory):
     """A repository with what the package is built from."""
     clone, git = tmp_path_factory.mktemp("clone"), needs.program("git")
-    for name in ("circuit_ls", "kernels"):
+    for name in ("circuit_ls", "kernels", "docs/kernel-perf"):
         shutil.copytree(needs.REPOSITORY / name, clone / name)
     for name in ("pyproject.toml", "README.md", ".gitignore", ".pre-commit-hooks.yaml"):
         shutil.copy(needs.REPOSITORY / name, clone)

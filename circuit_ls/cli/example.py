@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from circuit_ls.errors import UserError
+from circuit_ls.formats.layout import TRACES_FOLDER
 from circuit_ls.project.files import DiskFiles, walk
 from circuit_ls.project.roots import example_root
 from circuit_ls.project.writing import FileChange, write_files
@@ -19,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} already exists and is not an empty folder; name a new one")
     source = example_root()
-    paths = list(walk(DiskFiles(source), "kernels"))
+    paths = [path for top in ("kernels", TRACES_FOLDER) for path in walk(DiskFiles(source), top)]
     write_files(FileChange(str(folder / path), folder / path, None, (source / path).read_bytes()) for path in paths)
     print(f"Wrote {len(paths)} files. Try: cd {shlex.quote(str(folder))} && circuit-ls check && circuit-ls plan")
     return 0

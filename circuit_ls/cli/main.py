@@ -29,6 +29,7 @@ _COMMANDS = {
     "rename": "rename something in every file that names it",
     "why": "say where a rule is chosen, or what stops it",
     "gaps": "rank the work that would save the most time",
+    "trace": "lay a profiler's trace against the plans",
     "draft": "write a rule that covers a site, or a recipe for a checkpoint",
     "explain": "describe a diagnostic code",
     "example": "write the example project to a new folder",

@@ -14,6 +14,7 @@ from circuit_ls.formats.hardware import HARDWARE
 from circuit_ls.formats.layout import AUDIT_PATH
 from circuit_ls.formats.manifests import MANIFESTS
 from circuit_ls.formats.schema.document import Format
+from circuit_ls.formats.traces import TRACE
 
 # A path gets the first format that claims it, so the order matters.
 FORMATS = (
@@ -27,6 +28,7 @@ FORMATS = (
     PAIRS,
     COPIES,
     MEASUREMENTS,
+    TRACE,
     *CIRCUIT_FORMATS,
     *MANIFESTS,
 )

@@ -7,6 +7,7 @@ COPIES_PATH = "kernels/circuits/COPIES.toml"
 GOLDEN_FOLDER = "kernels/circuits/plans"
 CONFIG_PATH = "circuit-ls.toml"
 MEASUREMENTS_PATH = "docs/kernel-perf/measurements.toml"
+TRACES_FOLDER = "docs/kernel-perf/traces"
 
 
 def hardware_path(class_name: str) -> str:

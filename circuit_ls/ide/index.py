@@ -9,6 +9,7 @@ from circuit_ls.formats.layout import AUDIT_PATH, class_of, hardware_path
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.formats.schema.symbols import SymbolKind, kind_info
+from circuit_ls.formats.traces import TRACE
 from circuit_ls.ide.classes import class_for, classes_sharing
 from circuit_ls.ide.cursor_context import Mention
 from circuit_ls.ide.file_links import FileLinks
@@ -18,7 +19,8 @@ from circuit_ls.project.snapshot import Project
 
 
 def described_paths(project: Project) -> list[str]:
-    return [path for format_ in FORMATS for path in project.paths_of(format_)]
+    """Returns the files that can share names. A trace shares none, and is slow to read."""
+    return [path for format_ in FORMATS if format_ is not TRACE for path in project.paths_of(format_)]
 
 
 def all_documents(project: Project, *first: Document) -> list[Document]:

@@ -11,12 +11,16 @@ from circuit_ls.ide.cursor_context import CursorContext
 from circuit_ls.ide.file_links import named_files
 from circuit_ls.ide.index import audit_mentions, definitions_of, mentions_of
 from circuit_ls.ide.overrides import overridden_by
+from circuit_ls.ide.traces import traced_name
 from circuit_ls.project.sources.kernels import entry_points
 
 
 def definitions_at(context: CursorContext) -> list[Place]:
     if cited := citation_at(context):
         return list(filter(None, [cited_place(context.project, cited[0])]))
+    if named := traced_name(context):
+        # A library's kernel has no definition, so it leads to the rule that calls it.
+        return definitions_at(named) or [Place(named.document.path, named.offset, named.offset)]
     mention = context.mention
     if mention is None:
         return []

@@ -15,6 +15,7 @@ from circuit_ls.ide.file_links import named_files
 from circuit_ls.ide.hovers import keys, names, roofline, units
 from circuit_ls.ide.index import definitions_of, nearby_mentions
 from circuit_ls.ide.owners import Owner, owners_for, owners_of_name
+from circuit_ls.ide.traces import traced_name
 from circuit_ls.project.snapshot import Project
 from circuit_ls.syntax.nodes import Span
 
@@ -104,6 +105,8 @@ def item_card(project: Project, document: Document, part: Part, item: Item) -> s
 
 
 def mention_card(context: CursorContext, mention: Mention) -> str | None:
+    if named := traced_name(context):
+        return named.mention and mention_card(named, named.mention)
     project, (part, symbol) = context.project, mention
     match symbol.kind:
         case "kernel" | "emitter":

@@ -148,14 +148,14 @@ class ExpectedTime:
         graph, stored, fused = self._graph, self._grouping.stored, self._grouping.fused
         is_off_tensor_cores = self._plan.kernels.families.unit_label(rule.kernels) in _OFF_TENSOR_CORES
         nodes, passes = [], 1
-        for index in indices:
+        for index, element in zip(indices, rule.pattern, strict=True):
             node = graph.nodes[index]
             edges = [(edge, stored[edge]) for edge in node.inputs if graph.edges[edge].producer not in indices]
             edges += [(edge, stored[edge]) for edge in node.outputs if edge not in fused]
             peak = CUDA_CORES if is_off_tensor_cores else self._tensor_core_peak(index)
             if launch_rows := self._launch_rows(rule, self._shapes[index]):
                 passes = max(passes, -(-run.rows // launch_rows))
-            nodes.append(PlannedNode(self._shapes[index], launch_rows, peak, tuple(edges)))
+            nodes.append(PlannedNode(self._shapes[index], launch_rows, peak, tuple(edges), element.steps.get("weight")))
         if rule.repeat == "once":
             # Only a legacy path loops over such a rule.
             return PlannedGroup(tuple(nodes), passes * _launches_at_once(rule) + copies(rule, run))

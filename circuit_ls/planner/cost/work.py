@@ -1,5 +1,6 @@
 """This works out what a node or a fused group moves, multiplies and launches. None of it depends on a device."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +21,15 @@ class PlannedNode(NamedTuple):
     launch_rows: int | None  # One launch takes so many rows, or all of them if this is None.
     peak: str
     edges: tuple[tuple[int, str], ...]  # These go through memory, each in its stored format.
+    weight_step: str | None  # This is the rule's `steps.weight`, such as `fp8/channel->f32`.
+
+    @property
+    def as_read(self) -> Shape:
+        """Returns the shape with its weight in the format that the rule reads, which may not be the declared one."""
+        shape = self.shape
+        if not (self.weight_step and shape.node.weight):
+            return shape
+        return replace(shape, node=shape.node._replace(weight=self.weight_step.partition("->")[0]))
 
 
 class PlannedGroup(NamedTuple):
@@ -49,8 +59,9 @@ class WorkModel:
         """The `prompts` are prefilled in the same launches as the batch."""
         rows = batch.rows + prompts.rows
         moved, flops, exchanges, edges = 0.0, [], [], set[tuple[int, str]]()
-        for shape, launch_rows, peak, own_edges in group.nodes:
-            node, launch_rows = shape.node, launch_rows or rows
+        for planned in group.nodes:
+            shape = planned.as_read
+            node, launch_rows = shape.node, planned.launch_rows or rows
             if OPS[node.op].collective:
                 payload = self._graph.edge_bytes(self._graph.edges[node.outputs[0]], launch_rows)
                 exchanges.append(Exchange(node.op, group_size(node), payload, calls=-(-rows // launch_rows)))
@@ -63,8 +74,8 @@ class WorkModel:
             moved += work.bytes
             # Each launch or copy of a snapshot reads and writes one sequence's state.
             moved += 2 * group.launches * self._sizes(shape).state_bytes("snapshot") if node.states else 0
-            flops += [(peak, work.flops)] if work.flops else []
-            edges.update(own_edges if self._sizes(shape).moves_edges else ())
+            flops += [(planned.peak, work.flops)] if work.flops else []
+            edges.update(planned.edges if self._sizes(shape).moves_edges else ())
         moved += sum(self.edge_bytes(index, stored, rows) for index, stored in edges)
         return GroupWork(moved, tuple(flops), group.launches, tuple(exchanges))
 

@@ -1,5 +1,6 @@
 """This counts the launches and copies that one group of a rule makes in a run."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from circuit_ls.formats import row_table
@@ -37,6 +38,17 @@ def launches(rule: Rule, run: Run) -> int:
     if rule.runs:
         return sum(each.times(launch.times) for each in served_runs(rule, run) for launch in each.selector.launches)
     return (len(rule.kernels) + len(rule.comm)) * times(rule.repeat, run.rows)
+
+
+def kernel_launches(rule: Rule, run: Run) -> Counter[str]:
+    """Returns what `launches` counts, by the name that a profiler gives each kernel."""
+    counts = Counter[str]()
+    for each in served_runs(rule, run):
+        for launch in each.selector.launches:
+            counts[launch.kernel.func] += each.times(launch.times)
+    for name in () if rule.runs else (*(kernel.func for kernel in rule.kernels), *rule.comm):
+        counts[name] += times(rule.repeat, run.rows)
+    return counts
 
 
 def copies(rule: Rule, run: Run) -> int:

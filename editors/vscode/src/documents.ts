@@ -13,7 +13,7 @@ const LONE_REGISTRY = /^[A-Z_]+\.toml$/;
  */
 export const SELECTOR = [
   "**/kernels/**/*.{toml,json,md}",
-  "**/docs/kernel-perf/*.toml",
+  "**/docs/kernel-perf/**/*.toml",
   "**/circuit-ls.toml",
   "**/[A-Z][A-Z]*.toml",
 ].map((pattern) => ({ scheme: "file", pattern }));

@@ -17,7 +17,7 @@ function M.only_the_project_s_files_are_attached()
   local served = { user.DEVICES, user.FUSIONS, user.FAMILIES, "kernels/b200/HARDWARE.toml", "circuit-ls.toml" }
   vim.list_extend(served, { "kernels/circuits/INSTANCES.toml", "kernels/circuits/blocks/decoder.toml" })
   vim.list_extend(served, { "kernels/new_kind.toml", "kernels/circuits/ROUTING-AUDIT.md" })
-  table.insert(served, "docs/kernel-perf/measurements.toml")
+  vim.list_extend(served, { "docs/kernel-perf/measurements.toml", "docs/kernel-perf/traces/a--b--c.toml" })
   vim.iter(served):each(user.opens)
   local clients = vim.lsp.get_clients()
   user.same(
