@@ -1,4 +1,4 @@
-"""This module parses and prints counts of tokens, such as `4096` or `4k`."""
+"""This module parses and prints counts of tokens, such as `4096`, `16,384` or `1.5k`."""
 
 import re
 
@@ -8,12 +8,16 @@ from circuit_ls.limits import MAX_ROWS
 
 MOST_TOKENS = 16 * MAX_ROWS
 _K = 1024
-_COUNT = re.compile(r"([0-9]{1,12})([kK]?)")
+_COUNT = re.compile(
+    r"(?P<whole>[0-9]{1,12}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,3})|(?P<in_k>[0-9]{1,12}(?:\.[0-9]{1,6})?)[kK]"
+)
 
 
 def parse_tokens(text: str) -> int:
-    match = _COUNT.fullmatch(text.strip())
-    tokens = int(match[1]) * (_K if match[2] else 1) if match else 0
+    """A `k` is 1,024 tokens, and a fraction of one is rounded to whole tokens."""
+    tokens = 0
+    if match := _COUNT.fullmatch(text.strip()):
+        tokens = int(match["whole"].replace(",", "")) if match["whole"] else round(float(match["in_k"]) * _K)
     if not 1 <= tokens <= MOST_TOKENS:
         raise UserError(f"{quote(text)} is no number of tokens from 1 to {MOST_TOKENS}, such as `4096` or `16k`")
     return tokens

@@ -81,7 +81,7 @@ end
 ---@param concurrency? string
 ---@param context? string
 function M.set_workload(root, concurrency, context)
-  if concurrency and not concurrency:find("^[1-9]%d*$") or context and not context:find("^[1-9]%d*[kK]?$") then
+  if concurrency and not concurrency:find("^[1-9]%d*$") then
     return notify.warn("expected a concurrency such as 32, then a context such as 4096 or 16k")
   end
   workloads[root] = { concurrency = tonumber(concurrency), context = context }
