@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { LivePage } from "./live-page";
+import { withLinks } from "./markdown-links";
 import type { Options } from "./protocol";
 import { isCancellation, type Server } from "./server";
 import type { Choices } from "./targets";
@@ -76,12 +77,12 @@ export class Impact extends LivePage implements vscode.TextDocumentContentProvid
   protected async load(token: vscode.CancellationToken): Promise<void> {
     const { root: uri, base } = this.comparison ?? {};
     try {
-      const { ok, markdown } = await this.server.execute("circuit.impact", { uri, base, show: false }, token);
+      const { ok, markdown, links = [] } = await this.server.execute("circuit.impact", { uri, base, show: false }, token);
       if (token.isCancellationRequested) {
         return;
       }
       if (ok) {
-        this.update("", markdown);
+        this.update("", withLinks(markdown, links));
       } else {
         this.update(this.lastGood ? `${markdown}\n**Below is the last good comparison.**` : markdown);
       }

@@ -36,6 +36,7 @@ export interface Page {
   failure?: string | null;
   problems: (Place & { message: string })[];
   places?: (Place & { text: string })[];
+  links?: (Place & { kind: string; name: string })[];
 }
 
 export interface Report extends Page, Target {
