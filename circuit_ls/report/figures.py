@@ -33,6 +33,10 @@ def milliseconds(microseconds: float, decimals: int = 3) -> str:
     return f"{microseconds / 1e3:.{decimals}f}"
 
 
+def microseconds(time_us: float) -> str:
+    return f"{time_us:.1f}" if time_us < 100 else f"{time_us:.0f}"
+
+
 def gigabytes(size: float) -> str:
     return f"{size / 1e9:.2f}"
 

@@ -12,8 +12,10 @@ from circuit_ls.report.document import ReportDocument
 from circuit_ls.report.estimate import devices_section
 from circuit_ls.report.html.markup import Markup, tag, tracked
 from circuit_ls.report.html.overview import charts, headline
+from circuit_ls.report.html.plan_drawing import plan_drawing
 from circuit_ls.report.html.sections import inline, plain, render_blocks, render_section
 from circuit_ls.report.html.speed_chart import speed_chart
+from circuit_ls.report.layer_kinds import plan_by_layer
 
 
 def render_html(report: Report, document: ReportDocument, comparison: DeviceComparison, load: Load) -> str:
@@ -27,6 +29,7 @@ def render_html(report: Report, document: ReportDocument, comparison: DeviceComp
         tag("div", render_blocks("covered", [coverage]), class_="coverage alert" if has_gaps else "coverage"),
         _violations_alert(report),
         headline(report),
+        plan_drawing(plan_by_layer(report.deployment, load.run, load.context or 0)),
         _devices(comparison, report.deployment.device.id, load),
         charts(report),
         tag("nav", *(tag("a", section.title, href=f"#{section.key}") for section in document.sections)),

@@ -43,7 +43,7 @@ class Extension {
     });
     this.choices = new Choices(this.server, context.workspaceState);
     this.impact = new Impact(this.server, this.choices, context.workspaceState);
-    this.previews = new Previews(context.extensionUri, this.server, this.choices);
+    this.previews = new Previews(context.extensionUri, this.server, this.choices, context.workspaceState);
     context.subscriptions.push(
       log,
       this.choices,

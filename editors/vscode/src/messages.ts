@@ -13,12 +13,14 @@ export interface Notice {
 }
 
 export type ToPage =
+  | { type: "workload"; workload: Workload }
   | { type: "planning" }
   | { type: "outdated" }
   | { type: "report"; root: string; subject: string; html: string; notice?: Notice }
   | { type: "failure"; root: string; notice: Notice };
 
 export type FromPage =
+  | { type: "loaded" }
   | { type: "refresh"; workload: Workload }
   | { type: "chooseTarget" }
   | { type: "reveal"; place: Place }
@@ -28,5 +30,4 @@ export type FromPage =
 /** Kept by the editor, to bring the panel back after a reload. */
 export interface PageState {
   root?: string;
-  workload?: Workload;
 }

@@ -22,7 +22,7 @@ export function loadPage(webview: vscode.Webview, extension: vscode.Uri): void {
 <div id="top">
 <div id="controls">
 <label>Concurrency <input id="concurrency" type="number" min="1" step="1" title="Sequences that decode at once"></label>
-<label>Context <input id="context" pattern="[1-9][0-9]*[kK]?" title="Tokens in each sequence, such as 4096 or 16k"></label>
+<label>Context <input id="context" title="Tokens in each sequence, such as 16,384 or 1.5k"></label>
 </div>
 <div id="banner" role="alert" hidden></div>
 </div>

@@ -14,7 +14,6 @@ import { messageOf } from "./wording";
 export class Preview extends LivePage {
   protected readonly pauseMs = 150;
   private isClosed = false;
-  private workload: Workload = {};
   private shown?: Report;
   /** Asked for by name after an edit, or the server's default would jump to another device while this one is broken. */
   private kept?: Target;
@@ -24,6 +23,7 @@ export class Preview extends LivePage {
     readonly panel: vscode.WebviewPanel,
     private readonly server: Server,
     private readonly choices: Choices,
+    private readonly memory: vscode.Memento,
   ) {
     super();
     panel.webview.onDidReceiveMessage((message: FromPage) => {
@@ -40,6 +40,11 @@ export class Preview extends LivePage {
   followChoice(): Promise<void> {
     this.kept = undefined;
     return this.refresh();
+  }
+
+  /** The workspace remembers the load of each project, so that it outlives the panel. */
+  private get workload(): Workload {
+    return this.memory.get(`workload ${this.root}`, {});
   }
 
   protected get isVisible(): boolean {
@@ -87,8 +92,11 @@ export class Preview extends LivePage {
 
   private async receive(message: FromPage): Promise<void> {
     switch (message.type) {
+      case "loaded":
+        this.post({ type: "workload", workload: this.workload });
+        return this.refresh();
       case "refresh":
-        this.workload = message.workload;
+        await this.memory.update(`workload ${this.root}`, message.workload);
         return this.refresh();
       case "chooseTarget":
         return this.choices.pick(this.root);

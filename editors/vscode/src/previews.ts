@@ -18,6 +18,7 @@ export class Previews implements vscode.WebviewPanelSerializer<PageState | undef
     private readonly extension: vscode.Uri,
     private readonly server: Server,
     private readonly choices: Choices,
+    private readonly memory: vscode.Memento,
   ) {
     server.onDidChangeProject((root) => this.byRoot.get(root)?.projectChanged());
     server.onDidStart(() => this.byRoot.forEach((preview) => void preview.refresh()));
@@ -54,7 +55,7 @@ export class Previews implements vscode.WebviewPanelSerializer<PageState | undef
   }
 
   private adopt(root: string, panel: vscode.WebviewPanel): void {
-    this.byRoot.set(root, new Preview(root, panel, this.server, this.choices));
+    this.byRoot.set(root, new Preview(root, panel, this.server, this.choices, this.memory));
     panel.onDidDispose(() => this.byRoot.delete(root));
     panel.onDidChangeViewState(() => {
       if (panel.active) {

@@ -1,14 +1,12 @@
 import type { Workload } from "../src/protocol";
 import { byId } from "./dom";
 
-/** The fields for concurrency and context. An empty one leaves the choice to the server. */
+/** The fields for concurrency and context. An empty one leaves the choice to the server, which also reads the context. */
 export class Controls {
   private readonly concurrency = byId("concurrency") as HTMLInputElement;
   private readonly context = byId("context") as HTMLInputElement;
 
-  constructor(initial: Workload, onChange: () => void) {
-    this.concurrency.value = String(initial.concurrency ?? "");
-    this.context.value = initial.context ?? "";
+  constructor(onChange: () => void) {
     for (const field of [this.concurrency, this.context]) {
       field.addEventListener("change", () => field.reportValidity() && onChange());
     }
@@ -16,6 +14,11 @@ export class Controls {
 
   get workload(): Workload {
     return { concurrency: Number(validValue(this.concurrency)) || undefined, context: validValue(this.context) };
+  }
+
+  set workload({ concurrency, context }: Workload) {
+    this.concurrency.value = String(concurrency ?? "");
+    this.context.value = context ?? "";
   }
 
   /** An empty field shows the value that the report was made for. */
@@ -26,5 +29,5 @@ export class Controls {
 }
 
 function validValue(field: HTMLInputElement): string | undefined {
-  return (field.validity.valid && field.value) || undefined;
+  return (field.validity.valid && field.value.trim()) || undefined;
 }

@@ -13,7 +13,7 @@ const send = (message: FromPage) => editor.postMessage(message);
 const report = byId("report");
 const progress = byId("progress");
 const changes = new Changes(report, byId("changes"));
-const controls = new Controls(editor.getState()?.workload ?? {}, refresh);
+const controls = new Controls(refresh);
 const banner = new Banner(byId("banner"), {
   refresh,
   chooseTarget: () => send({ type: "chooseTarget" }),
@@ -21,7 +21,6 @@ const banner = new Banner(byId("banner"), {
 });
 
 function refresh(): void {
-  editor.setState({ ...editor.getState(), workload: controls.workload });
   send({ type: "refresh", workload: controls.workload });
 }
 
@@ -58,15 +57,19 @@ function addActions(content: DocumentFragment): void {
     draft.className = "draft";
     draft.setAttribute("aria-label", `Draft rule for ${site}`);
     gap.after(draft);
+    // In the drawing, the whole frame of a site with no rule is the button.
+    gap.closest(".group")?.addEventListener("click", (event) => event.target === draft || draft.click());
   }
 }
 
 function receive(message: ToPage): void {
   progress.hidden = message.type !== "planning";
   if ("root" in message) {
-    editor.setState({ ...editor.getState(), root: message.root });
+    editor.setState({ root: message.root });
   }
-  if (message.type === "report") {
+  if (message.type === "workload") {
+    controls.workload = message.workload;
+  } else if (message.type === "report") {
     showReport(message);
   } else if (message.type === "failure") {
     report.querySelector(".waiting")?.remove();
@@ -91,4 +94,4 @@ report.addEventListener("keydown", (event) => {
   }
 });
 window.addEventListener("message", (event: MessageEvent<ToPage>) => receive(event.data));
-refresh();
+send({ type: "loaded" });

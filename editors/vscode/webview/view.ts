@@ -1,8 +1,9 @@
 // Keeps what the reader is looking at in place while the content is replaced.
 
-/** Runs `change`, then restores the chosen tabs, the tables' sideways scroll and the place on the page. */
+/** Runs `change`, then restores the chosen tabs, what is unfolded, the tables' sideways scroll and the place on the page. */
 export function keepingView(report: HTMLElement, change: () => void): void {
   const checked = [...report.querySelectorAll("input:checked")].map(({ id }) => id);
+  const folds = new Map([...report.querySelectorAll("details")].map(({ id, open }) => [id, open]));
   const sideways = [...report.querySelectorAll(".scroll[id]")].map(({ id, scrollLeft }) => ({ id, scrollLeft }));
   const anchor = window.scrollY > 0 ? sectionInView(report) : undefined;
   const { scrollY } = window;
@@ -11,6 +12,9 @@ export function keepingView(report: HTMLElement, change: () => void): void {
 
   for (const input of report.querySelectorAll("input")) {
     input.checked ||= checked.includes(input.id);
+  }
+  for (const fold of report.querySelectorAll("details")) {
+    fold.open = folds.get(fold.id) ?? fold.open;
   }
   for (const { id, scrollLeft } of sideways) {
     document.getElementById(id)?.scrollTo({ left: scrollLeft });

@@ -247,6 +247,9 @@ def test_impact_is_one_page_that_follows_unsaved_edits(window, root):
     window.go_to(root / RULES, "50\ncite")
     window.type_over("50", "1")
     expect(page).to_contain_text("add_norm_fused")
+    page.get_by_role("link", name="add_norm_fused").first.click()
+    line, _ = place_of(root / RULES, 'id = "add_norm_fused"')
+    expect(window.position).to_contain_text(f"Ln {line},")
 
     window.page.locator(".tab", has_text="Impact").click()
     window.run("Circuit: Show Impact Since Revision...")
@@ -300,13 +303,44 @@ def test_a_place_in_a_failure_is_a_link(window, root):
     expect(window.active_tab).to_contain_text("config.json")
 
 
-def test_the_controls_set_the_concurrency_and_context(window):
+def test_the_controls_set_a_load_that_outlives_the_tab(window):
     window.open_report()
-    window.preview.get_by_label("Concurrency", exact=True).fill("24")
-    window.preview.get_by_label("Context", exact=True).fill("16k")
-    window.keyboard.press("Enter")
+    window.set_load("24", "16,384")
     expect(window.preview.locator('main[data-concurrency="24"][data-context="16384"]')).to_be_attached()
     expect(window.preview.locator(".changed")).to_have_count(0)
+    window.set_load("24", "many")
+    expect(window.banner).to_contain_text("many is no number of tokens")
+    window.set_load("24", "1.5k")
+    expect(window.banner).to_be_hidden()
+
+    window.discard_everything()
+    window.open_report()
+
+    expect(window.preview.locator('main[data-concurrency="24"][data-context="1536"]')).to_be_attached()
+    expect(window.preview.get_by_label("Context", exact=True)).to_have_value("1.5k")
+    window.set_load("", "")
+    expect(window.preview.locator('main[data-concurrency="16"]')).to_be_attached()
+
+
+def test_an_unsaved_fusion_joins_two_boxes_of_the_drawing(window, root):
+    window.go_to(root / RULES, "50\ncite")
+    window.open_report()
+    window.preview.locator("#layer-head-1 summary").click()
+    frames = window.preview.locator("#layers details[open] .group")
+    fused = frames.filter(has_text="add_norm_fused")
+    before, joined = frames.count(), fused.count()
+
+    window.go_to(root / RULES, "50\ncite")
+    window.type_over("50", "0")
+    expect(fused).to_have_count(0)
+    assert frames.count() > before
+    window.type_over("0", "50")
+    expect(fused).to_have_count(joined)
+    expect(frames).to_have_count(before)
+
+    fused.first.get_by_role("link").click()
+    line, _ = place_of(root / RULES, 'id = "add_norm_fused"')
+    expect(window.position).to_contain_text(f"Ln {line},")
 
 
 @pytest.mark.usefixtures("other_target")
@@ -314,7 +348,7 @@ def test_a_gap_offers_to_draft_its_rule(window):
     window.open_report()
     window.choose("example/dense-70b-fp8", "h100-sxm")
     draft = window.preview.get_by_role("button", name="Draft rule for attn.attend")
-    draft.first.click()
+    window.preview.locator(".group.red:visible meter").click()
     expect(window.choices.first).to_contain_text("which runs this op")
     window.answer("attention:paged_decode_fp8")
     expect(window.notifications).to_contain_text("is not a kernel")

@@ -123,6 +123,11 @@ class Window:
         self.run("Circuit: Open Report")
         expect(self.preview.locator("h1")).to_be_visible()
 
+    def set_load(self, concurrency, context):
+        self.preview.get_by_label("Concurrency", exact=True).fill(concurrency)
+        self.preview.get_by_label("Context", exact=True).fill(context)
+        self.keyboard.press("Enter")
+
     def choose(self, model, device):
         self.target.click()
         self.pick(model)

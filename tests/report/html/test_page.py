@@ -8,14 +8,14 @@ from circuit_ls.cli.root_flag import open_project
 from circuit_ls.report.pages import report_pages
 from tests import needs
 from tests.planner.deployments import chosen
-from tests.report.html.browser import chromium
 
 DEVICES = "kernels/DEVICES.toml"
 POLICY = "kernels/hopper/HARDWARE.toml"
 MARKUP = "</title></style><script>document.title='ran'</script><img src=x>\"'&amp; | `a` [b](command:c)"
 
 # The labels of the visible charts that cross another, or leave their chart.
-UNREADABLE_LABELS = """() => [...document.querySelectorAll("svg")].filter(svg => svg.checkVisibility()).flatMap(svg => {
+UNREADABLE_LABELS = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
+    if (!svg.checkVisibility()) return [];
     const box = svg.getBoundingClientRect();
     const labels = [...svg.querySelectorAll("text")].map(text => [text.textContent, text.getBoundingClientRect()]);
     const depth = (a, b) => Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top);
@@ -24,18 +24,6 @@ UNREADABLE_LABELS = """() => [...document.querySelectorAll("svg")].filter(svg =>
         .filter(([, a]) => overhang(a) > 8 || labels.some(([, b]) => a !== b && depth(a, b) > 2))
         .map(([text]) => text);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 def pages_of(root, checkpoint=None, hardware=None, **load):
