@@ -22,8 +22,12 @@ from circuit_ls.syntax.lines import LineIndex
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(required=True, metavar="rule|recipe")
-    rule = kinds.add_parser("rule", help="a rule, its family's part and its audit row, for a site that has no rule")
-    rule.add_argument("--site", required=True, metavar="SITE", help="`<block>.<node>`, as `gaps` lists it")
+    rule = kinds.add_parser(
+        "rule", help="a rule, its family's part and its audit row, for a site that has no rule or for a fusion"
+    )
+    rule.add_argument(
+        "--site", required=True, metavar="SITE,...", help="`<block>.<node>`, as `gaps` lists it; several are fused"
+    )
     rule.add_argument("--kernel", required=True, metavar="MODULE::FUNC", help="the kernel that is to run it")
     add_target_arguments(rule)
     rule.set_defaults(draft=_rule)

@@ -1,9 +1,12 @@
 import json
+import re
 import tomllib
 
 import pytest
 
 from circuit_ls.model.loading import load_model
+from circuit_ls.planner.compare.uncovered import usual_plans
+from circuit_ls.planner.deployment import deploy
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
 from tests.cli.running import run
@@ -144,6 +147,12 @@ def test_the_audit_table_gets_its_row(example_copy):
         (["--site", "attn.atend", "--kernel", "a::b"], 2, "did you mean `attn.attend`?"),
         (["--site", "attn.attend", "--kernel", "a.b"], 2, "write it as `module::func`"),
         (["--site", "attn.attend", "--kernel", "a::b", "--hardware", "h200"], 2, "`h200-sxm`"),
+        (["--site", "attn.q,attn.kk", "--kernel", "a::b"], 2, "did you mean `attn.k`?"),
+        (["--site", "attn.q,attn.q", "--kernel", "a::b"], 2, "must name each site once"),
+        (["--site", "attn.q,", "--kernel", "a::b"], 2, "must name each site once"),
+        (["--site", "ffn.act,moe.blend", "--kernel", "a::b"], 2, "no one model has"),
+        (["--site", "attn.q,ffn.act", "--kernel", "a::b"], 1, "`ffn.act` shares no edge with `attn.q`"),
+        (["--site", "attn.q_norm,attn.rope,attn.attend", "--kernel", "a::b"], 1, "no rule can fuse"),
         (["--site", "attn.q", "--kernel", "a::b"], 1, "a rule already covers `attn.q`"),
     ],
 )
@@ -186,3 +195,51 @@ def test_on_the_corpus_in_an_overlay(corpus_copy, site, checkpoint, kernel):
     assert "error" not in {severity for _, severity in codes(corpus_copy)}
     assert site not in uncovered(corpus_copy, *where)
     assert "Chosen in" in run("why", name, "--root", corpus_copy, *where).out
+
+
+def assert_fuses(root, sites, kernel, *where):
+    """The draft is one rule with no error, and a plan has a group of just these sites under it."""
+    draft = drafted(root, "rule", "--site", ",".join(sites), "--kernel", kernel, *where)
+    label, device = re.search(r" of (\S+) on (\S+)\.$", draft["notes"][0]).groups()
+    rule, project = drafted_rule(draft), Project(DiskFiles(root))
+    deployment = deploy(project, load_model(project, label), device)
+    plans = [plan for plan in usual_plans(deployment, None) if rule["id"] in plan.rules]
+    groups = {frozenset(row.sites) for plan in plans for row in plan.sites if row.rule.id == rule["id"]}
+    assert groups == {frozenset(sites)}
+    assert not any(each.rule == rule["id"] for plan in usual_plans(deployment, None) for each in plan.refusals)
+    assert "error" not in {severity for _, severity in codes(root)}
+    return draft
+
+
+@pytest.mark.parametrize(
+    ("sites", "kernel", "where"),
+    [
+        ("ffn.gate_up,ffn.act", "new::fused", ()),
+        ("ffn.act,ffn.gate_up", "gemm::gemm_bf16", ()),
+        ("attn.rope,attn.kv_write,attn.attend", "new::attend", ()),
+        ("attn.q,attn.k,attn.v", "new::qkv", ()),
+        ("ffn.add,attn.input_norm", "norm::add_rms_norm", ()),
+        ("attn.attend,attn.attended_quant", "new::attend", MODEL),
+    ],
+)
+def test_neighbouring_sites_are_fused(example_copy, sites, kernel, where):
+    assert_fuses(example_copy, sites.split(","), kernel, *where)
+
+
+def test_a_fusion_says_which_site_it_leaves_with_no_rule(example_copy):
+    notes = assert_fuses(example_copy, ["attn.k_norm", "attn.rope"], "new::fused", "--checkpoint", "example/moe-mixed")[
+        "notes"
+    ]
+    assert any("`attn.kv_write` would have no rule" in note for note in notes)
+
+
+def test_a_fusion_leaves_out_the_runs_that_need_another_pipeline(corpus_copy):
+    where = ("--checkpoint", "qwen3.8/qwen3.8-27b-nvfp4-unsloth")
+    notes = assert_fuses(corpus_copy, ["gdn.recur", "gdn.out_norm"], "new::fused", *where)["notes"]
+    assert any(note.startswith("It leaves out") for note in notes)
+
+
+def test_the_best_pair_that_gaps_proposes_can_be_drafted(example_copy):
+    gaps = json.loads(run("gaps", "--root", example_copy, "--format", "json", *MODEL).out)
+    gap = next(gap for gap in gaps if gap["kind"] == "fusion" and len(gap["sites"]) == 2)
+    assert_fuses(example_copy, gap["sites"], "new::fused", *MODEL, "--hardware", gap["largest"]["device"])

@@ -1,6 +1,6 @@
 """What the families must say for a kernel to run a gap's nodes: its op, its point and its pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from circuit_ls.planner.compare.uncovered import SiteGap
 from circuit_ls.planner.deployment import kernel_target
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.kernels.families import node_point
-from circuit_ls.planner.shapes import Shape
+from circuit_ls.planner.shapes import Shape, op_names
 from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import build_of
@@ -31,21 +31,22 @@ def listing_family(gap: SiteGap, kernel: Kernel) -> Family | None:
     return next((family for family in manifest.families if kernel in family.kernels), None) if manifest else None
 
 
-def new_family(project: Project, gap: SiteGap, kernel: Kernel, rows: Range) -> Changes:
-    """In the nearest manifest of the gap's class."""
+def new_family(project: Project, gaps: Sequence[SiteGap], kernel: Kernel, rows: Range) -> Changes:
+    """The family goes into the nearest manifest of the gaps' class."""
+    gap = gaps[0]
     documents = project.family_documents(gap.deployment.class_name)
-    steps = OPS[gap.shape.node.op].steps or ()
-    compute = "tensor_core" if "mma" in steps or "softmax" in steps else "memory" if steps == ("move",) else "cuda_core"
+    steps = {step for each in gaps for step in OPS[each.shape.node.op].steps or ()}
+    compute = "tensor_core" if steps & {"mma", "softmax"} else "memory" if steps == {"move"} else "cuda_core"
     source = _source_of(project, gap, kernel)
     files = [source] if project.exists(source) else unconfirmed([source], "name the kernel's source")
     stated: dict[str, Any] = {
         "id": free_name(kernel.func, overlaid(documents, "family")),
         "kernels": [str(kernel)],
         "rows": unconfirmed(list(rows), "give the rows that one launch takes"),
-        "op": [_op_entry(gap.shape)],
+        "op": _op_entries(gaps),
         "point": [{"values": {}, "how": "instantiation", "files": files}],
     }
-    drafted = Drafter(project, documents[-1], {"compute": compute}).family(stated, _pipelines(gap))
+    drafted = Drafter(project, documents[-1], {"compute": compute}).family(stated, _pipelines(gaps))
     family: dict[Any, Any] = {}
     for key, value in drafted.items():
         is_pipeline = isinstance(key, tuple)
@@ -56,9 +57,11 @@ def new_family(project: Project, gap: SiteGap, kernel: Kernel, rows: Range) -> C
     return new_entry(project, documents[-1].path, "family", family)
 
 
-def extended_family(project: Project, gap: SiteGap, kernel: Kernel, family: Family, place: PipelinePlace) -> Changes:
+def extended_family(
+    project: Project, gaps: Sequence[SiteGap], kernel: Kernel, family: Family, place: PipelinePlace
+) -> Changes:
     """Adds only what the family lacks. Each addition is a claim about its kernels, so each has a `TODO`."""
-    deployment, name = gap.deployment, gap.shape.node.name
+    deployment = gaps[0].deployment
     part, item = overlaid(project.family_documents(deployment.class_name), "family")[family.id]
     document, text = project.documents([part.path])[0], part.entry.text
     table = next(each for each in typed_root(part.checked, document.format).walk() if each.node is item.view.table)
@@ -67,23 +70,31 @@ def extended_family(project: Project, gap: SiteGap, kernel: Kernel, family: Fami
     def claim(insertions: list[Edit], what: str) -> None:
         edits.extend(unconfirmed_edits(text, insertions, f"confirm that `{kernel}` {what}"))
 
-    if family.pipeline is not None and family.pipeline.keys().isdisjoint((name, gap.shape.node.role and "linear")):
-        claim(new_pairs(text, table, ("pipeline",), _pipelines(gap)), "has these precisions")
+    if (declared := family.pipeline) is not None:
+        lacking = [gap for gap in gaps if declared.keys().isdisjoint(op_names(gap.shape.node.name))]
+        claim(new_pairs(text, table, ("pipeline",), _pipelines(lacking)) if lacking else [], "has these precisions")
     if place in ("kernel", "context"):
-        pipelines = _pipelines(gap, place == "context")
+        pipelines = _pipelines(gaps, place == "context")
         claim(new_pairs(text, table, ("kernel_pipeline", str(kernel)), pipelines), "has these precisions")
-    if all(each.family.id != family.id for each in deployment.kernels.families.implementing(gap.shape)):
-        claim(new_item(text, table, "op", _op_entry(gap.shape)), f"implements `{name}`")
-    unread, points = _points_needed(gap, family)
+    implementing = deployment.kernels.families.implementing
+    for entry in _op_entries(
+        [gap for gap in gaps if all(each.family.id != family.id for each in implementing(gap.shape))]
+    ):
+        claim(new_item(text, table, "op", entry), f"implements `{entry['op']}`")
+    unread, points = _points_needed(gaps, family)
     for index in unread:
         claim(new_pairs(text, table.child("param").child(index), (), {"absent": _NO_VALUE}), "runs without this param")
     for values in points:
         nearest = max(family.points, key=lambda point: len(point.values.items() & values.items()))
         point: dict[Any, Any] = {"values": {**nearest.values, **values}, "how": nearest.how}
-        point["files"] = _point_files(project, gap, kernel, nearest)
-        point |= {("pipeline", key): each for key, each in _pipelines(gap).items() if place == "point"}
+        point["files"] = _point_files(project, gaps[0], kernel, nearest)
+        point |= {("pipeline", key): each for key, each in _pipelines(gaps).items() if place == "point"}
         claim(new_item(text, table, "point", point), "is compiled for this point")
     return in_file(document, part, edits) if edits else {}
+
+
+def _op_entries(gaps: Sequence[SiteGap]) -> list[dict[str, Any]]:
+    return [_op_entry(gap.shape) for gap in gaps]
 
 
 def _op_entry(shape: Shape) -> dict[str, Any]:
@@ -94,13 +105,14 @@ def _op_entry(shape: Shape) -> dict[str, Any]:
     return {"op": node.op, **roles, "weight": [node.weight], "activation": [shape.activation]}
 
 
-def _pipelines(gap: SiteGap, only_in_context: bool = False) -> dict[str, Any]:
-    """The most common under the op's name, and any other under its neighbours' too."""
-    usual = None if only_in_context else gap.nodes[0].pipeline
-    pipelines = {gap.shape.node.name: usual} if usual else {}
-    seen = set()
-    for each in gap.nodes:
-        if (key := _key_in_context(each.shape)) not in seen and each.pipeline != usual:
+def _pipelines(gaps: Sequence[SiteGap], only_in_context: bool = False) -> dict[str, Any]:
+    """Puts an op's most common pipeline under its name, and any other under a key that names its neighbours too."""
+    pipelines, seen = dict[str, Any](), set[str]()
+    for each in (each for gap in gaps for each in gap.nodes):
+        name, key = each.shape.node.name, _key_in_context(each.shape)
+        if each.pipeline and not only_in_context:
+            pipelines.setdefault(name, each.pipeline)
+        if key not in seen and each.pipeline != pipelines.get(name):
             pipelines.setdefault(key, each.pipeline or {})
         seen.add(key)
     return pipelines
@@ -113,13 +125,13 @@ def _key_in_context(shape: Shape) -> str:
     return shape.node.name + "".join(words)
 
 
-def _points_needed(gap: SiteGap, family: Family) -> tuple[list[int], list[Mapping[str, str]]]:
+def _points_needed(gaps: Sequence[SiteGap], family: Family) -> tuple[list[int], list[Mapping[str, str]]]:
     """The parameters, by index, that need an `absent` value, and the values of the points that the family lacks."""
-    deployment, unread = gap.deployment, list[int]()
+    deployment, unread = gaps[0].deployment, list[int]()
     compiled = (each.points for each in deployment.kernels.families.members if each.family.id == family.id)
     known = [point.values for point in (*next(compiled, ()), *family.points)]
     needed: list[Mapping[str, str]] = []
-    for shape in dict.fromkeys(each.shape for each in gap.nodes):
+    for shape in dict.fromkeys(each.shape for gap in gaps for each in gap.nodes):
         values: dict[str, str] = {}
         for index, param in enumerate(family.params):
             try:

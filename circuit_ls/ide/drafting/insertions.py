@@ -19,6 +19,9 @@ class Draft(NamedTuple):
     changes: Changes  # a file that does not exist yet has one edit, with its whole text
     notes: list[str]  # what its author should know, in whole sentences
 
+    def noting(self, *notes: str) -> "Draft":
+        return self._replace(notes=[*self.notes, *notes])
+
 
 def new_entry(project: Project, path: str, section: str, entry: Pairs) -> Changes:
     """A `[[section]]` after the file's last. A file that is absent is made."""

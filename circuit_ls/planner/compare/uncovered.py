@@ -57,14 +57,7 @@ class SiteGap(NamedTuple):
 
 def site_gaps(deployment: Deployment, site: str, run: Run | None = None) -> list[SiteGap]:
     """Returns a gap for each set of formats, the most common first. Without a `run`, it looks at the model's own."""
-    plans, failures = [], []
-    for tried in [run] if run else _usual_runs(deployment.model):
-        try:
-            plans.append(deployment.plan(tried))
-        except UserError as error:
-            failures.append(error)
-    if not plans:
-        raise failures[0]
+    plans = usual_plans(deployment, run)
     found = [each for plan in plans for each in _uncovered(plan, site)]
     if any("unlowered" in each.shape.node.params for each in found):
         raise RefusedError(f"no rule can take {quote(site)} while its node has the param `unlowered`")
@@ -73,6 +66,19 @@ def site_gaps(deployment: Deployment, site: str, run: Run | None = None) -> list
         counts[each.formats] += each.number
     found.sort(key=lambda each: -each.number)
     return [SiteGap(deployment, [each for each in found if each.formats == key]) for key, _ in counts.most_common()]
+
+
+def usual_plans(deployment: Deployment, run: Run | None) -> list[Plan]:
+    """Returns the plan of `run`, or else those of the model's own runs that can be made."""
+    plans, failures = [], []
+    for tried in [run] if run else _usual_runs(deployment.model):
+        try:
+            plans.append(deployment.plan(tried))
+        except UserError as error:
+            failures.append(error)
+    if not plans:
+        raise failures[0]
+    return plans
 
 
 def uncovered_count(deployment: Deployment, runs: Sequence[Run], site: str | None = None) -> int:
