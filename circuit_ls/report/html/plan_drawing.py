@@ -11,8 +11,8 @@ from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.report.figures import microseconds
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.lanes import assign_lanes
-from circuit_ls.report.html.legend import legend
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
+from circuit_ls.report.html.plot import legend
 from circuit_ls.report.html.sections import inline
 from circuit_ls.report.layer_kinds import LayerGroup, LayerKind, PlanByLayer
 from circuit_ls.report.sections.layers import kind_figures, layers_title, neighbour, rule_of, unit_of
@@ -93,7 +93,7 @@ class _Drawing:
             tag("div", inline(rule_of(self._planned, group)), title=group.rule, class_="rule"),
             tag("div", bar, time, tag("span", unit_of(group), title=group.unit), class_="cost"),
         )
-        box = {"y": top, "width": "100%", "height": height}
+        box: dict[str, str | float] = {"y": top, "width": "100%", "height": height}
         style = "red" if group.rule is None else "green" if len(group.nodes) > 1 else "grey"
         return tag("g", tag("rect", rx=6, **box), tag("foreignObject", label, **box), class_=f"group {style}")
 

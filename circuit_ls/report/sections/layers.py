@@ -1,6 +1,6 @@
 """This lists the fused groups of each kind of layer, for a page that cannot draw them."""
 
-from circuit_ls.report.document import Block, CodeSpan, Inline, Ref, Section, joined, paragraph, table
+from circuit_ls.report.document import Block, CodeSpan, Inline, Ref, Section, Span, joined, paragraph, table
 from circuit_ls.report.figures import case_name, microseconds, percent
 from circuit_ls.report.layer_kinds import LayerGroup, LayerKind, PlanByLayer
 
@@ -8,7 +8,7 @@ from circuit_ls.report.layer_kinds import LayerGroup, LayerKind, PlanByLayer
 def layers_section(planned: PlanByLayer) -> Section:
     blocks: list[Block] = []
     for kind in planned.kinds:
-        rows = [
+        rows: list[list[Span | Inline]] = [
             [_nodes(planned, kind, group), rule_of(planned, group), unit_of(group), microseconds(group.time_us)]
             for group in kind.groups
         ]
