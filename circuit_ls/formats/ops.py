@@ -93,8 +93,8 @@ class Experts(Matmul):
 
     def _routing(self, node: Sizes) -> tuple[int, int]:
         experts, top_k = node.dims("experts", "top_k")
-        problem = f"`top_k` and `experts` route each row to {top_k} of {experts} experts"
-        node.require(0 < top_k <= experts, problem, "top_k", "experts")
+        reason = f"`top_k` and `experts` route each row to {top_k} of {experts} experts"
+        node.require(0 < top_k <= experts, reason, "top_k", "experts")
         return experts, top_k
 
 

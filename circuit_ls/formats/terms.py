@@ -80,9 +80,9 @@ class OpName(Word):
         base, colon, role = node.value.partition(":")
         if self.roles and base == "linear" and colon and role not in vocabulary.ROLES:
             meant = closest_word(role, vocabulary.ROLES)
-            problem = f"{quote(role)} in {quote(key)} is not a role of `linear`"
+            reason = f"{quote(role)} in {quote(key)} is not a role of `linear`"
             advice, unknown = f"expected {ROLE.label}", self.unknown_in(node.value)
-            checker.suggest(UNKNOWN_ROLE, node, problem, meant and meant.within("linear:"), advice, unknown)
+            checker.suggest(UNKNOWN_ROLE, node, reason, meant and meant.within("linear:"), advice, unknown)
         else:
             super().inspect(node, key, checker)
 
@@ -133,9 +133,9 @@ class _CacheType(Word):
     def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         super().inspect(node, key, checker)
         if self.accepts(node.value) and node.value not in self.words:
-            problem = f"{quote(node.value)} is neither a KV-cache type nor a state type"
+            reason = f"{quote(node.value)} is neither a KV-cache type nor a state type"
             checker.suggest(
-                UNKNOWN_CODEC, node, problem, closest(node.value, self.words), f"expected {listed(self.words)}"
+                UNKNOWN_CODEC, node, reason, closest(node.value, self.words), f"expected {listed(self.words)}"
             )
 
 

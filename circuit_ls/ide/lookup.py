@@ -65,13 +65,13 @@ def _not_found(
 ) -> UserError:
     known = [each for kind in kinds for each in names[kind]]
     by_function = [each for each in known if each.endswith("::" + name.rpartition("::")[2])]
-    problem = f"no {' or '.join(filter(None, (', '.join(kinds[:-1]), kinds[-1])))} is called {quote(name)}"
+    reason = f"no {' or '.join(filter(None, (', '.join(kinds[:-1]), kinds[-1])))} is called {quote(name)}"
     for path in described_paths(project):
         document = project.document(path)
         if document is None or (document.has_errors and not kinds_in(document.format).isdisjoint(kinds)):
-            return UserError(f"{problem}, unless an error in {path} hides it; run `circuit-ls check`")
+            return UserError(f"{reason}, unless an error in {path} hides it; run `circuit-ls check`")
     meant = next(iter(by_function), None) or closest(name, known)
-    return UserError(problem + did_you_mean(meant, "`circuit-ls list` shows the names"))
+    return UserError(reason + did_you_mean(meant, "`circuit-ls list` shows the names"))
 
 
 def context_of(project: Project, mention: Mention) -> CursorContext:

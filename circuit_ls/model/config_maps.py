@@ -102,8 +102,8 @@ def _own_findings(at: KeyPath) -> Iterator[Finding[KeyPath]]:
             yield at.key(present).finding(MAP_RULE, f"a map with `{present}` also needs `{absent}`", DropKey(present))
     for name in at.entries("variant"):
         if name not in at.value["model_types"]:
-            problem = f"{quote(name)} is not in `model_types`"
-            yield at.child("variant").key(name).unknown(MAP_RULE, problem, at.value["model_types"])
+            reason = f"{quote(name)} is not in `model_types`"
+            yield at.child("variant").key(name).unknown(MAP_RULE, reason, at.value["model_types"])
 
 
 def _dim_findings(found: ConfigMap) -> Iterator[Finding[KeyPath]]:

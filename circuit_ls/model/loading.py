@@ -147,11 +147,11 @@ def _readable_models(project: Project) -> tuple[ModelRef, ...]:
 def _unknown(name: str, models: tuple[ModelRef, ...]) -> UserError:
     known = [model.id for model in models]
     if locate.is_folder(name):
-        problem, advice = f"the folder {quote(name)} has no config.json", ""
+        reason, advice = f"the folder {quote(name)} has no config.json", ""
     elif locate.is_hub_id(name):
-        problem = f"there is no config.json for {quote(name)} in the project or the Hugging Face cache"
+        reason = f"there is no config.json for {quote(name)} in the project or the Hugging Face cache"
         advice = "pass its folder, or `--allow-network` to fetch it"
     else:
-        problem, advice = f"{quote(name)} is no model id, and there is no config.json at that path", ""
+        reason, advice = f"{quote(name)} is no model id, and there is no config.json at that path", ""
     choices = f"\nThe project's models are {listed(known, 'and', _MOST_LISTED)}." if known else ""
-    return UserError(Lines(problem + did_you_mean(closest(name, known), advice) + choices))
+    return UserError(Lines(reason + did_you_mean(closest(name, known), advice) + choices))

@@ -127,12 +127,12 @@ class NodeSizes(NamedTuple):
         self.require(bool(states), f"its param `{param}` is {name}, and no block so far has a state of that id")
         return states[0]
 
-    def require(self, condition: bool, problem: str, *dims: str) -> None:
+    def require(self, condition: bool, reason: str, *dims: str) -> None:
         if not condition:
-            raise self._mismatch(problem, *dims)
+            raise self._mismatch(reason, *dims)
 
-    def _mismatch(self, problem: str, *dims: str) -> ModelMismatchError:
-        message = f"`{self.node.site}` cannot be costed: {problem}"
+    def _mismatch(self, reason: str, *dims: str) -> ModelMismatchError:
+        message = f"`{self.node.site}` cannot be costed: {reason}"
         return ModelMismatchError("circuit" if self.node.at and not dims else "dims", message, *dims, at=self.node.at)
 
     @property
@@ -175,5 +175,5 @@ def _require_sizes(sizes: NodeSizes) -> None:
     if node.weight:
         tensors.append((edges[0], node.weight, *sizes.weight_shape()))
     for edge, format, rows, width in tensors:
-        if problem := why_no_size(format, rows, width):
-            sizes.require(False, problem, *edge.dim.names)
+        if reason := why_no_size(format, rows, width):
+            sizes.require(False, reason, *edge.dim.names)

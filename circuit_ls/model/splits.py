@@ -92,8 +92,8 @@ def _require_within_limit(model: Model, ranks: int) -> None:
 def _declared(model: Model, tables: Mapping[str, ParallelDim], degree: int) -> Sharding:
     sizes, splits, notes = model.graph.dims, {}, []
     for name, dim in tables.items():
-        if problem := _why_table_is_unusable(name, tables, sizes):
-            raise DegreeError(f"`[parallel.{name}]` in {dim.at.path} {problem}")
+        if reason := _why_table_is_unusable(name, tables, sizes):
+            raise DegreeError(f"`[parallel.{name}]` in {dim.at.path} {reason}")
         if not dim.min_degree <= degree <= dim.max_degree:
             raise DegreeError(f"`[parallel.{name}]` allows {dim.min_degree} to {dim.max_degree}")
     # A dim of 0 belongs to blocks that this model does not have.
@@ -112,8 +112,8 @@ def _declared(model: Model, tables: Mapping[str, ParallelDim], degree: int) -> S
             if size % degree:
                 raise DegreeError(f"`{name}`, {size}, does not divide by {degree}")
             shares = (size // degree,) * degree
-        elif problem := dim.why_no_split(size, degree):
-            raise DegreeError(f"`{name}` is {size}, and {problem}")
+        elif reason := dim.why_no_split(size, degree):
+            raise DegreeError(f"`{name}` is {size}, and {reason}")
         else:
             shares = slices(dim, size, degree)
         splits[name] = Split(part, size, shares, dim.scope == "marked")

@@ -16,7 +16,7 @@ WrittenCalls = Mapping[int, list[str]]  # This maps the line of each call of a m
 class Call(NamedTuple):
     line: int  # Lines count from 1.
     values: Mapping[str, str]
-    problem: str | None = None  # This says why the recipe cannot read the call.
+    reason: str | None = None  # This says why the recipe cannot read the call.
 
 
 def glob_matches(glob: str, path: str) -> bool:
@@ -66,7 +66,7 @@ def _written_calls(macro: str, text: str) -> WrittenCalls:
 
 
 def macro_finds(recipe: Discover, text: str) -> list[Mapping[str, str]]:
-    return [call.values for call in macro_calls(recipe, _written_calls(recipe.name or "", text)) if not call.problem]
+    return [call.values for call in macro_calls(recipe, _written_calls(recipe.name or "", text)) if not call.reason]
 
 
 def macro_calls(recipe: Discover, written: WrittenCalls) -> list[Call]:

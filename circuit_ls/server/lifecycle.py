@@ -25,9 +25,9 @@ def register(server: Server) -> None:
         earlier, server.settings = server.settings, settings_from(server.initialization_options | section)
         if server.settings == earlier:
             return
-        for problem in server.settings.problems:
-            if problem not in earlier.problems:
-                server.warn(problem)
+        for warning in server.settings.warnings:
+            if warning not in earlier.warnings:
+                server.warn(warning)
         checkouts.set_severities(server.settings.severities)
         for checkout in checkouts.all():
             server.changed(checkout)

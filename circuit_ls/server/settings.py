@@ -14,7 +14,7 @@ SECTION = "circuit"
 class EditorSettings(NamedTuple):
     severities: Levels = MappingProxyType({})
     background_planning: bool = True
-    problems: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def section_in(value: object) -> dict[str, object]:
@@ -26,20 +26,20 @@ def section_in(value: object) -> dict[str, object]:
 
 def settings_from(section: Mapping[str, object]) -> EditorSettings:
     """Reads the settings. An invalid value is replaced by its default, and the result holds a warning about it."""
-    problems = []
+    warnings = []
     # An empty Lua table arrives as a list.
     stated, planning = section.get("severity") or {}, section.get("backgroundPlanning", True)
     if not isinstance(stated, Mapping):
-        problems.append(f"`{SECTION}.severity` takes an object from codes to severities, not {quote(stated)}")
+        warnings.append(f"`{SECTION}.severity` takes an object from codes to severities, not {quote(stated)}")
         stated = {}
     if not isinstance(planning, bool):
-        problems.append(f"`{SECTION}.backgroundPlanning` takes `true` or `false`, not {quote(planning)}")
+        warnings.append(f"`{SECTION}.backgroundPlanning` takes `true` or `false`, not {quote(planning)}")
     severities = valid_levels(stated)
     for code, level in stated.items():
         if code not in all_codes():
-            problems.append(
+            warnings.append(
                 f"`{SECTION}.severity`: there is no code {quote(code)}{did_you_mean(closest(code, all_codes()))}"
             )
         elif code not in severities:
-            problems.append(f"`{SECTION}.severity`: {quote(code)} takes {listed(LEVELS)}, not {quote(level)}")
-    return EditorSettings(severities, planning is not False, tuple(problems))
+            warnings.append(f"`{SECTION}.severity`: {quote(code)} takes {listed(LEVELS)}, not {quote(level)}")
+    return EditorSettings(severities, planning is not False, tuple(warnings))

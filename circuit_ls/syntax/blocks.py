@@ -97,12 +97,12 @@ def _header(text: str, start: int, end: int) -> Header | None:
     return Header(name, second, bool(match[4]), bool(match[1]) and second is None)
 
 
-def key_name(spelling: str) -> str | None:
+def key_name(written: str) -> str | None:
     """Returns one part of a key with its quotes and escapes resolved, or None if it is malformed."""
-    if spelling[0] not in "\"'":
-        return spelling
+    if written[0] not in "\"'":
+        return written
     try:
-        return str(read_string(spelling, 0).value)
+        return str(read_string(written, 0).value)
     except TomlSyntaxError:
         return None
 

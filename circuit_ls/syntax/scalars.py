@@ -66,14 +66,14 @@ def _unescape(escape: re.Match[str], offset: int) -> str:
         point = int(code[1:], 16)
         if point <= 0x10FFFF and not 0xD800 <= point <= 0xDFFF:
             return chr(point)
-        problem = f"`{escape[0]}` is not a Unicode character"
+        reason = f"`{escape[0]}` is not a Unicode character"
     elif letter is None:
         return "\n"
     elif letter in _ESCAPED:
         return _ESCAPED[letter]
     else:
-        problem = f"`{escape[0]}` is not an escape; write `\\\\` for a backslash, or use single quotes"
-    raise TomlSyntaxError(offset + escape.start(), offset + escape.end(), problem)
+        reason = f"`{escape[0]}` is not an escape; write `\\\\` for a backslash, or use single quotes"
+    raise TomlSyntaxError(offset + escape.start(), offset + escape.end(), reason)
 
 
 def read_word(text: str, at: int) -> TomlNode:

@@ -14,7 +14,7 @@ class HeadedTable(dict[Name, Any]):
 
 
 class Commented(NamedTuple):
-    """A value with a comment at the end of its line. It may only be that of a pair directly under a header."""
+    """This value is written with a comment after it, so it must belong to a pair directly under a header."""
 
     value: Any
     comment: str

@@ -133,8 +133,8 @@ def _degree_findings(at: KeyPath, parts: Mapping[str, ParallelDim]) -> Iterator[
     missing = [name for name in parts if not degrees.has(name)]
     unknown = [name for name in degrees.value if name not in parts]
     for name in unknown:
-        problem = f"{quote(name)} is no part of the circuit: it has no `[parallel]` table, or is tied to another dim"
-        found = degrees.key(name).unknown(codes.PARALLEL_UNKNOWN_PART, problem, missing)
+        reason = f"{quote(name)} is no part of the circuit: it has no `[parallel]` table, or is tied to another dim"
+        found = degrees.key(name).unknown(codes.PARALLEL_UNKNOWN_PART, reason, missing)
         yield found._replace(remedies=(*found.remedies, DropKey(name)))
     if missing and not unknown:
         remedies = (SetKey(("parallel", "degree", name), 1) for name in missing)

@@ -87,10 +87,10 @@ def _define(checker: Checker, names: dict[str, TomlNode], node: TomlNode | None,
         checker.report(DUPLICATE, node, message, other=(first, "first used here"))
 
 
-def _refer(checker: Checker, code: Code, at: Token, name: str, known: Collection[str], problem: str) -> None:
+def _refer(checker: Checker, code: Code, at: Token, name: str, known: Collection[str], reason: str) -> None:
     if name not in known:
         near = list(islice(known, MOST_SUGGESTED_FROM))
-        checker.suggest(code, at, problem, closest(name, near), f"expected {listed(near)}" if near else "")
+        checker.suggest(code, at, reason, closest(name, near), f"expected {listed(near)}" if near else "")
 
 
 def _present(nodes: Iterable[TomlNode | None]) -> list[TomlNode]:

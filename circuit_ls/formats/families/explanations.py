@@ -44,8 +44,8 @@ class _Published(Text):
     def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if not node.value.strip():
             super().inspect(node, key, checker)
-        elif problem := self._math_error(node.value):
-            checker.report(BAD_MATH, node, f"{quote(key)} {problem}")
+        elif reason := self._math_error(node.value):
+            checker.report(BAD_MATH, node, f"{quote(key)} {reason}")
         if private := [text for text in _PRIVATE if text in node.value]:
             checker.report(PRIVATE_TEXT, node, f"{quote(key)} is published, and must not hold {listed(private)}")
 

@@ -140,11 +140,9 @@ def _only_linear_has_roles(entry: View) -> None:
 def _lists_kernels_or_emitters(family: View) -> None:
     kernels, emitters = family.get("kernels", []), family.get("emitters", [])
     if None not in (kernels, emitters) and bool(kernels) == bool(emitters) and (name := family.node("id")):
-        problem = (
-            "both `kernels` and `emitters`; keep one" if kernels else "no `kernels` and no `emitters`; give it one"
-        )
+        reason = "both `kernels` and `emitters`; keep one" if kernels else "no `kernels` and no `emitters`; give it one"
         # The error is given a span rather than the node, so that the id stays usable.
-        family.checker.report(KERNELS_OR_EMITTERS, span_of(name), f"the family {quote(name.value)} has {problem}")
+        family.checker.report(KERNELS_OR_EMITTERS, span_of(name), f"the family {quote(name.value)} has {reason}")
 
 
 @FAMILY.also
@@ -156,9 +154,9 @@ def _describes_only_its_own_kernels(family: View) -> None:
         table = family.child(key)
         for name, token in table.table.keys.items() if table else ():
             if table and name not in kernels:
-                problem = f"{quote(name)} in {quote(key)} is not among this family's `kernels`"
+                reason = f"{quote(name)} in {quote(key)} is not among this family's `kernels`"
                 family.checker.suggest(
-                    FOREIGN_KERNEL, token, problem, closest(name, kernels), "list it there, or drop this"
+                    FOREIGN_KERNEL, token, reason, closest(name, kernels), "list it there, or drop this"
                 )
                 family.checker.fail(table.table.value[name])
                 family.checker.with_errors.add(table.table)

@@ -140,9 +140,9 @@ def keys_are_point_params(holder: View, key: str, params: PointParams) -> None:
         if values and name not in params.allowed:
             known = sorted(params.allowed)
             advice = f"expected {listed(known)}" if known else "the family has none but `runtime` ones"
-            problem = f"{quote(name)} in {quote(key)} is not a point parameter of this family"
+            reason = f"{quote(name)} in {quote(key)} is not a point parameter of this family"
             meant = closest(name, [param for param in known if not values.has(param)])
-            holder.checker.suggest(UNKNOWN_PARAM, token, problem, meant, advice)
+            holder.checker.suggest(UNKNOWN_PARAM, token, reason, meant, advice)
             holder.checker.with_errors.add(values.table)
 
 
@@ -150,9 +150,9 @@ def sources_are_own_ops(family: View, ops: list[str]) -> None:
     for source in filter(None, (param.child("from") for param in family.tables("param"))):
         for name, token in source.table.keys.items():
             if op_name(name) not in ops:
-                problem = f"{quote(name)} in `from` is not an `op` of this family"
+                reason = f"{quote(name)} in `from` is not an `op` of this family"
                 family.checker.suggest(
-                    FOREIGN_OP, token, problem, closest(name, ops), f"expected {listed(dict.fromkeys(ops))}"
+                    FOREIGN_OP, token, reason, closest(name, ops), f"expected {listed(dict.fromkeys(ops))}"
                 )
 
 

@@ -144,14 +144,14 @@ def pipelines_match_the_ops(family: View, ops: list[View]) -> None:
         for key in filter(table.node, table.table.keys):
             head = _head(key)
             if head not in names and base_of(head) not in names:
-                problem = (
+                reason = (
                     f"{quote(head)} is not an `op` of this family, whose ops are {listed(dict.fromkeys(names), 'and')}"
                 )
             elif head.startswith("linear:") and all(roles and head[7:] not in roles for roles in role_lists):
-                problem = f"no `linear` op of this family serves the role of {quote(head)}"
+                reason = f"no `linear` op of this family serves the role of {quote(head)}"
             else:
                 continue
-            table.stray(FOREIGN_OP, key, problem)
+            table.stray(FOREIGN_OP, key, reason)
     own = family.child("pipeline")
     if own and family.checker.is_whole and all(map(own.node, own.table.keys)):
         declared = {op_name(key) for key in own.table.keys}
@@ -194,8 +194,8 @@ def _names_params(node: TomlNode, params: PointParams, family: View) -> bool:
             meant = closest(name, params.allowed)
             corrected = meant and meant.within(node.value[: placeholder.start(1)], node.value[placeholder.end(1) :])
             advice = f"expected {listed(sorted(params.allowed))}" if params.allowed else "it has none"
-            problem = f"the placeholder {quote(name)} is not a point parameter of this family"
-            family.checker.suggest(BAD_PLACEHOLDER, node, problem, corrected, advice)
+            reason = f"the placeholder {quote(name)} is not a point parameter of this family"
+            family.checker.suggest(BAD_PLACEHOLDER, node, reason, corrected, advice)
             return False
         if span:
             family.checker.mention("param", name, span, span)
@@ -205,13 +205,13 @@ def _names_params(node: TomlNode, params: PointParams, family: View) -> bool:
 def _resolves(node: TomlNode, key: str, expected: Word, points: list[dict[str, str]], checker: Checker) -> None:
     names = [name for name, _ in PLACEHOLDER.findall(node.value)]
     for text in (substitute(node.value, values) for values in points if all(name in values for name in names)):
-        problem = f"at one point {quote(node.value)} is {quote(text)}, which"
+        reason = f"at one point {quote(node.value)} is {quote(text)}, which"
         if not expected.accepts(text):
-            message = f"{problem} {quote(key)} does not take; expected {expected.label}"
+            message = f"{reason} {quote(key)} does not take; expected {expected.label}"
             checker.report(expected.code, node, message, unknown=expected.unknown_in(text))
             return
         if key == "cache" and text not in expected.words:
-            checker.report(UNKNOWN_CODEC, node, f"{problem} is neither a KV-cache type nor a state type")
+            checker.report(UNKNOWN_CODEC, node, f"{reason} is neither a KV-cache type nor a state type")
             return
 
 

@@ -135,10 +135,10 @@ def _has_the_keys_of_its_kind(recipe: View) -> None:
     needed = _RECIPE_KEYS[kind]
     stray = [key for keys in _RECIPE_KEYS.values() if keys != needed for key in keys if recipe.has(key)]
     stray += ["map"] if kind == "file" and recipe.get("map") else []
-    problems = [f"needs {listed(missing, 'and')}"] if (missing := [*filter(recipe.lacks, needed)]) else []
-    problems += [f"takes no {listed(stray)}"] if stray else []
-    if problems:
-        recipe.on_value(BAD_DISCOVERY, "kind", f"a recipe of `kind` {quote(kind)} {', and '.join(problems)}")
+    reasons = [f"needs {listed(missing, 'and')}"] if (missing := [*filter(recipe.lacks, needed)]) else []
+    reasons += [f"takes no {listed(stray)}"] if stray else []
+    if reasons:
+        recipe.on_value(BAD_DISCOVERY, "kind", f"a recipe of `kind` {quote(kind)} {', and '.join(reasons)}")
 
 
 def points_are_whole_and_distinct(family: View, params: PointParams) -> None:

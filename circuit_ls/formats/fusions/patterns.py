@@ -77,14 +77,14 @@ class _Test(TableShape):
             return
         bounds = node.plain()
         if not bounds:
-            problem = f"is empty; give it {listed(self.keys)}"
+            reason = f"is empty; give it {listed(self.keys)}"
         elif ("mod" in bounds) != ("rem" in bounds):
-            problem = "needs both `mod` and `rem`, or neither"
+            reason = "needs both `mod` and `rem`, or neither"
         elif "mod" in bounds and bounds["rem"] >= bounds["mod"]:
-            problem = f"can never pass: `rem` is {bounds['rem']}, and must be below `mod`, {bounds['mod']}"
+            reason = f"can never pass: `rem` is {bounds['rem']}, and must be below `mod`, {bounds['mod']}"
         else:
             return
-        checker.report(BAD_DIM_TEST, node, f"the test of {quote(key)} {problem}")
+        checker.report(BAD_DIM_TEST, node, f"the test of {quote(key)} {reason}")
 
 
 TEST = _Test(

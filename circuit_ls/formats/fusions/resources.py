@@ -98,16 +98,16 @@ def path_suits_the_rule(rule: View) -> None:
     pattern, kernels, calls = rule.get("pattern"), rule.get("kernels"), rule.get("comm", [])
     api, wanted = ("all_reduce_ring", "no") if path == "nccl" else ("exchange", "some")
     if pattern and pattern[0]["op"] not in ("all_reduce", "all_gather"):
-        problem = f"is for a pattern that starts with `all_reduce` or `all_gather`, not {quote(pattern[0]['op'])}"
+        reason = f"is for a pattern that starts with `all_reduce` or `all_gather`, not {quote(pattern[0]['op'])}"
     elif pattern and len(pattern) > 1 and path != "one_shot":
-        problem = "covers one element only; only `one_shot` fuses more"
+        reason = "covers one element only; only `one_shot` fuses more"
     elif None not in (kernels, calls) and (
         [call["api"] for call in calls] != [api] or bool(kernels) == (path == "nccl")
     ):
-        problem = f"needs exactly one {quote(api)} call in `comm`, and {wanted} `kernels`"
+        reason = f"needs exactly one {quote(api)} call in `comm`, and {wanted} `kernels`"
     else:
         return
-    rule.on_value(BAD_PATH, "path", f"the `path` {quote(path)} {problem}")
+    rule.on_value(BAD_PATH, "path", f"the `path` {quote(path)} {reason}")
 
 
 def budget_is_for_one_kernel(rule: View) -> None:

@@ -58,8 +58,8 @@ def _changes_what_it_fixes(route: View) -> None:
         return
     for name, token in changes.table.keys.items():
         if name not in fixed:
-            problem = f"`plans_as` changes {quote(name)}, which the route's `when` does not fix"
-            route.checker.suggest(SETTING_NOT_FIXED, token, problem, closest(name, fixed), "add it to `when`")
+            reason = f"`plans_as` changes {quote(name)}, which the route's `when` does not fix"
+            route.checker.suggest(SETTING_NOT_FIXED, token, reason, closest(name, fixed), "add it to `when`")
         elif changes.get(name) == fixed[name]:
             message = (
                 f"`plans_as` leaves {quote(name)} at {quote(fixed[name])}, as in `when`; give the other arm's value"

@@ -99,13 +99,13 @@ class Checker:
         self,
         code: Code,
         at: Token,
-        problem: str,
+        reason: str,
         suggestion: str | None,
         otherwise: str,
         unknown: tuple[Unknown, ...] = (),
     ) -> None:
         self.report(
-            code, at, problem + did_you_mean(suggestion, otherwise), *replacements_for(suggestion), unknown=unknown
+            code, at, reason + did_you_mean(suggestion, otherwise), *replacements_for(suggestion), unknown=unknown
         )
 
     def fail(self, node: TomlNode) -> None:

@@ -61,7 +61,7 @@ def _missing_top_level_keys(document: Document) -> Iterator[Finding]:
             yield finding(MISSING_KEY, first_line(document), shape.missing_message(name), remedies=(AddKeys((name,)),))
 
 
-def unique(kind: SymbolKind, code: Code, problem: str) -> FileCheck:
+def unique(kind: SymbolKind, code: Code, reason: str) -> FileCheck:
     """Returns a check that no name of this kind is defined twice. The message has a `{}` for the name."""
 
     def check(document: Document) -> Iterator[Finding]:
@@ -72,12 +72,12 @@ def unique(kind: SymbolKind, code: Code, problem: str) -> FileCheck:
         for part, symbol in document.defined(kind, [name for name, times in Counter(names).items() if times > 1]):
             place = part.place(symbol.token)
             if (first := seen.setdefault(symbol.name, place)) is not place:
-                yield finding(code, place, problem.format(quote(symbol.name)), (Related(first, "first given here"),))
+                yield finding(code, place, reason.format(quote(symbol.name)), (Related(first, "first given here"),))
 
     return check
 
 
-def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCheck:
+def declared(kind: SymbolKind, section: str, code: Code, reason: str) -> FileCheck:
     """Returns a check that every name of this kind is defined in the same file, under `section`."""
 
     def check(document: Document) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def declared(kind: SymbolKind, section: str, code: Code, problem: str) -> FileCh
         if unknown and document.knows_all(section):
             for part, use in unknown:
                 meant = closest(use.name, known)
-                message = problem.format(quote(use.name)) + did_you_mean(meant, "declare it, or name one that is")
+                message = reason.format(quote(use.name)) + did_you_mean(meant, "declare it, or name one that is")
                 yield finding(code, part.place(use.token), message, remedies=replacements_for(meant))
 
     return check

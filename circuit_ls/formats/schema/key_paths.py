@@ -65,11 +65,11 @@ class KeyPath:
     def finding(self, code: Code, message: str, *remedies: Remedy, other: KeyPath | None = None) -> Finding[KeyPath]:
         return finding(code, self, message, (Related(other, "the other place"),) if other else (), remedies)
 
-    def unknown(self, code: Code, problem: str, known: Iterable[str], part: str | None = None) -> Finding[KeyPath]:
+    def unknown(self, code: Code, reason: str, known: Iterable[str], part: str | None = None) -> Finding[KeyPath]:
         """Returns the finding for a string, or a `part` of it, that is none of the `known` names."""
         names = list(islice(known, MOST_SUGGESTED_FROM))
         meant = closest(part or self.value, names)
-        message = problem + did_you_mean(meant, f"expected {listed(names)}" if names else "")
+        message = reason + did_you_mean(meant, f"expected {listed(names)}" if names else "")
         if meant and part is not None:
             found = re.search(rf"(?<!\w){re.escape(part)}(?!\w)", self.value)
             meant = meant.within(self.value[: found.start()], self.value[found.end() :]) if found else None

@@ -91,28 +91,28 @@ class TableShape(Type):
 
     def _refuse(self, view: View, name: str) -> None:
         table, checker = view.table, view.checker
-        token, value, problem = table.keys[name], table.value[name], f"{self.noun} has no key {quote(name)}"
+        token, value, reason = table.keys[name], table.value[name], f"{self.noun} has no key {quote(name)}"
         report = partial(checker.report, self.unknown, token)
         if meant := closest_word(name, [key for key in self.keys if key not in table.value]):
             remedies: tuple[Remedy, ...] = (*replacements_for(meant), DropKey(name))
             if meant not in self.required:
-                report(problem + did_you_mean(meant), *remedies, unknown=self._unknown(name))
+                report(reason + did_you_mean(meant), *remedies, unknown=self._unknown(name))
                 checker.misspelt.add((table, meant))
             elif checker.is_whole:
-                report(problem + did_you_mean(meant), *remedies, stops_checks=False)
+                report(reason + did_you_mean(meant), *remedies, stops_checks=False)
                 self._read_as(view, name, str(meant))
             else:
-                report(problem + did_you_mean(meant), *remedies)
+                report(reason + did_you_mean(meant), *remedies)
                 checker.misspelt.add((table, meant))
             return
         present = closest_word(name, self.keys)
         if present and _can_be_added_to(value) and _can_be_added_to(table.value[present]):
-            checker.suggest(self.unknown, token, problem, present, "", self._unknown(name))
+            checker.suggest(self.unknown, token, reason, present, "", self._unknown(name))
             if checker.item:
                 checker.fail(table.value[present])  # That value lacks the items that are under the misspelt name.
             return
         advice = f"{quote(present)} is already set" if present else f"its keys are {listed(self.keys, 'and', most=24)}"
-        report(f"{problem}; {advice}", DropKey(name), unknown=self._unknown(name), stops_checks=False)
+        report(f"{reason}; {advice}", DropKey(name), unknown=self._unknown(name), stops_checks=False)
 
     def _read_as(self, view: View, name: str, meant: str) -> None:
         """Reads a misspelt required key as the right one, so that the table can still be planned with."""

@@ -143,9 +143,9 @@ class Word(Text):
 
     def inspect(self, node: TomlNode, key: str, checker: Checker) -> None:
         if not self.accepts(node.value):
-            problem = f"{quote(key)} does not take {quote(node.value)}"
+            reason = f"{quote(key)} does not take {quote(node.value)}"
             meant = closest_word(node.value, self.words)
-            checker.suggest(self.code, node, problem, meant, f"expected {self.label}", self.unknown_in(node.value))
+            checker.suggest(self.code, node, reason, meant, f"expected {self.label}", self.unknown_in(node.value))
 
 
 class RangeType(Type):

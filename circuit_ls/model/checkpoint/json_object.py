@@ -66,8 +66,8 @@ class JsonObject:
         """Returns an error on the line of a key of this object, or of the object itself if it lacks the key."""
         return JsonRefusedError(self.source, self.text, _offset(self.text, (*self.path, *keys)), message)
 
-    def refusal(self, key: str, problem: str) -> RefusedError:
-        return self.refusal_at(Message(self.name(key), " ", problem), key)
+    def refusal(self, key: str, reason: str) -> RefusedError:
+        return self.refusal_at(Message(self.name(key), " ", reason), key)
 
     def mismatch(self, key: str, wanted: str) -> RefusedError:
         found = shown(self.values[key]) if key in self.values else "missing"

@@ -47,8 +47,8 @@ def apply_map(project: Project, config_map: ConfigMap, config: JsonObject) -> Ma
     model, unknown = config, list[tuple[JsonObject, str]]()
     if nest := at.value.get("nest"):
         if nest not in config.values:
-            problem = Message("is missing, and ", reader.line(at.child("nest")), " looks for the model in it")
-            raise config.refusal(nest, Message(problem, "; move the model's keys there"))
+            reason = Message("is missing, and ", reader.line(at.child("nest")), " looks for the model in it")
+            raise config.refusal(nest, Message(reason, "; move the model's keys there"))
         model = config.child(nest)
         unknown += reader.classify(config, at.entries("root"), {nest})
     layers, dim_rules = at.child("layers"), config_map.rules(model_type, "dims")
@@ -129,19 +129,19 @@ class _MapReader(NamedTuple):
         present = [source for source in sources if source.value["key"] in model.values]
         if uniform := at.value.get("uniform"):
             if present:
-                problem = Message(
+                reason = Message(
                     "lists layer kinds, but ", self.line(at.child("uniform")), f" makes every layer `{uniform}`"
                 )
-                raise model.refusal(present[0].value["key"], problem)
+                raise model.refusal(present[0].value["key"], reason)
             types = model.values.get(_LAYER_TYPES)
             is_listed = isinstance(types, list) and 1 <= types.count(uniform) == len(types) <= MAX_LAYERS
             if count_key not in model.values and is_listed:
                 return tuple(model.values[_LAYER_TYPES]), _LAYER_TYPES
             if count_key not in model.values:
-                problem = Message(
+                reason = Message(
                     "is missing, and ", self.line(at.child("count")), " takes the number of layers from it"
                 )
-                raise model.refusal(count_key, Message(problem, "; add the key, or name the config's own key there"))
+                raise model.refusal(count_key, Message(reason, "; add the key, or name the config's own key there"))
             return (uniform,) * model.integer(count_key, 1, MAX_LAYERS), count_key
         if len(present) != 1:
             keys = " or ".join(model.name(source.value["key"]) for source in sources)
@@ -166,9 +166,9 @@ class _MapReader(NamedTuple):
         # Not every config that has draft layers lists them.
         if len(kinds) not in (count + extra, count if source.has("draft_tail") else None):
             counted = " plus ".join(map(model.name, (count_key, *extra_keys)))
-            problem = f"lists {len(kinds)} layers, but {counted} is {count + extra}"
+            reason = f"lists {len(kinds)} layers, but {counted} is {count + extra}"
             advice = Message("; if a key counts the extra entries, name it as `trailing` at ", self.line(source))
-            raise model.refusal(key, Message(problem, advice if len(kinds) > count and not extra_keys else ""))
+            raise model.refusal(key, Message(reason, advice if len(kinds) > count and not extra_keys else ""))
         return kinds[:count], count_key
 
     def _kinds(self, source: KeyPath, model: JsonObject) -> tuple[str, ...]:
@@ -178,10 +178,10 @@ class _MapReader(NamedTuple):
         if not isinstance(entries, str | list):
             raise model.mismatch(key, "a list, or a string with a character for each layer")
         if not source.has(table):
-            problem = Message(
+            reason = Message(
                 f"is {shown(entries)}, and its source at ", self.line(source), f" has no `{table}` to read that with"
             )
-            raise model.refusal(key, Message(problem, "; add one"))
+            raise model.refusal(key, Message(reason, "; add one"))
         kinds = source.value[table]
         for entry in entries:
             if type(entry) not in (str, int):
@@ -252,10 +252,10 @@ class _MapReader(NamedTuple):
         dividend, divisor, *_ = [*(dims[operand.value] for operand in operands), 1]
         if not divisor or dividend % divisor:
             quotient = f"{' / '.join(operand.value for operand in operands)} = {dividend} / {divisor}"
-            problem = Message(
+            reason = Message(
                 f"is missing, and {quotient}, which ", self.line(at), " takes for it, is not a whole number"
             )
-            raise model.refusal(at.value.get("key", at.keys[-1]), Message(problem, "; add the key"))
+            raise model.refusal(at.value.get("key", at.keys[-1]), Message(reason, "; add the key"))
         return dividend // divisor
 
     def classify(
@@ -273,10 +273,10 @@ class _MapReader(NamedTuple):
                 continue
             if "refuse" in rule:
                 if is_present:
-                    problem = Message(
+                    reason = Message(
                         f"is {shown(holder.values[key])}, which ", self.line(at), f" refuses: {rule['refuse']}"
                     )
-                    raise holder.refusal(key, Message(problem, self._advice))
+                    raise holder.refusal(key, Message(reason, self._advice))
             elif "object" in rule:
                 if is_present:
                     yield from self.classify(holder.child(key), at.entries("object"))
@@ -307,10 +307,10 @@ class _MapReader(NamedTuple):
             found = shown(value) + (f", read as {shown(renamed)}" if renamed != value else "")
             wanted = " or ".join(map(shown, allowed)) or "its absence"
             why = f": {rule['why']}" if "why" in rule else ""
-            problem = Message(
+            reason = Message(
                 f"is {found if is_present else f'absent, so {found}'}, but ", self.line(at), f" requires {wanted}{why}"
             )
-            raise holder.refusal(key, Message(problem, self._advice))
+            raise holder.refusal(key, Message(reason, self._advice))
 
     @property
     def _advice(self) -> str:

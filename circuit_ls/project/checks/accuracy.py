@@ -69,24 +69,22 @@ def _check_contracts(entry: CheckedEntry, families: _Families) -> Iterator[Entry
         if name and (family := families.by_id.get(name.value)):
             yield from _check_kernels(contract, family)
         elif name and families.knows_all and name.value not in families.by_id:
-            problem = f"the class has no family {quote(name.value)}"
-            yield misspelt(UNKNOWN_FAMILY, name, problem, closest(name.value, families.by_id))
+            reason = f"the class has no family {quote(name.value)}"
+            yield misspelt(UNKNOWN_FAMILY, name, reason, closest(name.value, families.by_id))
 
 
 def _check_kernels(contract: View, family: Family) -> Iterator[EntryFinding]:
     own, op, lacking = [str(kernel) for kernel in family.kernels], contract.node("op"), []
     for item in contract.items("kernels"):
         if item.value not in own:
-            problem = f"the family {quote(family.id)} does not list {quote(item.value)}"
-            yield misspelt(FOREIGN_KERNEL, item, problem, closest(item.value, own))
+            reason = f"the family {quote(family.id)} does not list {quote(item.value)}"
+            yield misspelt(FOREIGN_KERNEL, item, reason, closest(item.value, own))
         elif op and not _has_pipeline(family, Kernel.parse(item.value), op_name(op.value)):
             lacking.append(item.value)
     if op and lacking:
         meant = closest(op.value, {each.op for each in family.ops} - {op.value})
-        problem = (
-            f"the family {quote(family.id)} declares no pipeline of {quote(op.value)} for {listed(lacking, 'and')}"
-        )
-        yield misspelt(NO_PIPELINE, op, problem, meant)
+        reason = f"the family {quote(family.id)} declares no pipeline of {quote(op.value)} for {listed(lacking, 'and')}"
+        yield misspelt(NO_PIPELINE, op, reason, meant)
 
 
 def _has_pipeline(family: Family, kernel: Kernel, op: str) -> bool:

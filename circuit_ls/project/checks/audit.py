@@ -141,12 +141,12 @@ def rows_have_their_rules(project: Project) -> Iterator[Finding]:
     rules, knows_all = overlaid(files, "rule"), all(file.knows_all("rule") for file in files)
     for row in audit.table.rows:
         if row.id in seen or (knows_all and row.id not in rules):
-            problem = "already has a row" if row.id in seen else f"is no rule of {quote(document.path)}"
+            reason = "already has a row" if row.id in seen else f"is no rule of {quote(document.path)}"
             # The removal takes the line ending before the row, because a last line has none after it.
             start = row.span.start - (2 if text.endswith("\r\n", 0, row.span.start) else 1)
             remedy = Rewrite(f"Remove the row of {quote(row.id)}", Place(AUDIT_PATH, start, row.span.end), "")
             yield finding(
-                UNKNOWN_RULE, Place(AUDIT_PATH, *row.id_span), f"{quote(row.id)} {problem}", remedies=(remedy,)
+                UNKNOWN_RULE, Place(AUDIT_PATH, *row.id_span), f"{quote(row.id)} {reason}", remedies=(remedy,)
             )
         seen.add(row.id)
 

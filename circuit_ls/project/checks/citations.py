@@ -69,8 +69,8 @@ def _line_count(project: Project, path: str) -> int | None:
 
 def _check_rules(entry: CheckedEntry, line_counts: Mapping[str, int | None]) -> Iterator[EntryFinding]:
     for cite in _cites(entry):
-        problems = (_unresolved(citation, line_counts[citation.path]) for citation in citations_in(cite.value))
-        if named := [*dict.fromkeys(filter(None, problems))][:_MOST_NAMED]:
+        reasons = (_unresolved(citation, line_counts[citation.path]) for citation in citations_in(cite.value))
+        if named := [*dict.fromkeys(filter(None, reasons))][:_MOST_NAMED]:
             yield finding_at(UNRESOLVED, cite, f"in this `cite`, {'; '.join(named)}")
 
 
@@ -85,8 +85,8 @@ def _unresolved(citation: Citation, line_count: int | None) -> str | None:
 @check(FAMILIES)
 def legacy_citations_hold(project: Project, document: Document) -> Iterator[Finding]:
     for part, path in document.items("legacy_path"):
-        if (cite := path.view.node("cite")) and (problem := _stale(project, cite.value, path.view.get("holds"))):
-            yield finding(STALE, part.place(cite), problem[0], remedies=problem[1])
+        if (cite := path.view.node("cite")) and (reason := _stale(project, cite.value, path.view.get("holds"))):
+            yield finding(STALE, part.place(cite), reason[0], remedies=reason[1])
 
 
 @memoized
@@ -128,5 +128,5 @@ def _check_measurements(entry: CheckedEntry, known: Mapping[str, None] | None) -
             message = f"the `measurement` {quote(use.name)} is not `<kernel> @ <regime>`"
             yield finding_at(UNKNOWN_MEASUREMENT, use.token, message)
         elif known is not None and use.name not in known:
-            problem = f"{quote(use.name)} is not a row of `{MEASUREMENTS_PATH}`"
-            yield misspelt(UNKNOWN_MEASUREMENT, use.token, problem, closest(use.name, known))
+            reason = f"{quote(use.name)} is not a row of `{MEASUREMENTS_PATH}`"
+            yield misspelt(UNKNOWN_MEASUREMENT, use.token, reason, closest(use.name, known))

@@ -55,9 +55,9 @@ FOREIGN_BUNDLE_CLASS = Code(
 def not_found(project: Project, name: str, place: Place, key: str) -> Finding:
     known = [each for each in project.classes if project.exists(hardware_path(each))]
     meant = closest(name, known)
-    problem = f"{quote(key)} names the class {quote(name)}, but there is no {quote(hardware_path(name))}"
+    reason = f"{quote(key)} names the class {quote(name)}, but there is no {quote(hardware_path(name))}"
     advice = did_you_mean(meant, f"the classes are {listed(known, 'and')}" if known else "")
-    return finding(NOT_FOUND, place, problem + advice, remedies=replacements_for(meant))
+    return finding(NOT_FOUND, place, reason + advice, remedies=replacements_for(meant))
 
 
 def cycle(classes: tuple[str, ...], place: Place, others: list[Place]) -> Finding:

@@ -27,8 +27,8 @@ def codes_exist(_: Project, document: Document) -> Iterator[Finding]:
     for part, item in document.items("severity"):
         for name, token in item.view.table.keys.items():
             if name not in CODES:
-                problem = f"there is no code {quote(name)}"
-                yield part.finding(misspelt(UNKNOWN_CODE, token, problem, closest(name, CODES)))
+                reason = f"there is no code {quote(name)}"
+                yield part.finding(misspelt(UNKNOWN_CODE, token, reason, closest(name, CODES)))
 
 
 @check(CONFIG)
@@ -38,5 +38,5 @@ def devices_exist(project: Project, document: Document) -> Iterator[Finding]:
         known = devices.names("device")
         for part, use in uses:
             if use.name not in known:
-                problem = f"there is no device {quote(use.name)}"
-                yield part.finding(misspelt(UNKNOWN_DEVICE, use.token, problem, closest(use.name, known)))
+                reason = f"there is no device {quote(use.name)}"
+                yield part.finding(misspelt(UNKNOWN_DEVICE, use.token, reason, closest(use.name, known)))

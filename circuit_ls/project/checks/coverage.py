@@ -114,8 +114,8 @@ def _check_emitter(rule: View, index: FamilyIndex) -> Iterator[EntryFinding]:
     if not emitter or rule.get("kernels") != [] or emitter.value in index.emitters:
         return
     meant = closest(emitter.value, index.emitters)
-    problem = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}"
-    yield misspelt(EMITTER_IN_NO_FAMILY, emitter, problem, meant, "add it to a family's `emitters`")
+    reason = f"this rule has no kernels, and no family lists its `emitter` {quote(emitter.value)}"
+    yield misspelt(EMITTER_IN_NO_FAMILY, emitter, reason, meant, "add it to a family's `emitters`")
 
 
 def _check_scratch(rule: View, index: FamilyIndex) -> Iterator[EntryFinding]:
@@ -140,5 +140,5 @@ def _check_exemptions(entry: CheckedEntry, index: FamilyIndex) -> Iterator[Entry
     for exemption in (each for policy in entry.views("tensor_core_policy") for each in policy.tables("exempt")):
         for item in exemption.items("kernels"):
             if item.value not in index.kernels:
-                problem = f"no family lists {quote(item.value)}, so exempting it has no effect"
-                yield misspelt(UNKNOWN_EXEMPT_KERNEL, item, problem, closest(item.value, index.kernels))
+                reason = f"no family lists {quote(item.value)}, so exempting it has no effect"
+                yield misspelt(UNKNOWN_EXEMPT_KERNEL, item, reason, closest(item.value, index.kernels))

@@ -71,14 +71,14 @@ def _build(document: Document, part: Part, device: View, hardware: Document) -> 
         if polarity != "ifndef" or None in (macro, requires) or (macro in defines) != (requires in runs):
             continue
         if macro in defines:
-            problem = f"defines {quote(macro)}, though this device runs {quote(requires)}; drop the define"
+            reason = f"defines {quote(macro)}, though this device runs {quote(requires)}; drop the define"
         else:
-            problem = f"does not define {quote(macro)}, though this device lacks {quote(requires)}; add `-D{macro}`"
+            reason = f"does not define {quote(macro)}, though this device lacks {quote(requires)}; add `-D{macro}`"
         related = (
             Related(flags_place, "the class's compiler flags"),
             Related(guard_part.place(guard.view.table.value["macro"]), "the guard"),
         )
-        message = f"the class {quote(device.get('class'))} {problem}, or correct the device"
+        message = f"the class {quote(device.get('class'))} {reason}, or correct the device"
         yield finding(BUILD_MISMATCH, part.place(device.table.value["class"]), message, related)
 
 

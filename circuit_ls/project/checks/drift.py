@@ -100,17 +100,17 @@ def _check_family(view: View, family: Family, sources: _Sources) -> Iterator[Ent
     finds: list[_Find] = []
     unread: set[str] = set()
     for table, recipe in zip(view.tables("discover"), family.discover, strict=True):
-        found, problems = _search(recipe, sources)
-        if problems or (recipe.file and sources.calls[recipe.file, recipe.name or ""] is None):
+        found, reasons = _search(recipe, sources)
+        if reasons or (recipe.file and sources.calls[recipe.file, recipe.name or ""] is None):
             unread.add(recipe.file or "")
         finds += found
-        problems += [
+        reasons += [
             f"{quote(find.path)} holds a point{_with(find.values)} that the family does not list with that file"
             for find in found
             if not any(map(find.agrees_with, family.points))
         ]
         at = table.table.value["glob" if recipe.kind == "file" else "file"]
-        yield from (finding_at(DRIFT, at, problem) for problem in dict.fromkeys(problems))
+        yield from (finding_at(DRIFT, at, reason) for reason in dict.fromkeys(reasons))
     for table, point in zip(view.tables("point"), family.points, strict=True):
         for item in table.items("files"):
             if item.value not in unread:
@@ -125,10 +125,8 @@ def _search(recipe: Discover, sources: _Sources) -> tuple[list[_Find], list[str]
         is_missing = sources.is_full and not sources.exists[recipe.file]
         return [], [f"there is no file {quote(recipe.file)}"] if is_missing else []
     calls = macro_calls(recipe, written)
-    problems = [
-        f"the call on line {call.line} of {quote(recipe.file)} {call.problem}" for call in calls if call.problem
-    ]
-    return [_Find(recipe.file, call.values) for call in calls if not call.problem], problems
+    reasons = [f"the call on line {call.line} of {quote(recipe.file)} {call.reason}" for call in calls if call.reason]
+    return [_Find(recipe.file, call.values) for call in calls if not call.reason], reasons
 
 
 def _check_point(

@@ -42,7 +42,7 @@ def finding_at(code: Code, at: Token, message: str, *remedies: Remedy) -> EntryF
 
 
 def misspelt(
-    code: Code, at: Token, problem: str, meant: str | None, otherwise: str = "", *remedies: Remedy
+    code: Code, at: Token, reason: str, meant: str | None, otherwise: str = "", *remedies: Remedy
 ) -> EntryFinding:
     """Returns a finding that suggests what was `meant`, also as its first fix, or else advises `otherwise`."""
-    return finding_at(code, at, problem + did_you_mean(meant, otherwise), *replacements_for(meant), *remedies)
+    return finding_at(code, at, reason + did_you_mean(meant, otherwise), *replacements_for(meant), *remedies)

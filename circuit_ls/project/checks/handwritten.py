@@ -56,14 +56,14 @@ _OWN_CODE = ("for (", "for(", "while (", "while(", "__shared__", "asm(")
 
 
 class _Module(NamedTuple):
-    problem: str | None  # This says why its files are not instantiations.
+    reason: str | None  # This says why its files are not instantiations.
     families: tuple[str, ...] = ()  # These are the families that its files claim to instantiate.
 
 
 @check(FUSIONS)
 def fused_kernels_are_instantiated(project: Project, document: Document) -> list[Finding]:
-    problems = _unlisted_kernels(project, folder_class(document.path))
-    return document.findings(_check_rules, problems) if problems else []
+    reasons = _unlisted_kernels(project, folder_class(document.path))
+    return document.findings(_check_rules, reasons) if reasons else []
 
 
 @check(HANDWRITTEN)
@@ -81,8 +81,8 @@ def listed_kernels_are_handwritten(project: Project, document: Document) -> Iter
             meant = near_miss(
                 use.name, {str(each) for each in fused} - {each.name for _, each in document.uses("kernel")}
             )
-            problem = f"no rule with several ops launches {quote(kernel)}"
-            yield part.finding(misspelt(STALE, use.token, problem, meant, "drop it from this list", DropItem()))
+            reason = f"no rule with several ops launches {quote(kernel)}"
+            yield part.finding(misspelt(STALE, use.token, reason, meant, "drop it from this list", DropItem()))
 
 
 def _fused_tables(entry: CheckedEntry) -> Iterator[tuple[View, Kernel]]:
@@ -103,22 +103,22 @@ def _unlisted_kernels(project: Project, class_name: str) -> Mapping[Kernel, str]
         return {}
     excused = {use.name for _, use in document.uses("kernel")}
     unlisted = [each for each in keys_in(project, fusions_path(class_name), _fused_kernels) if str(each) not in excused]
-    return {each: problem for each in unlisted if (problem := _why_not_instantiated(project, class_name, each))}
+    return {each: reason for each in unlisted if (reason := _why_not_instantiated(project, class_name, each))}
 
 
-def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, str]) -> Iterator[EntryFinding]:
+def _check_rules(entry: CheckedEntry, reasons: Mapping[Kernel, str]) -> Iterator[EntryFinding]:
     for table, kernel in _fused_tables(entry):
-        if kernel in problems:
-            message = f"the fused kernel {quote(kernel)} is no instantiation of a template: {problems[kernel]}"
+        if kernel in reasons:
+            message = f"the fused kernel {quote(kernel)} is no instantiation of a template: {reasons[kernel]}"
             yield finding_at(NOT_INSTANTIATED, table.table, message)
 
 
 def _why_not_instantiated(project: Project, class_name: str, kernel: Kernel) -> str | None:
-    problem, families = _module(project, class_name, kernel.module)
+    reason, families = _module(project, class_name, kernel.module)
     index = family_index(project, class_name)
     owner = index.kernels.get(str(kernel))
-    if problem or not index.knows_all:
-        return problem
+    if reason or not index.knows_all:
+        return reason
     wrong = next((family for family in families if not owner or family != owner.id), None)
     return wrong and f"its source names the family {quote(wrong)}, which does not list it"
 

@@ -57,9 +57,9 @@ def overlay_agrees_with_its_base(project: Project, document: Document) -> Iterat
 def _no_rules(project: Project, name: str, parent: str, place: Place) -> Finding:
     known = [each for each in project.classes if each != name and project.exists(fusions_path(each))]
     meant = closest(parent, known)
-    problem = "has no rules to inherit" if parent in project.classes else "is not a class"
+    reason = "has no rules to inherit" if parent in project.classes else "is not a class"
     advice = did_you_mean(meant, f"expected {listed(known)}" if known else "drop `inherits`")
-    message = f"{quote(parent)} in `inherits` {problem}{advice}"
+    message = f"{quote(parent)} in `inherits` {reason}{advice}"
     return finding(NO_RULES, place, message, remedies=replacements_for(meant))
 
 
@@ -73,8 +73,8 @@ def _removals(document: Document, inherited: Sequence[Document]) -> Iterator[Fin
             related = Related(part.place(first), "first given here")
             yield finding(UNKNOWN_REMOVAL, part.place(item), f"{quote(item.value)} is in `remove` twice", (related,))
         elif item.value not in rules and all(each.knows_all("rule") for each in inherited):
-            problem = f"{quote(item.value)} in `remove` is not an inherited rule"
-            yield part.finding(misspelt(UNKNOWN_REMOVAL, item, problem, closest(item.value, rules), "drop it"))
+            reason = f"{quote(item.value)} in `remove` is not an inherited rule"
+            yield part.finding(misspelt(UNKNOWN_REMOVAL, item, reason, closest(item.value, rules), "drop it"))
 
 
 def _shared_ids(document: Document, inherited: Sequence[Document]) -> Iterator[Finding]:

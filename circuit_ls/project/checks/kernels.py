@@ -57,20 +57,20 @@ class _MissingKernel(NamedTuple):
 
 @check(FUSIONS)
 def overlay_kernels_exist(project: Project, document: Document) -> list[Finding]:
-    problems = _missing_in_overlay(project, folder_class(document.path))
-    return document.findings(_check_rules, problems) if problems else []
+    reasons = _missing_in_overlay(project, folder_class(document.path))
+    return document.findings(_check_rules, reasons) if reasons else []
 
 
 @check(FUSIONS, is_slow=True)
 def recipes_compile_the_kernels(project: Project, document: Document) -> list[Finding]:
-    problems = _missing_in_recipes(project, folder_class(document.path))
-    return document.findings(_check_rules, problems) if problems else []
+    reasons = _missing_in_recipes(project, folder_class(document.path))
+    return document.findings(_check_rules, reasons) if reasons else []
 
 
-def _check_rules(entry: CheckedEntry, problems: Mapping[Kernel, _MissingKernel]) -> Iterator[EntryFinding]:
+def _check_rules(entry: CheckedEntry, reasons: Mapping[Kernel, _MissingKernel]) -> Iterator[EntryFinding]:
     for table in (table for rule in entry.views("rule") for table in rule.tables("kernels")):
-        if (kernel := kernel_in(table)) and kernel in problems:
-            code, message, meant = problems[kernel]
+        if (kernel := kernel_in(table)) and kernel in reasons:
+            code, message, meant = reasons[kernel]
             yield finding_at(
                 code, table.table, message + did_you_mean(meant), *kernel_replacements(table, kernel, meant)
             )
@@ -85,7 +85,7 @@ def _missing_in_overlay(project: Project, class_name: str) -> Mapping[Kernel, _M
     if project.exists(families_path(class_name)):
         return {}
     kernels = keys_in(project, fusions_path(class_name), _kernels)
-    return {kernel: problem for kernel in kernels if (problem := _in_overlay(project, class_name, kernel))}
+    return {kernel: reason for kernel in kernels if (reason := _in_overlay(project, class_name, kernel))}
 
 
 @memoized
@@ -96,7 +96,7 @@ def _missing_in_recipes(project: Project, class_name: str) -> Mapping[Kernel, _M
     # A kernel that is in no family already has a finding for that, so it gets no second one.
     listed = family_index(project, class_name).kernels
     found = _in_no_recipe(project, class_name, kernels)
-    return {kernel: problem for kernel, problem in found.items() if str(kernel) in listed}
+    return {kernel: reason for kernel, reason in found.items() if str(kernel) in listed}
 
 
 def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _MissingKernel | None:
@@ -139,17 +139,17 @@ def _in_no_recipe(project: Project, class_name: str, kernels: frozenset[Kernel])
     from circuit_ls.project.sources.kernels import target_compiles
 
     targets = [BuildTarget(*each.split("/")) for each in _recipe_targets(project)]
-    problems = {}
+    reasons = {}
     for kernel in kernels if targets else ():
         verdicts = (target_compiles(project, target, kernel) for target in targets)
         verdict = next((each for each in verdicts if each is not False), False)
         if verdict is False:
-            problems[kernel] = _MissingKernel(
+            reasons[kernel] = _MissingKernel(
                 NOT_COMPILED, f"no recipe's `target` compiles the kernel {quote(kernel)}", None
             )
         elif verdict is None and (unchecked := _unchecked(project, class_name, kernel)):
-            problems[kernel] = unchecked
-    return problems
+            reasons[kernel] = unchecked
+    return reasons
 
 
 @memoized

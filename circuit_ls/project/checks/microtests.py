@@ -61,7 +61,7 @@ def _examples(project: Project) -> _Examples | None:
 def _check_rules(entry: CheckedEntry, examples: _Examples) -> Iterator[EntryFinding]:
     for test in filter(None, (rule.node("microtest") for rule in entry.views("rule") if rule.get("numerics"))):
         if test.value not in examples.registered:
-            problem = f"no `[[example]]` of `{_EXAMPLES}/Cargo.toml` has the `name` {quote(test.value)}"
-            yield misspelt(UNREGISTERED, test, problem, near_miss(test.value, examples.registered), "add one")
+            reason = f"no `[[example]]` of `{_EXAMPLES}/Cargo.toml` has the `name` {quote(test.value)}"
+            yield misspelt(UNREGISTERED, test, reason, near_miss(test.value, examples.registered), "add one")
         elif examples.files is not None and f"{test.value}.rs" not in examples.files:
             yield finding_at(UNREGISTERED, test, f"there is no file {quote(f'{_EXAMPLES}/examples/{test.value}.rs')}")

@@ -33,7 +33,7 @@ def paired_rules_exist(project: Project, document: Document) -> Iterator[Finding
     knows_all = len(rule_files) == len(paths) and all(each.knows_all("rule") for each in rule_files)
     for part, use in document.uses("rule") if knows_all else ():
         if use.name not in known:
-            problem, drop = f"no class has the rule {quote(use.name)}", DropItem(whole_table=True)
+            reason, drop = f"no class has the rule {quote(use.name)}", DropItem(whole_table=True)
             yield part.finding(
-                misspelt(UNKNOWN_RULE, use.token, problem, closest(use.name, known), "drop this pair", drop)
+                misspelt(UNKNOWN_RULE, use.token, reason, closest(use.name, known), "drop this pair", drop)
             )

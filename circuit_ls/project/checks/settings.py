@@ -77,11 +77,11 @@ def _check_conditions(entry: CheckedEntry, stated: Settings) -> Iterator[EntryFi
             value = when and when.node(name)
             if name not in stated:
                 if meant := setting_meant(name, [each for each in stated if when and not when.has(each)]):
-                    problem = f"no policy states the setting {quote(name)}"
-                    yield misspelt(NEAR_MISS, token, problem, meant)
+                    reason = f"no policy states the setting {quote(name)}"
+                    yield misspelt(NEAR_MISS, token, reason, meant)
             elif value and (meant := value_meant(value.value, stated[name])):
-                problem = f"no policy sets {quote(name)} to {quote(value.value)}"
-                yield misspelt(NEAR_MISS, value, problem, meant)
+                reason = f"no policy sets {quote(name)} to {quote(value.value)}"
+                yield misspelt(NEAR_MISS, value, reason, meant)
 
 
 def setting_meant(name: str, known: Collection[str]) -> Suggestion | None:

@@ -16,7 +16,7 @@ from circuit_ls.project.store import Store
 
 
 class LayoutError(RefusedError):
-    """The folders or manifests of the kernel sources cannot be resolved. The message starts with the place."""
+    """This error means that the kernel sources cannot be resolved. Its message starts with the place."""
 
 
 class Shadow(NamedTuple):
