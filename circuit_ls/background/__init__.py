@@ -1,4 +1,5 @@
-"""Worker processes, and keeping a project's plans current in them.
+"""This package runs slow work in worker processes, and keeps a project's plans current.
 
-The server uses `BackgroundPlanner`, and the command line `pool.run_all`. Both hand over the tasks of `tasks.py`.
+The server uses `BackgroundPlanner`, and the command line uses `pool.run_all`. Both send the tasks of `tasks.py`.
+The modules `handlers`, `selection`, `snapshots` and `pages` are imported only inside a worker.
 """

@@ -1,16 +1,14 @@
-"""Carries out each kind of task, inside a worker."""
+"""This module carries out each kind of task, inside a worker."""
 
 from collections.abc import Callable
 from functools import singledispatch
 from typing import Any, NamedTuple
 
 from circuit_ls.background import previews, tasks
-from circuit_ls.background.fingerprints import Fingerprints, definitions_read
-from circuit_ls.background.options import Target
 from circuit_ls.background.pages import failure_page, page_of
 from circuit_ls.background.selection import Chooser
-from circuit_ls.background.snapshots import RecentProjects, Snapshots
-from circuit_ls.background.tasks import Drafted, Page, Planned, Progress, Task
+from circuit_ls.background.snapshots import ProjectHistory, RecentProjects, paths_read
+from circuit_ls.background.tasks import Drafted, Page, Progress, Target, Task
 from circuit_ls.errors import UserError
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
@@ -24,7 +22,6 @@ from circuit_ls.planner.deployment import deploy
 from circuit_ls.planner.runs import REPORT_RUNS
 from circuit_ls.project.blocking import registry_errors
 from circuit_ls.project.git import GitFiles, WorkingTree
-from circuit_ls.project.memo import Reads
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.impact.page import impact_document, impact_markdown
 from circuit_ls.report.matrix import Cell, cells_of
@@ -34,26 +31,26 @@ from circuit_ls.report.pages import report_pages
 class _Context(NamedTuple):
     project: Project
     chooser: Chooser
-    snapshots: Snapshots
-    asked_before: Reads | None  # by the last task of this kind
+    history: ProjectHistory
     tell: Callable[[object], None]
 
 
 def perform(
     task: Task[Any], projects: RecentProjects, check_cancelled: Callable[[], None], tell: Callable[[object], None]
 ) -> object:
+    """Returns the task's result. `tell` sends an event to the worker's owner."""
     check_cancelled()
-    snapshots = projects.at(task.subject.root)
-    project, asked = snapshots.next(task.subject), snapshots.asked
+    history = projects.at(task.subject.root)
+    project = history.next(task.subject)
     project.check_cancelled = check_cancelled
-    chooser = Chooser(project, task.subject.root, task.subject.selected, {})
+    chooser = Chooser(project, task.subject.root, task.subject.selected)
     try:
-        result = _perform(task, _Context(project, chooser, snapshots, asked.pop(task.kind, None), tell))
-        asked[task.kind] = dict(project.asked)
+        return _perform(task, _Context(project, chooser, history, tell))
     finally:
         check_cancelled()
-        tell(Fingerprints.of(project, chooser.named_files))
-    return result
+        if task.is_tracked:
+            history.record(type(task), project, dict(project.asked))
+            tell(paths_read(project))
 
 
 @singledispatch
@@ -94,7 +91,7 @@ def _write_report(task: tasks.WriteReport, context: _Context) -> Page:
 
 
 def _errors(project: Project, model: Model) -> tuple[Finding, ...]:
-    """Those that a report was made despite."""
+    """Returns the errors that did not stop the report."""
     of_model = model_findings(project, model)
     return (*registry_errors(project), *of_model.unknown_keys)
 
@@ -111,14 +108,13 @@ def _write_impact(task: tasks.WriteImpact, context: _Context) -> Page:
 
 
 def _impact(task: tasks.WriteImpact, context: _Context) -> Impact:
-    """It is made from the files as git sees them, in a process that does not stay."""
+    """Compares the files as git sees them. This process ends with the task, so the impact cannot be tracked."""
     with GitFiles(task.subject.root, task.base) as base, WorkingTree(task.subject.root) as tree:
-        project = context.snapshots.next(task.subject, tree)
+        project = context.history.next(task.subject, tree)
         try:
-            return compare_with_base(project, base, task.base, lambda *news: context.tell(Progress(*news)))
+            return compare_with_base(project, base, task.base, lambda *progress: context.tell(Progress(*progress)))
         finally:
-            # No memo will be left to ask about the sources, but the plans for the lenses read the same ones.
-            context.tell(Fingerprints(definitions_read(project), {}, {}, {}))
+            context.tell(paths_read(project))
 
 
 @_perform.register
@@ -143,16 +139,14 @@ def _draft_recipe(task: tasks.DraftRecipe, context: _Context) -> Drafted:
 @_perform.register
 def _plan_project(task: tasks.PlanProject, context: _Context) -> None:
     for stage in plan_stages(context.project, lambda: context.chooser.choose(Target())[:2]):
-        context.tell(Planned(stage, definitions_read(context.project), task.generation))
+        context.tell(stage)
 
 
 @_perform.register
-def _recheck(task: tasks.Recheck, context: _Context) -> bool:
-    project, asked = context.project, context.asked_before
-    if asked is None:
-        return False
-    project.asked.update(asked)  # It takes the earlier task's place, whatever the answer.
-    return project.stands(asked)
+def _find_outdated(task: tasks.FindOutdated, context: _Context) -> frozenset[tasks.TaskKind]:
+    outdated = frozenset(kind for kind in task.kinds if not context.history.is_valid(kind, context.project))
+    context.tell(paths_read(context.project))  # A result can stay valid and yet depend on a new file, such as a header.
+    return outdated
 
 
 @_perform.register

@@ -1,4 +1,4 @@
-"""Hands tasks to worker processes, the most urgent first."""
+"""This module hands tasks to worker processes, the most urgent first."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ _MOST_WORKERS = 8
 @dataclass(eq=False)
 class _Request:
     task: Task[Any]
-    on_news: Listener
+    on_event: Listener
     answer: asyncio.Future[Any] = field(default_factory=asyncio.Future)
 
 
@@ -27,12 +27,12 @@ class WorkerPool:
     def __init__(self, size: int, niceness: int = 0) -> None:
         self._workers = [Worker(niceness) for _ in range(size)]
         self._idle = list(self._workers)
-        self._requests: list[_Request] = []  # waiting or running, in the order of arrival
+        self._requests: list[_Request] = []  # These are waiting or running, in the order of arrival.
         self._running: dict[_Request, tuple[Worker, asyncio.Task[Any]]] = {}
 
-    async def run(self, task: Task[Result], on_news: Listener = lambda _: None) -> Result:
+    async def run(self, task: Task[Result], on_event: Listener = lambda _: None) -> Result:
         """Cancelling the call stops the work. Raises UserError if the task does."""
-        request = _Request(task, on_news)
+        request = _Request(task, on_event)
         self._requests.append(request)
         try:
             self._assign()
@@ -58,7 +58,7 @@ class WorkerPool:
         for request in first:
             if request not in self._running and not request.answer.done():
                 worker = self._idle.pop()
-                attempt = asyncio.create_task(worker.run(request.task, request.on_news))
+                attempt = asyncio.create_task(worker.run(request.task, request.on_event))
                 attempt.add_done_callback(partial(_pass_on, request.answer))
                 self._running[request] = worker, attempt
 
@@ -75,17 +75,17 @@ def _pass_on(answer: asyncio.Future[Any], attempt: asyncio.Task[Any]) -> None:
         answer.set_result(attempt.result())
 
 
-async def run_alone(task: Task[Result], on_news: Listener, niceness: int) -> Result:
-    """In a process that ends with the task, and so gives its memory back."""
+async def run_alone(task: Task[Result], on_event: Listener, niceness: int) -> Result:
+    """Runs the task in a process that ends with it, and so gives its memory back."""
     worker = Worker(niceness)
     try:
-        return await worker.run(task, on_news)
+        return await worker.run(task, on_event)
     finally:
         await worker.close()
 
 
 def run_all(tasks: Sequence[Task[Result]], on_done: Callable[[], None]) -> list[Result]:
-    """On the machine's cores. The results are in the order of the tasks, and the first failure stops the rest."""
+    """Runs the tasks on the machine's cores, and returns the results in order. The first failure stops the rest."""
     return asyncio.run(_run_all(tasks, on_done))
 
 

@@ -1,4 +1,4 @@
-"""Keeps the latest pages of each server and project in the user's cache folder."""
+"""This module keeps the latest pages of each server and project in the user's cache folder."""
 
 import contextlib
 import hashlib
@@ -15,7 +15,7 @@ _MOST_FILES = 24
 
 
 def saved(page: Page, subject: Subject, kind: str) -> Page:
-    """A page that cannot be written is still good, and says why it has no path."""
+    """Returns the page with the paths of its copies, or with the reason why they could not be written."""
     folder, root = _folder(), subject.root
     project = re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:40]
     stem = f"{kind}-{project}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}-{subject.owner}"

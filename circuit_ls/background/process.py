@@ -1,27 +1,52 @@
-"""The inside of a worker: takes requests until its owner goes away."""
+"""This module is the main loop of a worker, which takes requests until its owner goes away.
+
+The two talk over the worker's standard streams. Each message is a pickle, sent after its length.
+"""
 
 import gc
 import os
 import pickle
 import queue
+import struct
 import threading
 import traceback
 from collections.abc import Callable
 from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from circuit_ls.background.wire import GREETING, LENGTH, Reply, Request, frame
+from circuit_ls.background.tasks import Task
 from circuit_ls.errors import RefusedError, UserError
 
 # Planning makes millions of objects and few cycles, so collecting at the default pace only slows it.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+# Start-up hooks may print before the worker has moved its standard output aside. Frames begin after this.
+GREETING = b"\0circuit-ls worker\0"
+LENGTH = struct.Struct("!Q")
+
+
+class Request(NamedTuple):
+    number: int
+    task: Task[Any] | None  # None cancels the task of that number.
+
+
+class Reply(NamedTuple):
+    """A request is answered by any number of events, and then by one reply of another kind."""
+
+    kind: Literal["event", "done", "cancelled", "failed"]
+    value: Any = None
+
+
+def frame(message: Request | Reply) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(data)) + data
 
 
 class _Cancelled(BaseException):
-    """Not an Exception, so that no handler on the way takes it for a fault."""
+    """This is not an Exception, so that no handler on the way mistakes it for an error."""
 
 
 class _Channel:
-    """Takes the standard streams for itself, so that nothing printed or spawned can disturb them."""
+    """The channel takes the standard streams for itself, so that nothing printed or spawned can disturb them."""
 
     def __init__(self) -> None:
         self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -35,15 +60,15 @@ class _Channel:
     def reply(self, reply: Reply) -> None:
         self._write(frame(reply))
 
-    def tell(self, news: object) -> None:
-        self.reply(Reply("news", news))
+    def tell(self, event: object) -> None:
+        self.reply(Reply("event", event))
 
     def check_cancelled(self, request: Request) -> None:
         if self._cancelled == request.number:
             raise _Cancelled
 
     def _listen(self) -> None:
-        """The input ends when the owner does, however it was killed."""
+        """Reads requests until the input ends, which it does with the owner, however that was killed."""
         try:
             while header := self._input.read(LENGTH.size):
                 request: Request = pickle.loads(self._input.read(*LENGTH.unpack(header)))
@@ -66,7 +91,7 @@ def serve(niceness: int) -> None:
     if hasattr(os, "nice"):
         os.nice(niceness)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Imported before the listener starts: it unpickles, and two threads importing at once can deadlock.
+    # These are imported before the listener starts to unpickle, because two threads that import can deadlock.
     from circuit_ls.background.handlers import perform
     from circuit_ls.background.snapshots import RecentProjects
 
@@ -77,7 +102,7 @@ def serve(niceness: int) -> None:
         check_cancelled = partial(channel.check_cancelled, request)
         channel.reply(_outcome(partial(perform, request.task, projects, check_cancelled, channel.tell)))
         if channel.requests.empty():
-            gc.collect(0)  # now, so that the pause does not fall in the next report
+            gc.collect(0)  # Collecting while idle keeps the pause out of the next report.
 
 
 def _outcome(work: Callable[[], object]) -> Reply:

@@ -1,12 +1,10 @@
-"""From what a request names, and what the user selected earlier, to a model and a device."""
+"""This module chooses a model and a device from what a request names and what the user selected earlier."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from circuit_ls.background.fingerprints import named_file_digest
-from circuit_ls.background.options import Target
-from circuit_ls.background.tasks import Targets
+from circuit_ls.background.tasks import Target, Targets
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.model.catalog import checkpoints_without_recipe, list_models
 from circuit_ls.model.checkpoint.locate import config_path, possible_files
@@ -20,14 +18,13 @@ from circuit_ls.project.snapshot import Project
 class Choice(NamedTuple):
     model: Model
     device: str
-    target: Target  # names the same pair when it is sent back
+    target: Target  # This names the same pair when the client sends it back.
 
 
 class Chooser(NamedTuple):
     project: Project
     root: Path
     selected: Target
-    named_files: dict[str, bytes]  # It gains the digest of each file that a checkpoint's path or id may lead to.
 
     def choose(self, wanted: Target) -> Choice:
         checkpoint, hardware, precision = self._over_selection(wanted)
@@ -36,13 +33,13 @@ class Chooser(NamedTuple):
         return Choice(model, device, Target(path or model.label, device, model.precision))
 
     def targets(self) -> Targets:
-        """Also while the registries have errors, so that a picker still has something to show."""
+        """Lists the choices even while the registries have errors, so that a picker has something to show."""
         project, current, missing = self.project, self.current(Target()), self.missing(Target())
         draftable = tuple(checkpoints_without_recipe(project))
         return Targets(tuple(self._models()), device_ids(project), draftable, current, missing)
 
     def current(self, wanted: Target) -> Target:
-        """What `choose` gives or, if nothing can be planned, would try first."""
+        """Returns what `choose` gives or, if nothing can be planned, what it would try first."""
         try:
             return self.choose(wanted).target
         except UserError:
@@ -51,7 +48,7 @@ class Chooser(NamedTuple):
             return Target(checkpoint or first_model, hardware or first_device, precision)
 
     def missing(self, wanted: Target) -> Target:
-        """The model and the device that are wanted, or else selected, and that the project lacks."""
+        """Returns the wanted or selected model and device, each only if the project lacks it."""
         model, hardware = wanted if wanted.checkpoint else self.selected, wanted.hardware or self.selected.hardware
         return Target(
             None if self._has_model(model) else model.checkpoint,
@@ -80,7 +77,7 @@ class Chooser(NamedTuple):
         return wanted._replace(hardware=hardware)
 
     def _require_model(self, target: Target) -> None:
-        """One that is there but has a fault may be selected: its report says what is wrong."""
+        """Raises an error for an unknown model. One with errors may be selected, since its report names them."""
         name = target.checkpoint
         is_listed = any(name == ref.id and target.precision in (None, ref.precision) for ref in self._models().values())
         if name is not None and not is_listed and not self.path_of(name):
@@ -95,13 +92,13 @@ class Chooser(NamedTuple):
         return True
 
     def path_of(self, checkpoint: str | None) -> str | None:
-        """None if the checkpoint is not given by a path. A relative one counts from the root."""
+        """Returns None if the checkpoint is not given by a path. A relative path starts at the root."""
         if not checkpoint or checkpoint in self._models():
             return None
         path = checkpoint if checkpoint.startswith("~") else str(self.root / checkpoint)
-        for file in map(str, possible_files(path, checkpoint)):
-            if file not in self.named_files:
-                self.named_files[file] = named_file_digest(file)
+        # The checkpoint is loaded outside the memo, so these reads are what makes the result depend on its files.
+        for file in possible_files(path, checkpoint):
+            self.project.named_file(str(file))
         return path if config_path(path) else None
 
     def _models(self) -> dict[str, ModelRef]:

@@ -6,14 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
-from circuit_ls.background.fingerprints import Digests
-from circuit_ls.background.options import PageOptions, Target
 from circuit_ls.errors import Position
 from circuit_ls.formats.config import Levels
 from circuit_ls.formats.schema.findings import Finding
-from circuit_ls.ide.plans.stages import Stage
 
 if TYPE_CHECKING:
     from circuit_ls.ide.edits import Changes
@@ -23,27 +20,42 @@ if TYPE_CHECKING:
 Result = TypeVar("Result", covariant=True)
 
 
+class Target(NamedTuple):
+    """A target says what to plan. None leaves that part to the default."""
+
+    checkpoint: str | None = None
+    hardware: str | None = None
+    precision: Literal["recipe", "declared"] | None = None
+
+
+class PageOptions(NamedTuple):
+    html: bool = False  # The page also comes as HTML.
+    blocks: bool = False  # The page also comes as JSON values.
+    concurrency: int | None = None
+    context: int | None = None  # This is in tokens.
+
+
 class Targets(NamedTuple):
     checkpoints: tuple[str, ...]
     devices: tuple[str, ...]
-    draftable: tuple[str, ...]  # the checkpoints that have a config and no recipe
+    draftable: tuple[str, ...]  # These checkpoints have a config and no recipe.
     current: Target
-    missing: Target  # what is selected and is not in the project
+    missing: Target  # This is selected, but is not in the project.
 
 
 class Page(NamedTuple):
     """A page is a text for the user, with its copies in the cache folder."""
 
     markdown: str
-    failure: str | None = None  # why there is no result, as plain text
+    failure: str | None = None  # This says in plain text why there is no result.
     problems: tuple[Finding, ...] = ()
     positions: tuple[Position, ...] = ()  # These are the positions that `failure` names.
-    blocks: list[object] | None = None  # the same text, as JSON values
-    names: tuple[tuple[str, str], ...] = ()  # the kind and id of each entry that it names
+    blocks: list[object] | None = None  # This is the same text as JSON values.
+    names: tuple[tuple[str, str], ...] = ()  # These are the kind and id of each entry that the page names.
     html: str | None = None
     target: Target = Target()
     missing: Target = Target()
-    gaps: tuple[tuple[str, str], ...] = ()  # the site and op of what no rule covers
+    gaps: tuple[tuple[str, str], ...] = ()  # These are the site and op of each node that no rule covers.
     path: Path | None = None
     html_path: Path | None = None
     unsaved_because: str | None = None
@@ -52,7 +64,7 @@ class Page(NamedTuple):
 class Drafted(NamedTuple):
     label: str
     changes: Changes
-    path: str  # of the file that gets the entry
+    path: str  # This file gets the entry.
     notes: Sequence[str]
 
 
@@ -64,45 +76,45 @@ class Progress(NamedTuple):
     doing: str
 
 
-class Planned(NamedTuple):
-    """This event carries a stage, with what it was planned from."""
+class ReadPaths(NamedTuple):
+    """This event lists what a task has read, so that the server can watch it."""
 
-    stage: Stage
-    definitions: Digests
-    generation: int
+    files: tuple[str, ...]
+    folders: tuple[str, ...]
+    named_files: tuple[str, ...]  # These are absolute paths, of a checkpoint that is not among the project's models.
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A project as the user has it."""
+    """A subject is a project as the user has it, with unsaved edits and settings."""
 
     root: Path
-    buffers: Mapping[str, str] = field(default_factory=dict)  # the open files' texts, by path
+    buffers: Mapping[str, str] = field(default_factory=dict)  # These are the open files' texts, by path.
     severities: Levels = field(default_factory=dict)
     selected: Target = field(default_factory=Target)
-    owner: int = field(default_factory=os.getpid)  # tells apart the preview files of two servers
+    owner: int = field(default_factory=os.getpid)  # This tells apart the preview files of two servers.
 
 
 @dataclass(frozen=True)
 class Task(Generic[Result]):
-    """A task is work for a worker. Its last event is the `Fingerprints` of what it read."""
+    """A task is work for a worker, which answers with a `Result`."""
 
-    gives_way: ClassVar[bool] = False  # to other tasks, which interrupt it
+    gives_way: ClassVar[bool] = False  # If so, any other task interrupts it.
+    is_tracked: ClassVar[bool] = False  # If so, it ends with `ReadPaths`, and `FindOutdated` can ask about its result.
     subject: Subject
 
-    @property
-    def kind(self) -> str:
-        return type(self).__name__
+
+TaskKind = type[Task[object]]
 
 
 @dataclass(frozen=True)
 class ListTargets(Task[Targets]):
-    pass
+    is_tracked = True
 
 
 @dataclass(frozen=True)
 class Select(Task[Target]):
-    """Gives the selection once `wanted` is laid over it. Unless `remembered`, an unknown id is an error."""
+    """This task returns the selection with `wanted` laid over it. Unless `remembered`, an unknown id is an error."""
 
     wanted: Target
     remembered: bool
@@ -110,6 +122,7 @@ class Select(Task[Target]):
 
 @dataclass(frozen=True)
 class WriteReport(Task[Page]):
+    is_tracked = True
     wanted: Target
     options: PageOptions
 
@@ -134,21 +147,17 @@ class DraftRecipe(Task[Drafted]):
 
 @dataclass(frozen=True)
 class PlanProject(Task[None]):
-    """This plans the project. Each stage comes back as a `Planned` event, marked with this `generation`."""
+    """This task plans the project for the lenses, and sends each `Stage` as an event."""
 
     gives_way = True
-    generation: int
+    is_tracked = True
 
 
 @dataclass(frozen=True)
-class Recheck(Task[bool]):
-    """Whether the last task of a kind would get from the memo all that it got then. It stands in for that task."""
+class FindOutdated(Task[frozenset[TaskKind]]):
+    """This task returns those of the kinds whose last result would now be different, or is not known to the worker."""
 
-    earlier: str
-
-    @property
-    def kind(self) -> str:
-        return self.earlier
+    kinds: frozenset[TaskKind]
 
 
 @dataclass(frozen=True)

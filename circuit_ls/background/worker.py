@@ -1,4 +1,4 @@
-"""The owner's handle on a planning process."""
+"""This module starts a worker process, sends it tasks, and replaces it if it dies."""
 
 import asyncio
 import contextlib
@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import circuit_ls
+from circuit_ls.background.process import GREETING, LENGTH, Reply, Request, frame
 from circuit_ls.background.tasks import Task
-from circuit_ls.background.wire import GREETING, LENGTH, Reply, Request, frame
 from circuit_ls.errors import UserError
 
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ Listener = Callable[[Any], None]
 _ATTEMPTS = 3
 _SECONDS_TO_STOP = 5.0
 _PACKAGE = Path(circuit_ls.__file__).resolve().parent
-# Ctrl-C reaches the whole process group, and the owner answers for it.
+# Ctrl-C reaches the whole process group, and only the owner should react to it.
 _START = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -35,7 +35,7 @@ serve(int(sys.argv[1]))
 
 
 class Worker:
-    """Runs tasks one at a time, in order. The process starts when it is needed, and again if it has died.
+    """A worker runs tasks one at a time, in order. Its process starts when it is needed, and again if it has died.
 
     A cancelled task stops between two plans. If that takes too long the process is killed, which loses its memo.
     """
@@ -47,13 +47,13 @@ class Worker:
         self._numbers = itertools.count()
         self._unanswered: asyncio.Task[Reply | None] | None = None
 
-    async def run(self, task: Task[Result], on_news: Listener = lambda _: None) -> Result:
+    async def run(self, task: Task[Result], on_event: Listener = lambda _: None) -> Result:
         """Cancelling the call stops the work. Raises UserError if the task does, or if no process survives it."""
         async with self._turn:
             if self._unanswered:
                 await asyncio.wait([self._unanswered])
             for _ in range(_ATTEMPTS):
-                reply = await self._attempt(task, on_news)
+                reply = await self._attempt(task, on_event)
                 if reply and reply.kind == "failed":
                     raise reply.value
                 if reply:
@@ -62,7 +62,7 @@ class Worker:
         raise UserError(f"the planning process died {_ATTEMPTS} times in a row; the machine may be out of memory")
 
     def kill(self) -> None:
-        # `Process.kill` may reap a process that has just died, which asyncio then logs as a fault.
+        # `Process.kill` may reap a process that has just died, which asyncio then logs as an error.
         if self._process and self._process.returncode is None:
             with contextlib.suppress(OSError):
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -80,10 +80,10 @@ class Worker:
             process.stdin.close()
             await process.communicate()
 
-    async def _attempt(self, task: Task[Any], on_news: Listener) -> Reply | None:
+    async def _attempt(self, task: Task[Any], on_event: Listener) -> Reply | None:
         """The exchange outlives a cancelled call, so that the stream is never left in the middle of a frame."""
         request, unwanted = Request(next(self._numbers), task), asyncio.Event()
-        exchange = self._unanswered = asyncio.create_task(self._exchange(request, on_news, unwanted))
+        exchange = self._unanswered = asyncio.create_task(self._exchange(request, on_event, unwanted))
         try:
             return await asyncio.shield(exchange)
         except asyncio.CancelledError:
@@ -93,16 +93,16 @@ class Worker:
             exchange.add_done_callback(lambda _: overdue.cancel())
             raise
 
-    async def _exchange(self, request: Request, on_news: Listener, unwanted: asyncio.Event) -> Reply | None:
-        """None if the process died."""
+    async def _exchange(self, request: Request, on_event: Listener, unwanted: asyncio.Event) -> Reply | None:
+        """Returns the final reply, or None if the process died."""
         try:
             process = self._process or await self._start()
             if unwanted.is_set():
                 return None
             self._send(request)
-            while (reply := await _receive(process)).kind == "news":
+            while (reply := await _receive(process)).kind == "event":
                 if not unwanted.is_set():
-                    _tell(on_news, reply.value)
+                    _tell(on_event, reply.value)
         except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
             await self._reap()
             return None
@@ -130,15 +130,15 @@ async def _receive(process: Process) -> Reply:
     return reply
 
 
-def _tell(listener: Listener, news: object) -> None:
+def _tell(listener: Listener, event: object) -> None:
     try:
-        listener(news)
+        listener(event)
     except Exception:
-        logging.getLogger(__name__).exception("news from a worker could not be handled")
+        logging.getLogger(__name__).exception("an event from a worker could not be handled")
 
 
 def _import_path() -> list[str]:
-    """Our own, without the working folder: that is usually the user's checkout."""
+    """Returns this process's import path without the working folder, which is usually the user's checkout."""
     folders = [Path(entry).resolve() for entry in sys.path]
     try:
         working = Path.cwd().resolve()

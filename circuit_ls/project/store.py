@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.schema.checking import TooManyFindingsError
 from circuit_ls.formats.schema.document import Document, Format
-from circuit_ls.project.files import CachedFiles, Files, Listing, UnreadableFileError, normalize, text_of_answer
+from circuit_ls.project.files import (
+    CachedFiles,
+    Files,
+    Listing,
+    UnreadableFileError,
+    normalize,
+    read_named,
+    text_of_answer,
+)
 from circuit_ls.project.memo import EditScope, Snapshot, memo_input, memoized
 
 
@@ -17,6 +26,7 @@ class Store(Snapshot):
         super().__init__(previous, edit_scope)
         # This holds all that this version has read. The memo does not record reads from it.
         self.seen = CachedFiles(files)
+        self.named_files: list[str] = []
 
     @property
     def files(self) -> RecordedFiles:
@@ -30,6 +40,15 @@ class Store(Snapshot):
     @memo_input
     def listing(self, folder: str) -> Listing:
         return self.seen.listing(folder)
+
+    @memo_input
+    def named_file(self, absolute_path: str) -> str | UnreadableFileError | None:
+        """Returns what `answer` does, for a file that the user has named and that may lie outside the checkout."""
+        self.named_files.append(absolute_path)
+        try:
+            return read_named(Path(absolute_path))
+        except UnreadableFileError as error:
+            return error.with_traceback(None)
 
     @memoized
     def exists(self, path: str) -> bool:

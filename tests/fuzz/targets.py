@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 
-from circuit_ls.background.fingerprints import changed_definitions, definition_digests
+from circuit_ls.background.snapshots import meaning
 from circuit_ls.formats import spellings
 from circuit_ls.formats.circuits.expressions import ExpressionError, parse_expression
 from circuit_ls.formats.citations import citations_in, line_citation
@@ -81,8 +81,9 @@ def _no_logged_errors():
 
 
 def _check(project, paths):
-    """No check fails, every place lies in its file, and a fresh reading gives the same digests."""
-    assert not changed_definitions(Project(project.files), definition_digests(project, paths))
+    """No check fails, every place lies in its file, and a fresh reading gives the same values."""
+    fresh = Project(project.files)
+    assert all(meaning(fresh, path) == meaning(project, path) for path in paths)
     with _no_logged_errors():
         for each in (each for path in paths for each in findings_in(project, path)):
             assert 0 <= each.place.start <= each.place.end <= len(project.files.read(each.place.path))

@@ -1,4 +1,4 @@
-"""This module serves code lenses and the plan note in a rule's hover, at once, from what is planned so far."""
+"""This module serves code lenses and the plan note under a rule's hover, from what has been planned so far."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 def register(server: Server, planners: Planners) -> None:
     @server.feature(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensOptions(resolve_provider=False))
-    def code_lenses(params: types.CodeLensParams) -> list[object]:
+    async def code_lenses(params: types.CodeLensParams) -> list[object]:
         file = server.checkouts.file(params.text_document.uri)
+        if file and file.checkout.root:
+            await planners.of(file.checkout).check_lenses()
+            file = server.checkouts.file(params.text_document.uri)  # It may have been edited during the wait.
         if file is None or file.checkout.root is None or not server.settings.background_planning:
             return []
-        return [_lens_json(file, lens) for lens in planners.of(file.checkout).lenses(file.path)]
+        return [_lens_json(file, lens) for lens in planners.of(file.checkout).lenses(file.project, file.path)]
 
     def hover_note(file: OpenFile, rule: str) -> str | None:
         return planners.of(file.checkout).note(file.path, rule) if file.checkout.root else None
@@ -29,7 +32,7 @@ def register(server: Server, planners: Planners) -> None:
 
 
 def _lens_json(file: OpenFile, lens: Lens) -> object:
-    """Returns a lens as plain JSON, because lsprotocol's classes are slow to convert by the thousand."""
+    """Returns plain JSON, since lsprotocol's classes are slow to convert by the thousand."""
     start, end = (file.lines().position(offset, file.encoding) for offset in lens.place[1:])
     argument = {"uri": file.checkout.root_uri}
     if lens.anchor.section == "device":

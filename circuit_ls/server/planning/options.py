@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from circuit_ls.background.options import PageOptions, Target
+from circuit_ls.background.tasks import PageOptions, Target
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.token_counts import parse_tokens

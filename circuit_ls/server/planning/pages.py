@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
 
-from circuit_ls.background.options import Target
+from circuit_ls.background.tasks import Target
 from circuit_ls.errors import Position
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.server.checkout import Checkout

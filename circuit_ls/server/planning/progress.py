@@ -32,8 +32,8 @@ async def progress(
     bar.begin(shown, types.WorkDoneProgressBegin(title, cancellable=True, percentage=0))
     bar.tokens[shown].add_done_callback(lambda _: request.cancel())
     try:
-        yield lambda news: bar.report(
-            shown, types.WorkDoneProgressReport(message=news.doing, percentage=100 * news.done // news.total)
+        yield lambda event: bar.report(
+            shown, types.WorkDoneProgressReport(message=event.doing, percentage=100 * event.done // event.total)
         )
     finally:
         bar.end(shown, types.WorkDoneProgressEnd())

@@ -64,7 +64,8 @@ def test_errors_mark_the_counts_as_outdated_until_they_are_mended(session, fusio
     edit(session, fusions, "argmax", '"once"', '"onse"')
     assert fresh_titles(session, fusions)["rms_norm"] == f"(outdated) {before['rms_norm']} · the registries have errors"
     session.replace(fusions, '"onse"', '"once"')
-    assert titles(session, fusions) == before
+    assert titles(session, fusions)["rms_norm"].startswith("(updating…)")
+    assert fresh_titles(session, fusions) == before
 
 
 def test_a_device_lens_is_of_the_selected_model_and_opens_its_report(session, example_copy):
