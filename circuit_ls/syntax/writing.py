@@ -1,7 +1,6 @@
 """This module writes new TOML in the layout of the registries. tomlkit quotes the keys and values."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 # A name that is a tuple is written as a dotted key.
@@ -25,7 +24,7 @@ class Writer:
         return _name(str(name))
 
     def scalar(self, value: str | float) -> str:
-        return _string(str(value)) if isinstance(value, str) else _scalar(value)
+        return _scalar(str(value) if isinstance(value, str) else value)
 
     def key(self, name: Name) -> str:
         return self.name(name) if isinstance(name, str) else ".".join(map(self.name, name))
@@ -56,17 +55,10 @@ class Writer:
         return "\n".join([header, *pairs, *below])
 
 
-@lru_cache(maxsize=4096)
 def _name(name: str) -> str:
     import tomlkit
 
     return tomlkit.key(name).as_string()
-
-
-@lru_cache(maxsize=4096)
-def _string(value: str) -> str:
-    """Returns a string as TOML. Only strings are cached, because a cache would take `-0.0` for `0.0`."""
-    return _scalar(value)
 
 
 def _scalar(value: str | float) -> str:
