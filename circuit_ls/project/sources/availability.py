@@ -7,7 +7,7 @@ from typing import NamedTuple
 from circuit_ls.formats.records import Device, Guard, Kernel
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import Build
-from circuit_ls.project.sources.kernels import Presence, compiled_presence, module_kernels, planned_presence
+from circuit_ls.project.sources.kernels import Presence, compiled_presence, module_limit_hiding, planned_presence
 
 
 class Reason(StrEnum):
@@ -64,9 +64,8 @@ class DeviceKernels:
         module = self.build.modules.get(kernel.module)
         if module is None:
             return None
-        found = module_kernels(self._project, module)
-        if found.past_limit and kernel.func not in found.definitions:
-            return f"Whether nvcc compiles `{kernel}` is not known: {found.past_limit}."
+        if limit := module_limit_hiding(self._project, module, kernel.func):
+            return f"Whether nvcc compiles `{kernel}` is not known: {limit}."
         planned = self.absence(kernel)
         compiled = self._absence(kernel, compiled_presence(self._project, module, kernel.func))
         if planned and not compiled:

@@ -100,10 +100,15 @@ def compiled_kernels(project: Project, class_name: str, module: str) -> tuple[Ke
 @memoized
 def limit_hiding(project: Project, class_name: str, kernel: Kernel) -> str | None:
     """Returns the sentence about a limit that stopped the search for the kernel in one of the class's modules."""
-    found = (module_kernels(project, each) for each in _modules_named(project, class_name, kernel.module))
-    return min(
-        (each.past_limit for each in found if each.past_limit and kernel.func not in each.definitions), default=None
-    )
+    modules = _modules_named(project, class_name, kernel.module)
+    return min(filter(None, (module_limit_hiding(project, each, kernel.func) for each in modules)), default=None)
+
+
+@memoized
+def module_limit_hiding(project: Project, module: Module, func: str) -> str | None:
+    """Returns that sentence for one module. It holds no offset, so a comment in the module outdates no plan."""
+    found = module_kernels(project, module)
+    return None if func in found.definitions else found.past_limit
 
 
 def entry_points(project: Project, class_name: str, kernel: Kernel) -> list[Place]:
