@@ -14,7 +14,6 @@ from typing import NoReturn
 from circuit_ls import __version__
 from circuit_ls.cli.streams import escaping_streams, has_printed, prepare_streams, silence, tell
 from circuit_ls.errors import UserError
-from circuit_ls.report.json_text import json_text
 
 # Each command is a module with `add_arguments` and `run`. Only the chosen one is imported, to start fast.
 _COMMANDS = {
@@ -124,6 +123,8 @@ def _print_as_json(argv: list[str], message: str) -> None:
     parser.add_argument("--format")
     with suppress(_UsageError):
         if parser.parse_known_args(argv)[0].format == "json" and not has_printed():
+            from circuit_ls.report.json_text import json_text
+
             try:
                 print(json_text({"error": {"message": message}}), end="", flush=True)
             except OSError:
