@@ -9,7 +9,7 @@ from circuit_ls.cli.streams import tell
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.document import Document
 from circuit_ls.formats.schema.wording import listed, quote
-from circuit_ls.formats.traces import TRACE, named_in
+from circuit_ls.formats.traces import TRACE, TraceName, named_in
 from circuit_ls.model.loading import load_model
 from circuit_ls.model.traces import traced_recipes
 from circuit_ls.planner.compare.trace import compare_trace
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     path = (folder / file.name).relative_to(root).as_posix() if root else file.as_posix()
     trace = checked_trace(project, Document(path, text, TRACE))
     model = load_model(project, arguments.checkpoint or _recipe(project, file.name))
-    deployment = deploy(project, model, arguments.hardware or _named(file.name, "--hardware")[1])
+    deployment = deploy(project, model, arguments.hardware or _named(file.name, "--hardware").device)
     comparison = compare_trace(deployment, trace, arguments.rank)
     rank, plans = comparison.step.deployment, [plan for plan, _ in comparison.step.plans]
     missing = rank.missing_setting_notes(plans)
@@ -53,14 +53,14 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if missing else 0
 
 
-def _named(name: str, flag: str) -> tuple[str, str]:
+def _named(name: str, flag: str) -> TraceName:
     if named := named_in(name):
         return named
     raise UserError(f"{quote(name)} is not of the form `<model>--<device>--<label>.toml`, so {flag} is needed")
 
 
 def _recipe(project: Project, name: str) -> str:
-    model, recipes = _named(name, "--checkpoint")[0], traced_recipes(project, name)
+    model, recipes = _named(name, "--checkpoint").model, traced_recipes(project, name)
     if len(recipes) != 1:
         found = f"the recipes {listed(recipes, 'and')}" if recipes else "no recipe"
         raise UserError(f"{quote(model)} in the file's name matches {found}; name the model with --checkpoint")

@@ -49,6 +49,12 @@ TRACED_SITE = symbol_kind("traced site", "file", can_rename=False)
 _RUN = re.compile(r"(\w+) n=([0-9]{1,9})(?: \((.*)\))?")
 
 
+class TraceName(NamedTuple):
+    model: str
+    device: str
+    label: str
+
+
 class TracedRun(NamedTuple):
     mode: str
     rows: int
@@ -87,10 +93,10 @@ def parse_run(text: str) -> TracedRun | None:
     return None
 
 
-def named_in(path: str) -> tuple[str, str] | None:
-    """Returns the model and the device in a trace's file name, or None if the name has another form."""
-    words = path.rpartition("/")[2].split("--", 2)
-    return (words[0], words[1]) if len(words) == 3 and all(words) else None
+def named_in(path: str) -> TraceName | None:
+    """Returns the parts of a trace's file name, or None if the name has another form."""
+    words = path.rpartition("/")[2].removesuffix(".toml").split("--", 2)
+    return TraceName(*words) if len(words) == 3 and all(words) else None
 
 
 _TIME = Number(BAD_VALUE, lambda time: 0 <= time <= LARGEST_FIGURE, f"from 0 to {LARGEST_FIGURE:g}")

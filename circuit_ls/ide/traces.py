@@ -29,7 +29,9 @@ def traced_name(context: CursorContext) -> CursorContext | None:
 def _launches(project: Project, path: str, func: str) -> Iterator[Place]:
     """Yields the launches in the rules of the trace's device, or in those of every class if that is unknown."""
     named = named_in(path)
-    classes = [device.class_name for device in project.devices if named and device.id == named[1]] or project.classes
+    classes = [
+        device.class_name for device in project.devices if named and device.id == named.device
+    ] or project.classes
     for document in (each for name in classes for each in reversed(project.rule_documents(name))):
         for part, rule in document.items("rule"):
             for table, key in (("kernels", "func"), ("comm", "kernel")):

@@ -10,5 +10,5 @@ def traced_recipes(project: Project, path: str) -> list[str]:
     if (named := named_in(path)) is None:
         return []
     endings = {each.recipe: each.recipe.rpartition("/")[2] for each in recipe_names(project) if each.recipe}
-    exact = [recipe for recipe, ending in endings.items() if ending == named[0]]
-    return exact or [recipe for recipe, ending in endings.items() if ending.startswith(named[0])]
+    exact = [recipe for recipe, ending in endings.items() if ending == named.model]
+    return exact or [recipe for recipe, ending in endings.items() if ending.startswith(named.model)]

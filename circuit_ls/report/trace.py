@@ -26,13 +26,18 @@ def step_name(comparison: TraceComparison) -> str:
     return f"{runs} at a context of {step.context}" + ("" if step.rank is None else f", rank {step.rank}")
 
 
+def step_times(comparison: TraceComparison) -> str:
+    measured, expected = milliseconds(comparison.trace.step_us), milliseconds(comparison.expected_us)
+    return f"A step takes {measured} ms; expected {expected} ms."
+
+
 def trace_text(comparison: TraceComparison) -> str:
     from circuit_ls.report.terminal import render_text  # It is slow to import, and JSON does not need it.
 
-    deployment, step_us = comparison.step.deployment, comparison.trace.step_us
+    deployment = comparison.step.deployment
     heading = [
         paragraph(f"{deployment.model.label} on {deployment.device.id}: {step_name(comparison)}"),
-        paragraph(f"A step takes {milliseconds(step_us)} ms; expected {milliseconds(comparison.expected_us)} ms."),
+        paragraph(step_times(comparison)),
         *(paragraph(*prose(note)) for note in trace_notes(comparison)),
     ]
     rest = [(comparison.idle_us, "idle: no kernel is running")]

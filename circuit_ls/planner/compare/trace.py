@@ -3,12 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from circuit_ls.errors import UserError
 from circuit_ls.formats.records import Rule
 from circuit_ls.formats.traces import Trace, TracedKernel
-from circuit_ls.planner.compare.traced_step import TracedStep, traced_step
+from circuit_ls.planner.compare.traced_step import TracedStep, nearest_trace, traced_step
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.fusion.grouping import is_placeholder
 from circuit_ls.planner.fusion.launches import kernel_launches
@@ -108,6 +110,14 @@ def compare_trace(deployment: Deployment, trace: Trace, rank: int | None = None)
         rows.append(_row(named, [group for group in named if group not in with_own_row], kernels, changed))
     rows.sort(key=lambda row: (not row.kernels, -row.gain_us))
     return TraceComparison(trace, step, tuple(rows), dict(sorted(unmatched.items(), key=lambda pair: -pair[1])))
+
+
+def nearest_comparison(deployment: Deployment, context: int | None = None) -> TraceComparison | None:
+    """Compares the project's trace that is nearest to the context. One that cannot be planned stops nothing else."""
+    with suppress(UserError):
+        if trace := nearest_trace(deployment, context):
+            return compare_trace(deployment, trace)
+    return None
 
 
 def _groups(step: TracedStep, plan: Plan, times: int, launch_floor_us: float) -> Iterable[_Group]:

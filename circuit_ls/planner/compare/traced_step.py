@@ -25,6 +25,7 @@ class TracedStep(NamedTuple):
     rank: int | None
     context: int
     plans: tuple[tuple[Plan, int], ...]  # Each plan comes with the number of times that a step runs it.
+    other_dims: tuple[str, ...]  # The trace gives these dims other values, so it is of another model or rank.
     notes: tuple[str, ...]  # These sentences say what was assumed, and what contradicts the trace.
 
 
@@ -48,7 +49,7 @@ def nearest_trace(deployment: Deployment, context: int | None = None) -> Trace |
     paths = [
         path
         for path in project.paths_of(TRACE)
-        if recipe and (named := named_in(path)) and named[1] == deployment.device.id
+        if recipe and (named := named_in(path)) and named.device == deployment.device.id
         if traced_recipes(project, path) == [recipe.id]
     ]
     traces = [trace for path in sorted(paths) if (trace := _valid_trace(project, path))]
@@ -75,7 +76,8 @@ def traced_step(deployment: Deployment, trace: Trace, rank: int | None = None) -
     lacking, drafts = [run for run in runs if not deployment.graph.section(run.section)], _drafted_tokens(runs)
     plans = tuple((deployment.plan(run), drafts if run.mode == "draft" else 1) for run in runs if run not in lacking)
     context = trace.context or deployment.rates.roofline.context_tokens
-    return TracedStep(deployment, rank, context, plans, tuple(_notes(deployment, trace, context, lacking)))
+    notes = tuple(_notes(deployment, trace, context, lacking))
+    return TracedStep(deployment, rank, context, plans, tuple(_other_dims(deployment, trace)), notes)
 
 
 def _run(trace: Trace, text: str) -> Run:

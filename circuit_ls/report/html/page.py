@@ -15,6 +15,7 @@ from circuit_ls.report.html.overview import charts, headline
 from circuit_ls.report.html.plan_drawing import plan_drawing
 from circuit_ls.report.html.sections import inline, plain, render_blocks, render_section
 from circuit_ls.report.html.speed_chart import speed_chart
+from circuit_ls.report.html.trace_chart import trace_section
 from circuit_ls.report.layer_kinds import plan_by_layer
 
 
@@ -32,6 +33,7 @@ def render_html(report: Report, document: ReportDocument, comparison: DeviceComp
         plan_drawing(plan_by_layer(report.deployment, load.run, load.context or 0)),
         _devices(comparison, report.deployment.device.id, load),
         charts(report),
+        trace_section(report.deployment, load.context),
         tag("nav", *(tag("a", section.title, href=f"#{section.key}") for section in document.sections)),
         tag("div", render_blocks("lead", [origin]), class_="note"),
         *map(render_section, document.sections),

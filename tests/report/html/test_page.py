@@ -47,7 +47,7 @@ def assert_readable(page, pages):
         assert page.evaluate(UNREADABLE_LABELS) == []
 
 
-def test_it_opens_with_the_report_s_figures_and_four_charts(page):
+def test_it_opens_with_the_report_s_figures_and_charts(page):
     report, _, html = pages_of(needs.REPOSITORY)
     page.set_content(html)
     rates = [f"{step.tokens_per_second:.1f} tok/s" for _, step in report.steps]
@@ -57,6 +57,7 @@ def test_it_opens_with_the_report_s_figures_and_four_charts(page):
         "Roofline",
         "Where the step's time goes",
         "Memory against concurrency",
+        "The slowest sites, in ms a step",
     ]
     assert page.locator("figcaption:visible").all_inner_texts() == titles
     page.locator(".tabs").get_by_text("decode C=128").click()
