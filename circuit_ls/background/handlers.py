@@ -123,7 +123,8 @@ def _draft_rule(task: tasks.DraftRule, context: _Context) -> Drafted:
 
     model, device, _ = context.chooser.choose(task.wanted)
     name, changes, notes = draft_rule(context.project, task.site, task.kernel, [model], device)
-    path = next(path for path in changes if format_of(path) is FUSIONS)
+    # If a rule for the site exists already, only its family changes.
+    path = next((path for path in changes if format_of(path) is FUSIONS), next(iter(changes)))
     return Drafted(f"Draft the rule {name}", changes, path, notes)
 
 

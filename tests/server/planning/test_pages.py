@@ -116,6 +116,13 @@ def test_a_drafted_rule_closes_its_gap(session):
         session.command("circuit.draftRule", {"site": "nowhere"})
 
 
+def test_a_draft_may_change_only_a_family(session, example_copy):
+    path = example_copy / FUSIONS.replace("FUSIONS", "KERNEL_FAMILIES")
+    edit(session.open(path), path, "sample", 'out = ["i32"]', 'out = ["f32"]')
+    draft = session.command("circuit.draftRule", {"site": "head.argmax", "kernel": "sample::argmax_rows"})
+    assert list(draft["edit"]["changes"]) == [draft["location"]["uri"]] == [path.as_uri()]
+
+
 def test_a_drafted_recipe_creates_its_table_and_can_be_planned(session, example_copy):
     before = sorted(example_copy.rglob("*"))
     checkpoint = session.command("circuit.targets")["draftable"][0]
