@@ -4,9 +4,9 @@ import json
 from functools import cache
 
 from circuit_ls.formats.circuits.files import CIRCUIT_FORMATS
+from circuit_ls.ide.diagnostics import all_findings
 from circuit_ls.model import loading
 from circuit_ls.project.files import DiskFiles, MemoryFiles
-from circuit_ls.project.findings import file_findings
 from circuit_ls.project.snapshot import Project
 from tests.needs import REPOSITORY
 
@@ -77,7 +77,7 @@ def load_model(files, *arguments, **options):
 def circuit_findings(files):
     project = project_of(files)
     paths = sorted(path for each in CIRCUIT_FORMATS for path in project.paths_of(each))
-    return tuple(each for path in paths for each in sorted(file_findings(project, path), key=lambda each: each.place))
+    return tuple(each for path in paths for each in sorted(all_findings(project, path), key=lambda each: each.place))
 
 
 def declared(files):
