@@ -137,7 +137,7 @@ class BackgroundPlanner:
         return self._results.note(Anchor(path, "rule", rule), is_checked=self._checked.is_set())
 
     def findings(self, project: Project, path: str) -> list[Finding]:
-        return placed(project, [each for each in self._results.findings if each.anchor.path == path])
+        return placed(project, [each for each in self._results.findings if each.place.path == path])
 
     def _subject(self) -> Subject:
         return replace(self._editor.subject(), selected=self._selected)

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from circuit_ls.ide.diagnostics import all_codes
-from circuit_ls.ide.plans.codes import PLAN_CODES
 from circuit_ls.project.findings import checked_paths
 from tests.checking import addition, check, text_of, with_texts
 from tests.generated_pages import PAGES
+from tests.ide.plans.planned import PLAN_CODES
 
 # The examples for circuit files and for plans are run beside those layers.
 CODES = [

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from circuit_ls.ide.plans.codes import PLAN_CODES
 from tests import needs
 from tests.checking import pristine, random_edit, scrambled
+from tests.ide.plans.planned import PLAN_CODES
 from tests.server.planning.client import megabytes
 from tests.server.planning.soak import planning_soak
 from tests.server.session import RequestError, Session

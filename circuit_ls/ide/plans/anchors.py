@@ -6,9 +6,8 @@ from typing import NamedTuple
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.layout import DEVICES_PATH, class_of, hardware_path
 from circuit_ls.formats.records import Exemption
-from circuit_ls.formats.schema.findings import Finding, Place, finding
+from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.formats.schema.symbols import SymbolKind
-from circuit_ls.ide.plans.codes import PLAN_CODES
 from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 
@@ -22,10 +21,7 @@ class Anchor(NamedTuple):
     name: str
 
 
-class PlanFinding(NamedTuple):
-    code: str
-    anchor: Anchor
-    message: str
+PlanFinding = Finding[Anchor]
 
 
 def in_force(project: Project, class_name: str, section: str) -> dict[str, Anchor]:
@@ -55,10 +51,8 @@ def exemption_anchors(project: Project, class_name: str) -> dict[Anchor, Exempti
 
 def placed(project: Project, findings: Sequence[PlanFinding]) -> list[Finding]:
     """Returns the findings at the current places of their entries, leaving out those whose entry is gone."""
-    places = _places(project, (each.anchor for each in findings))
-    return [
-        finding(PLAN_CODES[code], places[anchor], message) for code, anchor, message in findings if anchor in places
-    ]
+    places = _places(project, (each.place for each in findings))
+    return [each.placed(places.__getitem__) for each in findings if each.place in places]
 
 
 def _places(project: Project, anchors: Iterable[Anchor]) -> dict[Anchor, Place]:

@@ -87,16 +87,3 @@ OVERSIZED_LAUNCH = Code(
     file="FUSIONS.toml",
     severity="hint",
 )
-PLAN_CODES = {
-    code.name: code
-    for code in (
-        VIOLATION,
-        REFUSED,
-        FAILED,
-        UNUSED_EXEMPTION,
-        UNUSED_RULE,
-        STALE_GOLDEN,
-        UNLISTED_PAIR,
-        OVERSIZED_LAUNCH,
-    )
-}

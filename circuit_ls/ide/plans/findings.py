@@ -5,6 +5,7 @@ from functools import cache, partial
 from itertools import starmap
 
 from circuit_ls.formats.records import Exemption
+from circuit_ls.formats.schema.findings import finding
 from circuit_ls.formats.schema.wording import counted, listed, quote
 from circuit_ls.ide.plans import codes
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, device_anchor, exemption_anchors, in_force
@@ -25,7 +26,7 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
     lacking = dict[tuple[Anchor, str], list[Inspection]]()
     for each in inspections:
         anchors = rules(each.class_name)
-        for rule in dict.fromkeys(finding.rule for finding in each.audit.violations) if each.audit else ():
+        for rule in dict.fromkeys(one.rule for one in each.audit.violations) if each.audit else ():
             violations.setdefault(anchors[str(rule)], []).append(each)
         for rule in dict.fromkeys(refusal.rule for refusal in each.refusals):
             refusals.setdefault(anchors[rule], []).append(each)
@@ -41,7 +42,7 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
         *starmap(_refusal, refusals.items()),
         *starmap(_failure, failures.values()),
         *(
-            PlanFinding(codes.FAILED.name, anchor, f"the engine refuses {_where(plans)}: {cause}")
+            finding(codes.FAILED, anchor, f"the engine refuses {_where(plans)}: {cause}")
             for (anchor, cause), plans in lacking.items()
         ),
         *_oversized_launches(project, inspections),
@@ -64,19 +65,17 @@ def _violation(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
         f"the rule {quote(rule.name)} runs {sites} on {quote(found[0].unit)}, where the policy of {classes} wants "
         f"tensor cores and has no exemption: {_where(inspections)}"
     )
-    return PlanFinding(codes.VIOLATION.name, rule, message)
+    return finding(codes.VIOLATION, rule, message)
 
 
 def _refusal(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
     _, kind, reason = next(refusal for refusal in inspections[0].refusals if refusal.rule == rule.name)
     message = f"the {kind} check refuses the rule {quote(rule.name)} in {_where(inspections)}: {reason}"
-    return PlanFinding(codes.REFUSED.name, rule, message)
+    return finding(codes.REFUSED, rule, message)
 
 
 def _failure(anchor: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
-    return PlanFinding(
-        codes.FAILED.name, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].failure}"
-    )
+    return finding(codes.FAILED, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].failure}")
 
 
 def _oversized_launches(project: Project, inspections: Iterable[Inspection]) -> Iterable[PlanFinding]:
@@ -86,7 +85,7 @@ def _oversized_launches(project: Project, inspections: Iterable[Inspection]) -> 
         for launch in oversized_launches(project, class_name):
             anchor = in_force(project, class_name, "rule")[launch.rule]
             message = f"{launch}; lower `rows`, or state the loop in `repeat`"
-            found.setdefault(anchor, PlanFinding(codes.OVERSIZED_LAUNCH.name, anchor, message))
+            found.setdefault(anchor, finding(codes.OVERSIZED_LAUNCH, anchor, message))
     return found.values()
 
 
@@ -99,12 +98,12 @@ def _unused_exemptions(project: Project, inspections: Iterable[Inspection]) -> I
         if any(not each.plan or each.plan.missing_settings for each in plans):
             continue
         audited = [each for each in plans if each.audit]
-        used = {finding.exemption for each in audited if each.audit for finding in each.audit.exempted}
+        used = {one.exemption for each in audited if each.audit for one in each.audit.exempted}
         unaudited = set(PREFILL_MODES) - {each.job.run.mode for each in audited}
         for index, (anchor, exemption) in enumerate(exemption_anchors(project, class_name).items()):
             if index not in used and not unaudited.issuperset(exemption.modes):
                 caveat = "" if unaudited.isdisjoint(exemption.modes) else "; prefill, which is not audited, may need it"
-                yield PlanFinding(codes.UNUSED_EXEMPTION.name, anchor, _unused(exemption, class_name, audited) + caveat)
+                yield finding(codes.UNUSED_EXEMPTION, anchor, _unused(exemption, class_name, audited) + caveat)
 
 
 def _unused(exemption: Exemption, class_name: str, plans: Sequence[Inspection]) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.layout import GOLDEN_FOLDER
+from circuit_ls.formats.schema.findings import finding
 from circuit_ls.formats.schema.wording import counted, listed
 from circuit_ls.ide.plans.anchors import PlanFinding, recipe_anchor
 from circuit_ls.ide.plans.codes import STALE_GOLDEN
 from circuit_ls.ide.plans.unused_rules import unused_rules
-from circuit_ls.model.catalog import recipe_entries, recipe_names
+from circuit_ls.model.catalog import recipe_names
 from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
 from circuit_ls.planner.compare.plan_set import PlanSet, golden_plans
@@ -27,7 +28,7 @@ def golden_findings(project: Project) -> Iterator[PlanFinding]:
     jobs = plans.jobs
     models = {job.model: plans.models[job.model] for job in jobs}
     understood = {ref for ref, model in models.items() if not _has_newer_keys(project, model)}
-    are_all_known = not _may_hide_golden_recipe(project, {ref.id for ref in plans.unloaded})
+    are_all_known = _loads_every_golden_recipe(project, {ref.id for ref in plans.unloaded})
     if stored := plan_files(project.listing(GOLDEN_FOLDER).files):
         made = {file_name(models[job.model], job.run): job for job in jobs}
         extra = [name for name in stored if name not in made] if are_all_known else []
@@ -42,13 +43,12 @@ def _has_newer_keys(project: Project, model: Model) -> bool:
     return bool(of_class.newer or model_findings(project, model).newer)
 
 
-def _may_hide_golden_recipe(project: Project, unloaded: set[str]) -> bool:
+def _loads_every_golden_recipe(project: Project, unloaded: set[str]) -> bool:
     document = project.document(INSTANCES_PATH)
-    if document is None or not document.is_well_formed:
-        return True
-    recipes = zip(recipe_names(project), recipe_entries(project), strict=True)
-    broken = (entry.value for names, entry in recipes if names.recipe is None or names.recipe in unloaded)
-    return any(not isinstance(table, dict) or table.get("golden") is not False for table in broken)
+    if document is None or not document.knows_all("instance"):
+        return False
+    recipes = (item.view for item in document.unplaced_items("instance"))
+    return not any(recipe.get("golden") and recipe.get("recipe") in unloaded for recipe in recipes)
 
 
 def _stale_files(
@@ -76,9 +76,7 @@ def _stale_files(
         stored_names = project.listing(GOLDEN_FOLDER).files
         if drawings := [each for name in files.get("different", ()) for each in drawings_of(name, stored_names)]:
             remedy += f", and only the engine can write the stale drawings ({listed(drawings, 'and', _MOST_FILES)})"
-        yield PlanFinding(
-            STALE_GOLDEN.name, recipe_anchor(recipe), f"in {GOLDEN_FOLDER}/, {'; '.join(clauses)}{remedy}"
-        )
+        yield finding(STALE_GOLDEN, recipe_anchor(recipe), f"in {GOLDEN_FOLDER}/, {'; '.join(clauses)}{remedy}")
 
 
 def _stem(file: str) -> str:

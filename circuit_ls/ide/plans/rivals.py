@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from circuit_ls.formats.layout import PAIRS_PATH
+from circuit_ls.formats.schema.findings import finding
 from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, in_force
 from circuit_ls.ide.plans.codes import UNLISTED_PAIR
@@ -55,9 +56,9 @@ def rival_notes(overlaps: Sequence[Overlap]) -> dict[Anchor, str]:
 
 
 def unlisted_pairs(project: Project, overlaps: Sequence[Overlap]) -> Iterator[PlanFinding]:
-    """Yields the pairs that CRITICAL_PAIRS.toml lacks, unless it has a syntax error that may hide one."""
+    """Yields the pairs that CRITICAL_PAIRS.toml lacks, unless an error in it may hide one."""
     document = project.document(PAIRS_PATH)
-    if document is None or not document.is_well_formed:
+    if document is None or not document.knows_all("pair"):
         return
     known = {frozenset(pair.view.get("rules") or ()) for pair in document.unplaced_items("pair")}
     for winner, loser, sites, job in overlaps:
@@ -67,4 +68,4 @@ def unlisted_pairs(project: Project, overlaps: Sequence[Overlap]) -> Iterator[Pl
                 f"priority alone gives {listed(sites, 'and', _MOST_SITES)} to {quote(winner.name)} and not to "
                 f"{quote(loser.name)} in {job}, and {PAIRS_PATH} does not list the pair"
             )
-            yield PlanFinding(UNLISTED_PAIR.name, loser, message)
+            yield finding(UNLISTED_PAIR, loser, message)

@@ -7,6 +7,7 @@ from itertools import product
 
 from circuit_ls.errors import UserError
 from circuit_ls.formats.records import Element, Rule
+from circuit_ls.formats.schema.findings import finding
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding, in_force
 from circuit_ls.ide.plans.codes import UNUSED_RULE
@@ -43,7 +44,7 @@ def unused_rules(plan_set: PlanSet) -> Iterator[PlanFinding]:
             judges.setdefault(anchors[rule.id], (rule, []))[1].append(plans)
     for anchor, (rule, golden) in judges.items():
         if message := _why_unused(rule, golden, circuits):
-            yield PlanFinding(UNUSED_RULE.name, anchor, message)
+            yield finding(UNUSED_RULE, anchor, message)
 
 
 class _GoldenPlans:

@@ -1,5 +1,7 @@
 """Plans the example project, or another, with edits."""
 
+from circuit_ls.formats.schema.findings import Code
+from circuit_ls.ide.plans import codes
 from circuit_ls.ide.plans.anchors import placed
 from circuit_ls.ide.plans.planning import plan_stages
 from circuit_ls.planner.choice import choose
@@ -13,6 +15,8 @@ FAMILIES = "kernels/hopper/common/KERNEL_FAMILIES.toml"
 HARDWARE = "kernels/hopper/HARDWARE.toml"
 DEVICES = "kernels/DEVICES.toml"
 INSTANCES = "kernels/circuits/INSTANCES.toml"
+
+PLAN_CODES = {each.name: each for each in vars(codes).values() if isinstance(each, Code)}
 
 
 def planned(texts, root=REPOSITORY):

@@ -6,14 +6,14 @@ import re
 import pytest
 
 from circuit_ls.ide.plans.anchors import Anchor
-from circuit_ls.ide.plans.codes import PLAN_CODES, UNLISTED_PAIR, UNUSED_RULE
+from circuit_ls.ide.plans.codes import UNLISTED_PAIR, UNUSED_RULE
 from circuit_ls.planner.compare.plan_set import golden_plans
 from circuit_ls.planner.runs import PLANNED_MODES
 from circuit_ls.report.golden import golden_files
 from tests.checking import pristine, replaced, text_of
 from tests.cli.running import run
 from tests.formats.test_late_entries import applied, cases
-from tests.ide.plans.planned import FUSIONS, HARDWARE, INSTANCES, edited, findings, planned
+from tests.ide.plans.planned import FUSIONS, HARDWARE, INSTANCES, PLAN_CODES, edited, findings, planned
 from tests.needs import REPOSITORY, project_copy
 
 PLANS, PAIRS = "kernels/circuits/plans", "kernels/circuits/CRITICAL_PAIRS.toml"
