@@ -170,7 +170,8 @@ def test_the_kernels_whose_family_runs_the_op_come_first(session):
     assert fitting == found[: len(fitting)] != found
     assert "norm::rms_norm" in [each["kernel"] for each in fitting]
     anywhere = session.command("circuit.kernels")
-    assert len(anywhere) > len(found) and not any(each["runsOp"] for each in anywhere)
+    assert [each["kernel"] for each in anywhere] == sorted(each["kernel"] for each in found)
+    assert not any(each["runsOp"] for each in anywhere)
 
 
 def test_impact_compares_the_buffers_with_a_revision(session, example_copy):
