@@ -1,4 +1,4 @@
-"""What the families must say for a kernel to run a gap's nodes: its op, its point and its pipeline."""
+"""This module drafts what a family must say for a kernel to run a gap's nodes: its op, its point and its pipeline."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +21,8 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import build_of
 from circuit_ls.syntax.editing import Edit
 
-# Where a pipeline that differs from its family's is declared. `context` is the kernel's, beside the same neighbours.
+# This says where to declare a pipeline that differs from its family's. `context` means on the kernel, for the same
+# neighbours only.
 PipelinePlace = Literal["nowhere", "point", "kernel", "context"]
 _NO_VALUE = "none"
 
@@ -126,7 +127,7 @@ def _key_in_context(shape: Shape) -> str:
 
 
 def _points_needed(gaps: Sequence[SiteGap], family: Family) -> tuple[list[int], list[Mapping[str, str]]]:
-    """The parameters, by index, that need an `absent` value, and the values of the points that the family lacks."""
+    """Returns the indexes of the parameters that need an `absent` value, and the points that the family lacks."""
     deployment, unread = gaps[0].deployment, list[int]()
     compiled = (each.points for each in deployment.kernels.families.members if each.family.id == family.id)
     known = [point.values for point in (*next(compiled, ()), *family.points)]
@@ -147,7 +148,7 @@ def _points_needed(gaps: Sequence[SiteGap], family: Family) -> tuple[list[int], 
 
 
 def _point_files(project: Project, gap: SiteGap, kernel: Kernel, nearest: Point) -> list[str]:
-    """The kernel's own source, if the family or the checkout has it."""
+    """Returns the kernel's own source if the checkout has it, and otherwise the files of the nearest point."""
     source = _source_of(project, gap, kernel)
     return [source] if project.exists(source) else list(nearest.files)
 

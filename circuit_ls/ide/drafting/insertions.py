@@ -1,4 +1,4 @@
-"""Edits that add entries and keys to a project's files."""
+"""This module makes the edits that add entries and keys to a project's files."""
 
 from collections.abc import Container
 from itertools import count
@@ -15,16 +15,16 @@ from circuit_ls.syntax.writing import TOML, Commented, Pairs
 
 
 class Draft(NamedTuple):
-    name: str  # of the new rule or recipe
-    changes: Changes  # a file that does not exist yet has one edit, with its whole text
-    notes: list[str]  # what its author should know, in whole sentences
+    name: str  # This is the name of the new rule or recipe.
+    changes: Changes  # A file that does not exist yet has one edit, with its whole text.
+    notes: list[str]  # These sentences say what the author should know.
 
     def noting(self, *notes: str) -> "Draft":
         return self._replace(notes=[*self.notes, *notes])
 
 
 def new_entry(project: Project, path: str, section: str, entry: Pairs) -> Changes:
-    """A `[[section]]` after the file's last. A file that is absent is made."""
+    """Returns the edits that add a `[[section]]` after the file's last one, creating the file if it is absent."""
     document, written = project.document(path), TOML.section((section,), [entry])
     if document is None:
         return {path: [Edit(0, 0, f"schema = 1\n\n{written}\n")]}
@@ -37,12 +37,12 @@ def new_entry(project: Project, path: str, section: str, entry: Pairs) -> Change
 
 
 def new_item(text: str, table: TypedNode, key: str, item: Any) -> list[Edit]:
-    """At the end of the list under a key."""
+    """Returns the edits that append an item to the list under a key."""
     return append(text, table.node.value[key], (*table.names, key), item)
 
 
 def new_pairs(text: str, table: TypedNode, keys: tuple[str, ...], pairs: Pairs) -> list[Edit]:
-    """In the table under these keys, which need not exist yet. A key that it has is left as it is."""
+    """Returns the edits that add pairs to the table under these keys, creating it if needed. Existing keys stay."""
     while keys and isinstance(table.node.value.get(keys[0]), Table):
         table, keys = table.child(keys[0]), keys[1:]
     wanted = {

@@ -1,4 +1,4 @@
-"""How a drafted rule launches its kernel, as far as the kernel's own rules and its family tell."""
+"""This module decides how a drafted rule launches its kernel, from the kernel's other rules and its family."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,7 +35,9 @@ class KernelUse:
         }
 
     def numerics(self, is_fusion: bool) -> Any:
-        """The other words need a microtest or a lever, which only the author can name."""
+        """Returns `reference`, marked if in doubt. The other words need a microtest or lever that only the author
+        knows.
+        """
         stated = sorted({rule.numerics for rule in self.alike})
         if stated == ["reference"] or not (stated or is_fusion):
             return "reference"

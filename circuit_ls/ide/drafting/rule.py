@@ -147,13 +147,13 @@ def _takes_its_weight(gap: SiteGap, kernel: Kernel) -> bool:
 
 
 def _chosen_draft(project: Project, gap: SiteGap, kernel: Kernel) -> Draft:
-    """The simplest draft that covers most of the gap's nodes, and costs no other node its rule."""
+    """Returns the simplest draft that covers the most of the gap's nodes, and takes no other node's rule away."""
     deployment, site, runs = gap.deployment, gap.shape.node.site, gap.runs
     before = uncovered_count(gap.deployment, runs, site)
     goal = before - sum(each.number for each in gap.nodes)
     partial: list[tuple[int, Draft]] = []
     reasons, harm = [], ""
-    # Below its rivals, it takes only what has no rule today.
+    # With a priority below its rivals', the rule takes only the nodes that have no rule today.
     priority = min([USUAL_PRIORITY, *(rule.priority - 1 for rule in _rivals(gap))])
     outlines = (Outline([gap], [element_of(gap.shape, exact)], runs, _rows(gap), priority) for exact in (False, True))
     for candidate in (each for outline in outlines for each in candidates(outline, kernel)):
@@ -188,7 +188,7 @@ def _chosen_draft(project: Project, gap: SiteGap, kernel: Kernel) -> Draft:
 
 
 def _without_new_rule(candidate: Candidate, drafted: Deployment, gap: SiteGap) -> Draft:
-    """For a site that a rule of the class takes as soon as the family allows it."""
+    """Returns a draft of only the family's changes, for a site that an existing rule then takes."""
     rows = (row for run in gap.runs for row in drafted.plan(run).sites)
     name = next(row.rule.id for row in rows if gap.shape.node.site in row.sites and not is_placeholder(row.rule))
     return Draft(name, candidate.family, [*candidate.notes, "That rule exists already, so only its family changes."])
