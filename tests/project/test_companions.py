@@ -124,11 +124,23 @@ def test_an_overlays_own_kernel_is_no_slip():
     assert check(edited(SOURCES, CHILD_FUSIONS, 'module = "norm"', 'module = "norms"'), source) == []
 
 
+def with_rmsq(path):
+    return {path: SOURCES[path] + 'extern "C" __global__ void rmsq(float* row) {}\n'}
+
+
 def test_a_kernel_that_the_sources_define_is_never_respelt():
     texts = SOURCES | replaced(FUSIONS, '"rms"', '"rmsq"')
-    defined = {NORM: SOURCES[NORM] + 'extern "C" __global__ void rmsq(float* row) {}\n'}
-    for more, remedies in (({}, [Replace, ListKernel]), (defined, [ListKernel])):
+    # The first of these sources hides the second from the only target.
+    compiled, hidden = (with_rmsq(path) for path in ("kernels/base/shared/norm.cu", NORM))
+    for more, remedies in (({}, [Replace, ListKernel]), (compiled, [ListKernel]), (hidden, [ListKernel])):
         [found] = file_findings(with_texts(texts | more), FUSIONS)
+        assert list(map(type, found.remedies)) == remedies
+
+
+def test_an_overlays_kernel_that_a_hidden_source_defines_is_never_respelt():
+    texts = edited(SOURCES, CHILD_FUSIONS, '"rms"', '"rmsq"')
+    for more, remedies in (({}, [Replace]), (with_rmsq(NORM), [])):
+        [found] = file_findings(with_texts(texts | more), CHILD_FUSIONS)
         assert list(map(type, found.remedies)) == remedies
 
 

@@ -62,15 +62,15 @@ def rules_are_covered(project: Project, document: Document) -> list[Finding]:
     if not (project.exists(families_path(name)) and family_index(project, name).knows_all):
         return []
     found = document.findings(_check_rules, _families(project, name))
-    return [_unless_compiled(project, name, each) if len(each.remedies) > 1 else each for each in found]
+    return [_unless_defined(project, name, each) if len(each.remedies) > 1 else each for each in found]
 
 
-def _unless_compiled(project: Project, class_name: str, found: Finding) -> Finding:
+def _unless_defined(project: Project, class_name: str, found: Finding) -> Finding:
     """Drops the suggested correction if the sources define the kernel, which is then new rather than misspelt."""
-    from circuit_ls.project.sources.kernels import class_compiles
+    from circuit_ls.project.sources.kernels import class_defines
 
     remedy = found.remedies[-1]
-    if isinstance(remedy, ListKernel) and class_compiles(project, class_name, remedy.kernel):
+    if isinstance(remedy, ListKernel) and class_defines(project, class_name, remedy.kernel):
         return found._replace(message=_in_no_family(remedy.kernel, None), remedies=(remedy,))
     return found
 

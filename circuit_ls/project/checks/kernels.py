@@ -100,7 +100,7 @@ def _missing_in_recipes(project: Project, class_name: str) -> Mapping[Kernel, _M
 
 
 def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _MissingKernel | None:
-    from circuit_ls.project.sources.kernels import class_compiles, compiled_kernels
+    from circuit_ls.project.sources.kernels import class_compiles, class_defines, compiled_kernels
 
     is_compiled = class_compiles(project, class_name, kernel)
     if is_compiled:
@@ -110,7 +110,9 @@ def _in_overlay(project: Project, class_name: str, kernel: Kernel) -> _MissingKe
     known = _inherited_kernels(project, class_name)
     if is_compiled is False:
         others = dict.fromkeys((*map(str, compiled_kernels(project, class_name, kernel.module)), *known))
-        meant = near_miss(str(kernel), [name for name in others if name != str(kernel)])
+        # A kernel that a hidden source defines is not misspelt.
+        is_defined = class_defines(project, class_name, kernel)
+        meant = None if is_defined else near_miss(str(kernel), [name for name in others if name != str(kernel)])
         meant = meant if meant and class_compiles(project, class_name, Kernel.parse(meant)) else None
         return _MissingKernel(
             NOT_COMPILED, f"no target of {quote(class_name)} compiles the kernel {quote(kernel)}", meant

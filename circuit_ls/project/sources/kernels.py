@@ -77,6 +77,19 @@ def class_compiles(project: Project, class_name: str, kernel: Kernel) -> bool | 
     return verdict
 
 
+@memoized
+def class_defines(project: Project, class_name: str, kernel: Kernel) -> bool:
+    """Returns true if a source of the class defines the kernel, even one that a later layer hides from every target."""
+    modules = _modules_named(project, class_name, kernel.module) if has_sources(project) else ()
+    versions = {
+        Module(path, module.layers)
+        for module in modules
+        for layer in module.layers
+        if (path := layer_of(project, layer).paths.get(posixpath.basename(module.path)))
+    }
+    return any(_emits(project, each, kernel.func) for each in versions)
+
+
 def target_compiles(project: Project, target: BuildTarget, kernel: Kernel) -> bool | None:
     """Returns whether nvcc emits the kernel for one target, or None if that cannot be determined."""
     try:
