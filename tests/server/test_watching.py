@@ -46,6 +46,16 @@ def test_a_new_class_folder(root, session):
     expect(session, file, "missing-key")
 
 
+def test_a_manifest_that_appears_in_an_empty_folder(root):
+    file = root / "kernels/base/tiny/bf16/KERNEL.toml"
+    file.parent.mkdir(parents=True)
+    with Session(root) as session:
+        session.open(root / DEVICES).current(root / DEVICES)
+        session.settle(1.5)
+        file.write_text("[sources")
+        expect(session, file, "toml-syntax")
+
+
 def test_the_whole_tree_is_replaced(root, session):
     shutil.rmtree(root / "kernels")
     session.wait_for(root / DEVICES, bool)
@@ -71,7 +81,9 @@ def test_an_open_buffer_wins_over_the_disk(root, session):
 
 @pytest.mark.skipif(not Path("/proc/self/fdinfo").exists(), reason="reads the watches from Linux's /proc")
 def test_trees_that_are_not_needed_are_not_watched(root):
-    unneeded = [root / path for path in ("target/debug", ".git/objects", "kernels/base/target", "crates/other/src")]
+    # The two levels under a class may get a MODEL.toml and a KERNEL.toml, so only what is deeper goes unwatched.
+    paths = ("target/debug", ".git/objects", "kernels/base/target/debug/deps", "crates/other/src")
+    unneeded = [root / path for path in paths]
     for folder in unneeded:
         folder.mkdir(parents=True)
     with Session(root) as session:
