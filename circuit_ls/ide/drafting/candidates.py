@@ -42,7 +42,7 @@ class Outline(NamedTuple):
     priority: int
 
 
-class Candidate(NamedTuple):
+class RuleProposal(NamedTuple):
     rule_id: str
     rule: Changes  # with its audit row
     family: Changes
@@ -54,20 +54,20 @@ class Candidate(NamedTuple):
         return Draft(self.rule_id, merged(self.rule, self.family), self.notes)
 
 
-def candidates(outline: Outline, kernel: Kernel) -> Iterator[Candidate]:
+def candidates(outline: Outline, kernel: Kernel) -> Iterator[RuleProposal]:
     gaps, gap = outline.gaps, outline.gaps[0]
     project, family = gap.deployment.project, listing_family(gap, kernel)
     rule = _rule(project, outline, kernel, family)
     own = _with_audit_row(project, gap, rule)
     if family is None:
-        yield Candidate(
+        yield RuleProposal(
             rule["id"], own, new_family(project, gaps, kernel, outline.rows), [_new_kernel_note(gap, kernel)]
         )
         return
     for place in get_args(PipelinePlace):
         extension = extended_family(project, gaps, kernel, family, place)
         notes = [f"The family `{family.id}` now says that `{kernel}` runs these nodes; make sure that it does."]
-        yield Candidate(rule["id"], own, extension, notes if extension else [], place != "nowhere")
+        yield RuleProposal(rule["id"], own, extension, notes if extension else [], place != "nowhere")
 
 
 def _new_kernel_note(gap: SiteGap, kernel: Kernel) -> str:

@@ -10,8 +10,8 @@ from circuit_ls.formats.records import Kernel, Range
 from circuit_ls.formats.schema.wording import listed
 from circuit_ls.ide.drafting.candidates import (
     USUAL_PRIORITY,
-    Candidate,
     Outline,
+    RuleProposal,
     candidates,
     newly_refused,
     policy_notes,
@@ -78,7 +78,7 @@ class _Fusion:
     def __init__(self, deployment: Deployment, pattern: _Pattern, kernel: Kernel) -> None:
         self.deployment, self.pattern, self.kernel = deployment, pattern, kernel
 
-    def candidates(self, plans: Sequence[Plan]) -> list[Candidate]:
+    def candidates(self, plans: Sequence[Plan]) -> list[RuleProposal]:
         runs, gaps = [plan.run for plan in plans], self._gaps(plans[0])
         rows = Range(min(run.rows for run in runs), max(run.rows for run in runs))
         # It has to be tried before every rule that holds one of its nodes today.
@@ -115,7 +115,7 @@ class _Fusion:
 class _Trial:
     """A trial plans the project as it would be with a candidate."""
 
-    def __init__(self, deployment: Deployment, candidate: Candidate) -> None:
+    def __init__(self, deployment: Deployment, candidate: RuleProposal) -> None:
         self.draft = candidate.draft
         self.project = with_changes(deployment.project, self.draft.changes)
         self.deployment = deploy(self.project, deployment.model, deployment.device.id)

@@ -11,8 +11,8 @@ from circuit_ls.formats.records import Kernel, Range, Rule
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.ide.drafting.candidates import (
     USUAL_PRIORITY,
-    Candidate,
     Outline,
+    RuleProposal,
     candidates,
     identifier,
     newly_refused,
@@ -187,7 +187,7 @@ def _chosen_draft(project: Project, gap: SiteGap, kernel: Kernel) -> Draft:
     return min(partial, key=lambda each: each[0])[1].noting(note)
 
 
-def _without_new_rule(candidate: Candidate, drafted: Deployment, gap: SiteGap) -> Draft:
+def _without_new_rule(candidate: RuleProposal, drafted: Deployment, gap: SiteGap) -> Draft:
     """Returns a draft of only the family's changes, for a site that an existing rule then takes."""
     rows = (row for run in gap.runs for row in drafted.plan(run).sites)
     name = next(row.rule.id for row in rows if gap.shape.node.site in row.sites and not is_placeholder(row.rule))
