@@ -14,7 +14,7 @@ from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.token_counts import parse_tokens
 from circuit_ls.limits import LARGEST_FIGURE, MAX_ROWS, SMALLEST_FIGURE
 from circuit_ls.model.loading import load_model
-from circuit_ls.planner.assessment import Load, Requests
+from circuit_ls.planner.assessment import Load, Requests, Speculation
 from circuit_ls.planner.choice import choose
 from circuit_ls.planner.compare.devices import compare_devices
 from circuit_ls.planner.preflight import device_ids, require_device
@@ -43,11 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_list_of(_count),
         action="extend",
         metavar="N,...",
-        help="devices that share the model (default: 1)",
+        help="devices that share the model (default: the recipe's own ranks, or 1)",
     )
     add("--context", type=_tokens, metavar="T", help="tokens in each sequence, such as 16k (default: the report's)")
     add("--prompt", type=_tokens, metavar="T", help="with --output: tokens in each request, whose prefill then counts")
     add("--output", type=_tokens, metavar="T", help="with --prompt: tokens in each answer")
+    add("--draft", type=_count, metavar="N", help="with --accepted: tokens that each step drafts for a sequence")
+    add("--accepted", type=float, metavar="A", help="with --draft: tokens that a step yields on average, 1 to N + 1")
     add("--set", type=_pair, action="append", default=[], metavar="KEY=VALUE", help="change a setting of the model")
     add("--price", type=_price, action="append", default=[], metavar="ID=USD_PER_HOUR", help="what one device costs")
     add("--format", choices=["text", "json"], default="text")
@@ -59,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     devices, prices = list(dict.fromkeys(arguments.hardware or device_ids(project))), _once("--price", arguments.price)
     for name in (*devices, *prices):
         require_device(project, name)
-    settings, degrees = _once("--set", arguments.set), list(dict.fromkeys(arguments.tp or [1]))
+    settings, degrees = _once("--set", arguments.set), list(dict.fromkeys(arguments.tp or [None]))
     if arguments.checkpoint is None:
         model, _ = choose(project, precision=arguments.precision, run=REPORT_RUNS[0], on_skip=tell)
     else:
@@ -84,7 +86,19 @@ def _loads(arguments: argparse.Namespace) -> list[Load]:
         raise UserError(f"--{'prompt' if prompt else 'output'} needs --{'output' if prompt else 'prompt'} too")
     requests = Requests(prompt, output) if prompt else None
     counts = dict.fromkeys(arguments.concurrency or [run.rows for run in REPORT_RUNS])
-    return [Load(Run.of_sequences(count), arguments.context, requests) for count in counts]
+    return [Load(Run.of_sequences(count), arguments.context, requests, _speculation(arguments)) for count in counts]
+
+
+def _speculation(arguments: argparse.Namespace) -> Speculation | None:
+    """The acceptance depends on the text, so it is never assumed."""
+    draft, accepted = arguments.draft, arguments.accepted
+    if draft is None and accepted is None:
+        return None
+    if draft is None or accepted is None:
+        raise UserError(f"--{'draft' if draft else 'accepted'} needs --{'accepted' if draft else 'draft'} too")
+    if not 1 <= accepted <= draft + 1:
+        raise UserError(f"--accepted must be from 1 to {draft + 1}, which is one more than --draft, not {accepted:g}")
+    return Speculation(draft, accepted)
 
 
 def _once(flag: str, pairs: Sequence[tuple[str, _Item]]) -> dict[str, _Item]:

@@ -19,9 +19,10 @@ class TimeConstants(NamedTuple):
     collective_us: float
 
 
-# `make fit` prints both of these. They are fitted to the measured runs of NVIDIA's aiconfigurator.
+# `make fit` prints these. They are fitted to the measured runs of NVIDIA's aiconfigurator.
 FITTED = TimeConstants(0.811, 0.784, 0.412, 4.34, 6.73)
-MEDIAN_ERROR = 0.06
+# This is the error on runs of other models, devices and engines, which the fit has never seen.
+MEDIAN_ERROR = 0.125
 
 BAD_CONSTANT = Code(
     "config-bad-constant",

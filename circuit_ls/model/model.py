@@ -19,6 +19,11 @@ class ModelRef(NamedTuple):
     id: str  # This is the id of the recipe or of the checkpoint, and is also the model's label.
     precision: Precision
 
+    @property
+    def title(self) -> str:
+        """Says which formats are meant, because one checkpoint id can name a recipe or the declared formats."""
+        return f"{self.id} ({'recipe' if self.precision == 'recipe' else 'declared formats'})"
+
 
 class ModelTarget(NamedTuple):
     """This record names the build target whose kernel sources serve a model."""
@@ -73,6 +78,10 @@ class Model:
     @property
     def precision(self) -> Precision:
         return "recipe" if self.recipe else "declared"
+
+    @property
+    def title(self) -> str:
+        return self.ref.title
 
     @property
     def ref(self) -> ModelRef:

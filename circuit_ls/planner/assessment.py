@@ -1,22 +1,25 @@
-"""An assessment says how fast a deployment is under a load, how many sequences fit, and what causes the time.
+"""An assessment says whether the engine serves a deployment under a load, how fast, and how many sequences fit.
 
 Every summary, lens, chart and table formats an assessment, and none works out a figure of its own.
 """
 
-from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from circuit_ls.errors import RefusedError
+from circuit_ls.errors import UserError
 from circuit_ls.formats.records import Device
-from circuit_ls.model.splits import why_degree_fails
-from circuit_ls.planner.cost.expected import CountedWork, GroupTime, total_us
-from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
+from circuit_ls.formats.row_table import parse_row_table
+from circuit_ls.limits import MAX_ROWS
+from circuit_ls.model.graph import DRAFT
+from circuit_ls.planner.blockers import Blocker, blockers_of
+from circuit_ls.planner.capacity import Capacity, capacity_of, most_sequences
+from circuit_ls.planner.cost.expected import CountedWork, total_us
 from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.engine_runs import engine_runs, plans_prefill, runs_asked_for
+from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.runs import REPORT_RUNS, Run
-
-_MOST_DEVICES = 256
 
 
 class Requests(NamedTuple):
@@ -26,28 +29,56 @@ class Requests(NamedTuple):
     output: int
 
 
+class Speculation(NamedTuple):
+    """Each step drafts so many tokens for each sequence, and yields so many on average."""
+
+    draft: int
+    accepted: float
+
+
 class Load(NamedTuple):
-    run: Run
+    run: Run  # With speculation, this only gives the number of sequences.
     context: int | None = None  # With neither a context nor requests, the context is that of the class.
     requests: Requests | None = None
+    speculation: Speculation | None = None
+
+    @property
+    def step_runs(self) -> dict[Run, int]:
+        """Returns the runs of one step, each with how often it is made. The run of the main model comes first."""
+        if self.speculation is None:
+            return {self.run: 1}
+        sequences, rows = self.run.sequences, self.speculation.draft + 1
+        if sequences * rows > MAX_ROWS:
+            raise UserError(f"{sequences} sequences of {rows} rows are more than the limit of {MAX_ROWS} rows")
+        verify = Run("verify", rows) if sequences == 1 else Run.of_table(parse_row_table(f"{rows}x{sequences}"))
+        return {verify: 1, Run("draft", sequences): self.speculation.draft}
+
+    @property
+    def tokens_per_step(self) -> float:
+        return self.speculation.accepted if self.speculation else 1
 
 
 class Assessment(NamedTuple):
-    """Times are in microseconds, and are those of the slowest rank. Sizes are those of the whole model."""
+    """Times are in microseconds, and are those of the slowest rank. Sizes are the true ones of the whole model."""
 
     device: Device
     ranks: int
     run: Run
     context: int
-    roofline_us: float
+    blockers: tuple[Blocker, ...]  # These are of the runs that it times.
+    roofline_us: float  # This and the expected time are for one token of each sequence.
     expected_us: float
-    groups: tuple[GroupTime, ...]  # These make up the expected time of the step, the slowest first.
+    step_us: float  # This is the expected time of a step, which yields several tokens under speculation.
+    first_token_us: float | None  # This is one prompt's prefill on an idle server. Only requests have one.
     uncovered_share: float
     uncovered_sites: frozenset[str]
     weight_bytes: float
     kv_bytes_per_token: float
-    most_sequences: int | None  # This is from true sizes. It is None if a sequence takes no memory.
-    engine_fit: MemoryFit  # This is the engine's own figure, for the whole model on one device.
+    most_sequences: int | None  # This is None if a sequence takes no memory.
+
+    @property
+    def servable(self) -> bool:
+        return not self.blockers
 
     @property
     def concurrency(self) -> int:
@@ -55,7 +86,7 @@ class Assessment(NamedTuple):
 
     @property
     def fits(self) -> bool:
-        return self.most_sequences is None or self.concurrency <= self.most_sequences
+        return self.most_sequences is None or self.run.sequences <= self.most_sequences
 
     @property
     def tokens_per_second(self) -> float:
@@ -70,76 +101,93 @@ class Assessment(NamedTuple):
         return self.concurrency / (self.roofline_us / 1e6)
 
 
-class WorkableDegree(NamedTuple):
-    """These are tensor-parallel degrees for a number of sequences that one device does not hold."""
+class Overview(NamedTuple):
+    """An overview assesses a deployment as a whole. It leads a summary, a report, a row of the matrix and a lens."""
 
-    sequences: int
-    by_memory: int  # This divides the need by the memory of one device.
-    allowed: int | None  # This is the least degree from there on by which the model can be split.
-    workable: int | None  # This is the least allowed degree at which every rank fits.
+    runs: tuple[Run, ...]  # These are all the runs that the engine plans for the model.
+    blockers: tuple[Blocker, ...]  # These are of all those runs, at the class's context.
+    assessments: tuple[Assessment, ...]  # There is one for each of `REPORT_RUNS`.
+    capacity: Capacity
+
+    @property
+    def servable(self) -> bool:
+        return not self.blockers
+
+
+def overview_of(deployment: Deployment) -> Overview:
+    assessments = tuple(assess(deployment, Load(run)) for run in REPORT_RUNS)
+    runs, first = engine_runs(deployment.project, deployment.model), assessments[0]
+    # A report shows 128 sequences of every model, but memory must hold only as many as the model is to serve.
+    must_fit = {first.run, *runs_asked_for(deployment.project, deployment.model)}
+    room = {run: first.most_sequences if run in must_fit else None for run in runs}
+    blockers = (each for run in runs for each in blockers_of(deployment, run, room[run], first.context))
+    return Overview(runs, tuple(blockers), assessments, capacity_of(deployment))
 
 
 def assess(deployment: Deployment, load: Load) -> Assessment:
-    context, ranks = _context(deployment, load), deployment.distinct_ranks
-    plans = [rank.plan(load.run) for rank in ranks]
-    costs = [rank.cost(plan, context) for rank, plan in zip(ranks, plans, strict=True)]
+    if load.speculation and not deployment.graph.section(DRAFT):
+        raise UserError(f"{deployment.model.title} has no draft head, so it cannot speculate")
+    context, runs = context_of(deployment, load), load.step_runs
+    plans = [[(rank, rank.plan(run), count) for run, count in runs.items()] for rank in deployment.distinct_ranks]
+    rooflines = [[(rank.cost(plan, context).roofline, count) for rank, plan, count in each] for each in plans]
+    roofline_us = [sum(count * time.time_us for time, count in each) for each in rooflines]
+    uncovered = [
+        sum(time.uncovered_share * (count * time.time_us / total) for time, count in each)
+        for each, total in zip(rooflines, roofline_us, strict=True)
+    ]
+    step_us = max(total_us(works, deployment.rates) for works in step_work(deployment, load))
     # A request is at its longest when it ends.
     longest = sum(load.requests) if load.requests else context
-    (whole,) = deployment.split_over(1).true_fits(context)
+    most, (whole,) = most_sequences(deployment, longest), deployment.split_over(1).true_fits(context)
+    blockers = [each for run in runs for each in blockers_of(deployment, run, most, longest)]
+    prefill = Run("prefill", min(load.requests.prompt, MAX_ROWS)) if load.requests else None
+    if prefill and plans_prefill(deployment.project, deployment.model, deployment.class_name):
+        blockers += blockers_of(deployment, prefill, None, longest)
     return Assessment(
         device=deployment.device,
         ranks=len(deployment.ranks),
         run=load.run,
         context=context,
-        roofline_us=max(cost.roofline.time_us for cost in costs),
-        expected_us=max(total_us(works, deployment.rates) for works in token_work(deployment, load)),
-        groups=max((cost.expected for cost in costs), key=lambda expected: expected.time_us).groups,
-        uncovered_share=max(cost.roofline.uncovered_share for cost in costs),
-        uncovered_sites=frozenset[str]().union(*(plan.uncovered_sites for plan in plans)),
+        blockers=tuple(blockers),
+        roofline_us=max(roofline_us) / load.tokens_per_step,
+        expected_us=step_us / load.tokens_per_step,
+        step_us=step_us,
+        first_token_us=_first_token_us(deployment, load.requests.prompt) if load.requests else None,
+        uncovered_share=max(uncovered),
+        uncovered_sites=frozenset(site for each in plans for _, plan, _ in each for site in plan.uncovered_sites),
         weight_bytes=whole.weights,
         kv_bytes_per_token=whole.kv_per_token,
-        most_sequences=most_sequences(deployment, longest),
-        engine_fit=deployment.footprints.engine_fit(deployment.device),
+        most_sequences=most,
     )
 
 
-def token_work(deployment: Deployment, load: Load) -> list[list[CountedWork]]:
-    """Returns the work with which each distinct rank gives every sequence one token."""
-    works = []
+def step_work(deployment: Deployment, load: Load) -> list[list[CountedWork]]:
+    """Returns the work of one step on each distinct rank."""
+    context, sequences, by_rank = context_of(deployment, load), load.run.sequences, []
     for rank in deployment.distinct_ranks:
-        expected = rank.cost(_timed_plan(rank, load.run), _context(deployment, load)).expected
-        works.append(list(expected.works))
-        if load.requests and load.run.rows > 1:
+        times = [(rank.cost(_timed_plan(rank, run), context).expected, count) for run, count in load.step_runs.items()]
+        works = [CountedWork(count * each.times, each.work) for time, count in times for each in time.works]
+        if load.requests and sequences > 1:
             # While one request gives its output, each of the others is replaced once.
-            works[-1] += expected.added_by_prompts(load.requests.prompt, (load.run.rows - 1) / load.requests.output)
-    return works
+            prompts = (sequences - 1) * load.tokens_per_step / load.requests.output
+            works += times[0][0].added_by_prompts(load.requests.prompt, prompts)
+        by_rank.append(works)
+    return by_rank
 
 
-def most_sequences(deployment: Deployment, context: int) -> int | None:
-    """Returns how many sequences fit on the fullest rank, or None if a sequence takes no memory."""
-    counts = (fit.capacity(context) for fit in deployment.true_fits(context))
-    return min((count for count in counts if count is not None), default=None)
-
-
-def workable_degree(deployment: Deployment, sequences: int, by_memory: int) -> WorkableDegree:
-    def fits(degree: int) -> bool:
-        try:
-            ranks = deployment.split_over(degree).true_fits(FIT_CONTEXTS[0])
-        except RefusedError:
-            return False  # The circuit cannot be built at this degree, and `estimate --tp` says why.
-        return all(fit.fits(sequences, FIT_CONTEXTS[0]) for fit in ranks)
-
-    degrees = range(max(by_memory, 2), _MOST_DEVICES + 1)
-    allowed = [degree for degree in degrees if not why_degree_fails(deployment.model, degree)]
-    # Each try builds a graph, and the first degree nearly always fits.
-    index = 0 if allowed and fits(allowed[0]) else bisect_left(allowed, True, key=fits)
-    return WorkableDegree(sequences, by_memory, next(iter(allowed), None), next(iter(allowed[index:]), None))
-
-
-def _context(deployment: Deployment, load: Load) -> int:
+def context_of(deployment: Deployment, load: Load) -> int:
     if load.requests:
         return load.requests.prompt + load.requests.output // 2
     return load.context or deployment.rates.roofline.context_tokens
+
+
+def _first_token_us(deployment: Deployment, prompt: int) -> float | None:
+    """Returns None if the prefill cannot be planned, which leaves the other figures standing."""
+    if prompt <= MAX_ROWS:
+        with suppress(PlanError):
+            run = Run("prefill", prompt)
+            return max(rank.cost(rank.plan(run)).expected.time_us for rank in deployment.distinct_ranks)
+    return None
 
 
 def _timed_plan(deployment: Deployment, run: Run) -> Plan:

@@ -1,6 +1,6 @@
 """This chooses the model and the device that a command plans when the user names neither, or only one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -43,9 +43,22 @@ def choose(
         if run:
             deployment.plan(run)
 
+    def in_order(load: Callable[[], Model]) -> Sequence[str]:
+        try:
+            return own_class_first(project, load(), devices)
+        except UserError:
+            return devices  # Planning the model says why it does not load.
+
     models = _models(project, checkpoint, precision, allow_network)
-    load, device = _first([(model, device) for model in models for device in devices], plan, on_skip)
+    pairs = ((model, device) for model in models for device in in_order(model))
+    load, device = _first(pairs, plan, on_skip)
     return load(), device
+
+
+def own_class_first(project: Project, model: Model, devices: Sequence[str]) -> list[str]:
+    """A recipe is written for one class, so the devices of that class come first."""
+    own = {device.id for device in project.devices if device.class_name == model.target.class_name}
+    return sorted(devices, key=lambda name: name not in own)
 
 
 def choose_offline(
@@ -78,10 +91,12 @@ def _models(
     return [partial(load_model, project, ref.id, ref.precision) for ref in refs]
 
 
-def _first(choices: Sequence[_Choice], plan: Callable[[_Choice], object], on_skip: Callable[[str], None]) -> _Choice:
+def _first(choices: Iterable[_Choice], plan: Callable[[_Choice], object], on_skip: Callable[[str], None]) -> _Choice:
     """If no choice can be planned, the first is returned, and planning it then says why."""
     skipped: list[str] = []
-    for choice in choices if len(choices) > 1 else ():
+    tried: list[_Choice] = []
+    for choice in choices:
+        tried.append(choice)
         try:
             plan(choice)
         except UserError as error:
@@ -90,4 +105,4 @@ def _first(choices: Sequence[_Choice], plan: Callable[[_Choice], object], on_ski
         for reason in dict.fromkeys(skipped):
             on_skip(f"passed over: {reason}")
         return choice
-    return choices[0]
+    return tried[0]

@@ -33,13 +33,15 @@ from circuit_ls.planner.places import places_of, rule_position
 from circuit_ls.planner.prefill import lacks_prefill_kernels, unchecked_prefill_note
 from circuit_ls.planner.preflight import checked_device, checked_settings, require_valid_class
 from circuit_ls.planner.runs import PREFILL_MODES, Run
-from circuit_ls.planner.settings import Settings, holds
+from circuit_ls.planner.settings import Settings
 from circuit_ls.planner.shapes import Shape, Shapes
 from circuit_ls.project.blocking import BlockingFindings, class_findings, device_findings
 from circuit_ls.project.memo import memoized, memoized_last
 from circuit_ls.project.places import described
 from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.builds import BuildTarget
+
+_CACHE = "kv_cache_dtype"
 
 
 class Cost(NamedTuple):
@@ -61,6 +63,7 @@ class ModelOnClass:
     routes: tuple[Route, ...]
     kernels: AvailableKernels
     settings: Settings
+    trusted: frozenset[str] = frozenset()  # These rules are planned as if no pipeline check refused them.
     rank: int | None = None  # This is the first of the ranks that have the graph.
     tp: int | None = None  # This many devices split the model, in place of the ranks of its recipe.
 
@@ -150,13 +153,13 @@ class ModelOnClass:
         try:
             yield
         except PlanError as error:
-            error.plan_name = f"{self.model.label} {self._where}, {run}"
+            error.plan_name = f"{self.model.title} {self._where}, {run}"
             error.places = places_of(self.project, self.model, self.class_name, error)
             raise
 
     @cached_property
     def _planner(self) -> Planner:
-        inputs = PlanInputs(self.rules, self.routes, self.kernels, self.settings, self.model.levers)
+        inputs = PlanInputs(self.rules, self.routes, self.kernels, self.settings, self.model.levers, self.trusted)
         return planner_of(self.graph, inputs, not isinstance(self, Deployment))
 
     @cached_property
@@ -183,18 +186,23 @@ class Deployment(ModelOnClass):
 
     device: Device
     rates: Rates
+    changed_settings: frozenset[str] = frozenset()  # `with_settings` gave these their values.
 
-    def split_over(self, tp: int) -> Self:
-        return replace(self, tp=tp)
+    def split_over(self, tp: int | None) -> Self:
+        return self if tp == self.tp else replace(self, tp=tp)
 
     def with_settings(self, settings: Mapping[str, str]) -> Self:
         """The settings win over those of the model and of the class."""
-        if holds(settings, self.settings):
+        if not settings:
             return self
         merged = Settings({**self.settings, **settings})
         if not self.model.no_estimate and (error := cost_mismatch(self.model.graph, merged)):
             raise UserError(str(error))
-        return replace(self, settings=merged)
+        return replace(self, settings=merged, changed_settings=self.changed_settings.union(settings))
+
+    def trusting(self, rule_id: str) -> Self:
+        """Plans as if the rule's pipelines were those of its kernels, which tells what fixing a refusal would bring."""
+        return replace(self, trusted=self.trusted | {rule_id})
 
     def audit(self, plan: Plan) -> Audit | None:
         """Returns None if the class has no tensor-core policy, or if the plan is not checked."""
@@ -204,7 +212,8 @@ class Deployment(ModelOnClass):
     def cost(self, plan: Plan, context: int | None = None) -> Cost:
         """The context is that of the class's `[roofline]` unless it is given."""
         prices, context = self.prices(plan.settings), context or self.rates.roofline.context_tokens
-        return Cost(RooflineTime(plan, prices, context), ExpectedTime(plan, prices, self.rates, context))
+        true_prices = self.prices(self._as_stated(plan.settings))
+        return Cost(RooflineTime(plan, prices, context), ExpectedTime(plan, true_prices, self.rates, context))
 
     def prices(self, settings: Settings) -> NodePrices:
         self._require_sizes()
@@ -223,7 +232,9 @@ class Deployment(ModelOnClass):
 
     def true_fits(self, context: int) -> list[MemoryFit]:
         """Returns the fit of each distinct rank, from its true sizes."""
-        return [rank.footprints.true_fit(self.device, self.model.stated, context) for rank in self.distinct_ranks]
+        self._require_sizes()
+        sizes = (footprints_of(rank.graph, self._as_stated(self.settings)) for rank in self.distinct_ranks)
+        return [each.true_fit(self.device, self.model.stated, context) for each in sizes]
 
     def assumptions(self) -> Iterator[str]:
         """Yields whole sentences on what the expected time assumes of the ranks and of the device."""
@@ -250,6 +261,11 @@ class Deployment(ModelOnClass):
 
     def _findings(self) -> tuple[BlockingFindings, BlockingFindings]:
         return device_findings(self.project, self.device.id), model_findings(self.project, self.model)
+
+    def _as_stated(self, settings: Settings) -> Settings:
+        """Gives the cache the format that the checkpoint's files state, which the engine's own figures may not know."""
+        stated = self.model.stated.kv_cache_dtype
+        return Settings({**settings, _CACHE: stated}) if stated and _CACHE not in self.changed_settings else settings
 
     def _require_sizes(self) -> None:
         if self.model.no_estimate:

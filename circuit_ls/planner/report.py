@@ -1,4 +1,4 @@
-"""A report gathers what the engine's own sections show of a deployment, beside its assessments."""
+"""A report gathers what the engine's own sections show of a deployment, beside our overview of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from circuit_ls.formats.records import Element, Kernel
 from circuit_ls.model.graph import DRAFT, MAIN
-from circuit_ls.planner.assessment import Assessment, Load, WorkableDegree, assess, workable_degree
+from circuit_ls.planner.assessment import Overview, overview_of
+from circuit_ls.planner.capacity import WorkableDegree, workable_degree
 from circuit_ls.planner.cost.expected import ExpectedTime
 from circuit_ls.planner.cost.gap_report import GapRow, gap_rows
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
@@ -73,7 +74,7 @@ class Report:
     deployment: Deployment
     missing_settings: tuple[str, ...]  # These sentences say what to add where.
     notes: tuple[str, ...]  # These sentences are also meant for standard error.
-    assessments: tuple[Assessment, ...]  # There is one for each of `REPORT_RUNS`.
+    overview: Overview
     runs: tuple[CostedPlan, ...]  # These are of the whole model on one device, as in the engine's report.
     rank_runs: tuple[RankPlans, ...]  # A model on one device has none.
     prefill: tuple[PrefillTime, ...]
@@ -110,7 +111,7 @@ def report_of(deployment: Deployment) -> Report:
         deployment=deployment,
         missing_settings=deployment.missing_setting_notes(all_plans),
         notes=(*deployment.notes(plans), *deployment.source_notes(kernels)),
-        assessments=tuple(assess(deployment.split_over(1), Load(run)) for run in REPORT_RUNS),
+        overview=overview_of(deployment),
         runs=runs,
         rank_runs=rank_runs,
         prefill=tuple(PrefillTime(tokens, prices.prefill_us(deployment.shapes, tokens)) for tokens in FIT_CONTEXTS),

@@ -25,6 +25,12 @@ class Run(NamedTuple):
         return cls("decode" if count == 1 else "multi_seq", count)
 
     @property
+    def sequences(self) -> int:
+        if self.table:
+            return sum(run.n for run in self.table.runs)
+        return self.rows if self.mode in ("multi_seq", "draft") else 1
+
+    @property
     def section(self) -> str:
         return DRAFT if self.mode == "draft" else MAIN
 
@@ -49,4 +55,4 @@ class Job(NamedTuple):
 
     def __str__(self) -> str:
         rank = "" if self.rank is None else f", rank {self.rank}"
-        return f"{self.model.id} {f'on {self.device}' if self.device else 'offline'}, {self.run}{rank}"
+        return f"{self.model.title} {f'on {self.device}' if self.device else 'offline'}, {self.run}{rank}"

@@ -1,60 +1,93 @@
-"""The ranked gaps, for a terminal and as JSON."""
+"""This module words gaps and their causes, and writes the ranked gaps for a terminal and as JSON."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from circuit_ls.control_characters import on_one_line
-from circuit_ls.formats.schema.wording import counted, listed
-from circuit_ls.planner.compare.gaps import Gap, GapKind
+from circuit_ls.formats.schema.findings import Place
+from circuit_ls.formats.schema.wording import counted, listed, quote
+from circuit_ls.planner.compare.gaps import RankedGap
+from circuit_ls.planner.gaps import CauseKind, Gap, GapKind
 from circuit_ls.report.figures import milliseconds
 from circuit_ls.report.json_output import job_fields
 from circuit_ls.report.json_text import json_text
 
+Locate = Callable[[Place], tuple[str, int]]  # It returns the file and the line as the user should see them.
+
 _MOST_SHOWN = 10
 _MOST_NAMES = 3
+_HAS_RULE = (CauseKind.SETTING, CauseKind.REFUSED_RULE)
 _WORK = {
-    GapKind.UNCOVERED: "no rule covers",
-    GapKind.PER_ROW: "a loop over rows runs",
-    GapKind.CUDA_CORES: "CUDA cores run",
-    GapKind.FUSION: "one kernel could run",
+    GapKind.UNCOVERED: "Cover {}",
+    GapKind.PER_ROW: "Batch the loop over rows at {}",
+    GapKind.CUDA_CORES: "Move {} to tensor cores",
+    GapKind.FUSION: "Fuse {}",
 }
 
 
-def gaps_text(gaps: Sequence[Gap]) -> str:
+def work_text(gap: Gap) -> str:
+    """Backticks in this text and in `cause_text` mark code. Neither ends in a full stop."""
+    if gap.kind is GapKind.FUSION and len(gap.sites) > 2:
+        return f"Fuse {listed(gap.sites[:2], 'and')}, and others like them"
+    return _WORK[gap.kind].format(listed(gap.sites, "and", _MOST_NAMES))
+
+
+def cause_text(gap: Gap) -> str:
+    kind, name, detail, needs_rule = gap.cause
+    if kind is CauseKind.SETTING:
+        return f"The cause is a setting: {quote(f'{name}={detail}')} chooses rules that exist"
+    if kind is CauseKind.REFUSED_RULE:
+        return f"The cause is the refused rule {quote(name)}: {detail}"
+    if kind is CauseKind.LEGACY_PATH:
+        rest = "a batched rule is needed too, but saves nothing alone" if needs_rule else "a new rule saves nothing"
+        return f"The cause of the time is the legacy path at {name}, which loops over sequences: {rest}"
+    if kind is CauseKind.RULE:
+        return f"The cause is the chosen rule, {quote(name)}"
+    return "No rule fuses them" if gap.kind is GapKind.FUSION else "The class has no rule for this"
+
+
+def gaps_text(gaps: Sequence[RankedGap], locate: Locate) -> str:
     if not gaps:
         return "No gaps: every site has a rule, nothing loops or runs on CUDA cores, and nothing is left to fuse.\n"
-    lines = ["Expected time saved in one step: the sum over the models, each in the plan where it saves most.", ""]
-    for gap in gaps[:_MOST_SHOWN]:
-        sites = listed(gap.sites, "and", _MOST_NAMES)
-        today = f", today {listed(gap.rules, 'and', _MOST_NAMES)}" if gap.rules else ""
+    lines = ["Expected time in one step: the sum over the checkpoints, each in the plan where it counts most.", ""]
+    for gap, models, time_us, largest, place in gaps[:_MOST_SHOWN]:
+        size = f"{'saves' if gap.is_saving else 'takes'} {milliseconds(time_us):>9} ms"
+        where = " ({}:{})".format(*locate(place)) if place else ""
         lines += [
-            f"{milliseconds(gap.saves_us):>10} ms  {_WORK[gap.kind]} {gap.op} at {sites}",
-            f"{'':15}{counted(len(gap.models), 'model')}{today}; most in {gap.largest}",
+            f"{size}  {work_text(gap)} ({gap.op})",
+            f"{'':20}{cause_text(gap)}{where}.",
+            f"{'':20}{counted(len(models), 'checkpoint')}; most in {largest}",
         ]
     lines.append("")
     if len(gaps) > _MOST_SHOWN:
         lines.append(f"These are the first {_MOST_SHOWN} of {len(gaps)}; --format json lists all.")
-    if first := next((gap for gap in gaps if gap.kind is GapKind.UNCOVERED), None):
+    if first := next((each for each in gaps if not each.gap.is_saving and each.gap.cause.kind not in _HAS_RULE), None):
         job = first.largest
-        flags = ["--site", first.sites[0], "--checkpoint", job.model.id, "--hardware", str(job.device)]
+        flags = ["--site", first.gap.sites[0], "--checkpoint", job.model.id, "--hardware", str(job.device)]
+        flags += ["--precision", "declared"] if job.model.precision == "declared" else []
         lines += [
-            "A site with no rule counts with its whole time. To cover the first:",
+            "A site with no rule ranks by its whole time, which a rule would not save. To cover the first:",
             f"  circuit-ls draft rule {shlex.join(flags)} --kernel MODULE::FUNC",
         ]
     return "\n".join(map(on_one_line, lines)).rstrip() + "\n"
 
 
-def gaps_json(gaps: Sequence[Gap]) -> str:
-    data = [
-        {
-            "op": gap.op,
-            "sites": gap.sites,
-            "models": gap.models,
-            "kind": gap.kind,
-            "saves_ms": gap.saves_us / 1e3,
-            "rules": gap.rules,
-            "largest": job_fields(gap.largest),
-        }
-        for gap in gaps
-    ]
+def gaps_json(gaps: Sequence[RankedGap], locate: Locate) -> str:
+    data = []
+    for gap, models, time_us, largest, place in gaps:
+        file, line = locate(place) if place else (None, None)
+        cause = {"kind": gap.cause.kind, "name": gap.cause.name, "file": file, "line": line, "message": cause_text(gap)}
+        data.append(
+            {
+                "op": gap.op,
+                "sites": gap.sites,
+                "models": models,
+                "kind": gap.kind,
+                "saves_ms": time_us / 1e3,
+                "is_saving": gap.is_saving,
+                "cause": cause,
+                "rules": gap.rules,
+                "largest": job_fields(largest),
+            }
+        )
     return json_text(data)

@@ -3,6 +3,7 @@
 from circuit_ls.planner.report import Report
 from circuit_ls.report.document import CodeSpan, Paragraph, Ref, ReportDocument, paragraph, prose
 from circuit_ls.report.sections import coverage, estimates, expected, inputs, plans, policy, ranks
+from circuit_ls.report.serving import overview_verdict
 
 
 def report_document(report: Report) -> ReportDocument:
@@ -26,8 +27,11 @@ def report_document(report: Report) -> ReportDocument:
         plans.absent_kernels(report),
     ]
     origin = paragraph("Written by ", CodeSpan(inputs.command(deployment)), ". Do not edit it: run that again.")
+    which = "the recipe" if deployment.model.recipe else "the checkpoint in its declared formats"
+    devices = f", on its {len(deployment.ranks)} devices" if deployment.split else ""
+    verdicts = [f"{overview_verdict(report.overview)} This is {which}{devices}.", *report.missing_settings]
     return ReportDocument(
         title=[f"{deployment.model.label} on {device.name} (", Ref("device", device.id, code=True), ")"],
-        lead=[*(Paragraph(prose(note)) for note in report.missing_settings), coverage.headline(report.runs), origin],
+        lead=[*map(Paragraph, map(prose, verdicts)), coverage.headline(report.overview.assessments), origin],
         sections=[section for section in sections if section],
     )

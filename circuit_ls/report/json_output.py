@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from circuit_ls.formats.time_constants import MEDIAN_ERROR
+from circuit_ls.planner.assessment import Assessment, Load, assess
+from circuit_ls.planner.capacity import Capacity
 from circuit_ls.planner.cost.execution import format_rows
 from circuit_ls.planner.cost.expected import ExpectedTime
 from circuit_ls.planner.cost.gap_report import GapRow
@@ -15,9 +17,10 @@ from circuit_ls.planner.report import CostedPlan, Report, costed_plan
 from circuit_ls.planner.runs import Job, Run
 from circuit_ls.report.json_text import json_text
 from circuit_ls.report.sections.ranks import ranks_json
+from circuit_ls.report.serving import serving_fields
 
 _SCHEMA = 1
-_JOB_FIELDS = ("model", "device", "mode", "rows", "row_table", "rank")
+_JOB_FIELDS = ("model", "device", "mode", "rows", "row_table", "rank", "precision")
 _Object = dict[str, object]
 
 
@@ -26,6 +29,7 @@ def report_json(report: Report) -> str:
     model, project = deployment.model, deployment.project
     formats = format_rows(deployment.executions)
     return dumped(
+        **serving_fields(report.overview.blockers),
         violations=[_violation(*pair) for pair in report.violations],
         model=model.label,
         checkpoint=model.checkpoint,
@@ -40,10 +44,12 @@ def report_json(report: Report) -> str:
         estimate={"median_error": MEDIAN_ERROR, **deployment.rates.constants._asdict()},
         formats=[_fields(row, "pair", "weight", "activation", "nodes", "execution") for row in formats],
         runs=[_run(each.plan, each) for each in report.runs],
+        loads=list(map(assessment_fields, report.overview.assessments)),
         parallel=ranks_json(report),
         prefill=[_fields(one, "tokens", "tokens_per_second", time_ms=one.time_us / 1e3) for one in report.prefill],
         weight_floor={"bytes": report.weight_floor_bytes, "time_ms": report.weight_floor_us / 1e3},
-        memory=_memory(report.memory) | {"degrees": [degree._asdict() for degree in report.degrees]},
+        memory=_memory(report.memory, report.overview.capacity)
+        | {"degrees": [degree._asdict() for degree in report.degrees]},
         absent_kernels=[{"kernel": str(kernel), "why": why} for kernel, why in report.absent_kernels],
     )
 
@@ -53,6 +59,7 @@ def run_json(planned: ModelOnClass, run: Run, notes: Sequence[str]) -> str:
     model, deployment = planned.model, planned if isinstance(planned, Deployment) else None
     costed = costed_plan(deployment, run) if deployment else None
     return dumped(
+        **serving_fields(assess(deployment, Load(run)).blockers if deployment else ()),
         violations=[_violation(run, each) for each in costed.violations] if costed else [],
         model=model.label,
         checkpoint=model.checkpoint,
@@ -63,6 +70,25 @@ def run_json(planned: ModelOnClass, run: Run, notes: Sequence[str]) -> str:
         roofline=deployment and _roofline(deployment.rates),
         runs=[_run(planned.plan(run), costed)],
     )
+
+
+def assessment_fields(assessment: Assessment) -> _Object:
+    return {
+        "device": assessment.device.id,
+        "tp": assessment.ranks,
+        "concurrency": assessment.concurrency,
+        "context": assessment.context,
+        **serving_fields(assessment.blockers),
+        "roofline_ms": assessment.roofline_us / 1e3,
+        "expected_ms": assessment.expected_us / 1e3,
+        "tokens_per_second": assessment.tokens_per_second,
+        "tokens_per_second_per_user": assessment.tokens_per_second_per_user,
+        "uncovered_share": assessment.uncovered_share,
+        "weight_bytes": round(assessment.weight_bytes),
+        "kv_bytes_per_token": round(assessment.kv_bytes_per_token),
+        "fits": assessment.fits,
+        "most_sequences": assessment.most_sequences,
+    }
 
 
 def dumped(**fields: object) -> str:
@@ -166,14 +192,14 @@ def _violation(run: Run, finding: OffTensorCores) -> _Object:
     return _named(run) | _finding(finding)
 
 
-def _memory(fit: MemoryFit) -> _Object:
+def _memory(fit: MemoryFit, capacity: Capacity) -> _Object:
     return {
         "visible_bytes": fit.visible,
         "usable_bytes": fit.usable,
         "weight_bytes": fit.weights,
         "kv_bytes_per_token": fit.kv_per_token,
         "state_bytes_per_sequence": fit.state_per_sequence,
-        "capacity": [{"context": context, "most_sequences": fit.capacity(context)} for context in FIT_CONTEXTS],
+        "capacity": [{"context": context, "most_sequences": most} for context, most in capacity.most_sequences.items()],
         "fit": [
             {
                 "sequences": count,
@@ -192,4 +218,10 @@ def job_fields(job: Job | None) -> dict[str, object]:
     if job is None:
         return dict.fromkeys(_JOB_FIELDS)
     mode, rows, table = job.run
-    return dict(zip(_JOB_FIELDS, (job.model.id, job.device, mode, rows, table and str(table), job.rank), strict=True))
+    return dict(
+        zip(
+            _JOB_FIELDS,
+            (job.model.id, job.device, mode, rows, table and str(table), job.rank, job.model.precision),
+            strict=True,
+        )
+    )

@@ -8,6 +8,7 @@ from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import ModelRef
+from circuit_ls.planner.capacity import degree_for_one
 from circuit_ls.planner.cost.gap_report import share_of
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS
 from circuit_ls.planner.deployment import deploy
@@ -22,6 +23,7 @@ from circuit_ls.report.hardware import report_document
 from circuit_ls.report.markdown import inline, render_blocks, render_markdown
 from circuit_ls.report.sections.coverage import share_without_rule
 from circuit_ls.report.sections.expected import ACCURACY, capacity_text
+from circuit_ls.report.serving import overview_verdict
 
 SUMMARY_NAME = "MATRIX.md"
 _SHARED = (GapClass.SHARED, GapClass.UNMEASURED)
@@ -30,7 +32,7 @@ _LONGEST_SLUG = 100
 _HEADER = (
     "model | device | no rule (C1 / C16 / C128) | shared, measured here (C1 / C16) | shared incl. unmeasured (C16) | "
     "tok/s C1 / C16 / C128 (roofline) | fits C1 @4k | max C @4k | exact max C @4k | "
-    "top gaps at C16 (share of step) | tok/s C1 / C16 / C128 (expected)"
+    "top gaps at C16 (share of step) | tok/s C1 / C16 / C128 (expected) | formats | ranks: | verdict"
 )
 
 
@@ -40,7 +42,7 @@ class Cell(NamedTuple):
     model: ModelRef
     device: str
     text: str  # This is the report's Markdown, or the reason why there is none.
-    row: Sequence[str] = ()  # This is its row of the summary page. A cell without a report has none.
+    row: Sequence[str | Inline] = ()  # This is its row of the summary page. A cell without a report has none.
     missing_settings: Sequence[str] = ()
     notes: Sequence[str] = ()
     violations: int = 0
@@ -69,7 +71,7 @@ def _cell(project: Project, model: ModelRef, device: str) -> Cell:
         report.notes,
         violations=len(report.violations),
         absent_kernels=[(str(kernel), reason) for kernel, reason in report.absent_kernels],
-        has_placeholders=any(each.plan.placeholder_count for each in report.runs),
+        has_placeholders=any(each.uncovered_sites for each in report.overview.assessments),
         has_unknown_keys=bool(deployment.unknown_keys()),
     )
 
@@ -97,7 +99,8 @@ def summary_markdown(cells: Sequence[Cell]) -> str:
         CodeSpan("circuit-ls plan --matrix"),
         ". Each row has its report beside this page. Times are roofline estimates, not benchmarks, and those that rest "
         "on datasheet peaks are marked. C is the number of sequences in a step. "
-        f"Expected figures are {ACCURACY}.",
+        f"Expected figures are {ACCURACY}. They, the coverage, the exact max C and the verdict are for all the ranks "
+        "of a recipe; the other columns are the engine's, for one device.",
     )
     rows = table(_HEADER, [cell.row for cell in reports], key_columns=2)
     # The paragraph that names our command comes first: it tells this page from the engine's, which is never replaced.
@@ -135,24 +138,24 @@ def _failures(cells: Sequence[Cell]) -> list[Inline]:
 
 
 def _missing_settings(reports: Iterable[Cell]) -> list[Inline]:
-    notes = (f"{report.model.id}: {note}" for report in reports for note in report.missing_settings)
+    notes = (f"{report.model.title}: {note}" for report in reports for note in report.missing_settings)
     return list(map(prose, dict.fromkeys(notes)))
 
 
 def _violations(reports: Iterable[Cell]) -> list[Inline]:
     return [
-        [f"{report.model.id} on {report.device}: {counted(report.violations, 'violation')}"]
+        [f"{report.model.title} on {report.device}: {counted(report.violations, 'violation')}"]
         for report in reports
         if report.violations
     ]
 
 
-def _row(report: Report) -> list[str]:
-    deployment, steps, memory = report.deployment, report.runs, report.memory
+def _row(report: Report) -> list[str | Inline]:
+    deployment, overview, steps, memory = report.deployment, report.overview, report.runs, report.memory
     return [
         deployment.model.label,
         deployment.device.id,
-        " / ".join(map(share_without_rule, report.runs)),
+        " / ".join(map(share_without_rule, overview.assessments)),
         " / ".join(percent(share_of(step.gaps, GapClass.SHARED)) for step in steps[:2]),
         percent(share_of(steps[1].gaps, *_SHARED)),
         " / ".join(f"{step.roofline.tokens_per_second:.0f}" for step in steps) + mark(deployment.rates.is_measured),
@@ -160,16 +163,20 @@ def _row(report: Report) -> list[str]:
         str(memory.largest_listed() or "none"),
         _capacity(report),
         _top_gaps(steps[1]),
-        " / ".join(f"{step.run.rows * 1e6 / step.expected.time_us:.0f}" for step in steps),
+        " / ".join(f"{each.tokens_per_second:.0f}" for each in overview.assessments),
+        deployment.model.precision,
+        str(overview.capacity.ranks),
+        prose(overview_verdict(overview)),
     ]
 
 
 def _capacity(report: Report) -> str:
-    text = capacity_text(report.memory.capacity(FIT_CONTEXTS[0]))
-    for degree in report.degrees:
-        if degree.sequences == 1:
-            text += f" (workable: TP={degree.workable})" if degree.workable else " (no workable TP)"
-    return text
+    found = report.overview.capacity
+    text = capacity_text(found.most_sequences[FIT_CONTEXTS[0]])
+    if found.holds_one:
+        return text
+    degree = degree_for_one(report.deployment, found)
+    return text + (f" (workable: TP={degree})" if degree else " (no workable TP)")
 
 
 def _coverage(reports: Sequence[Cell]) -> Block:

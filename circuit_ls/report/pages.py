@@ -44,7 +44,7 @@ def report_pages(
     counts = sorted({load.run.rows, *(_CHARTED_CONCURRENCIES if html else ())})
     loads = [load._replace(run=Run.of_sequences(count)) for count in counts]
     project = deployment.project
-    comparison = compare_devices(project, deployment.model, device_ids(project), [1], loads)
+    comparison = compare_devices(project, deployment.model, device_ids(project), [None], loads)
     text = None
     if html:
         from circuit_ls.report.html.page import render_html

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from circuit_ls.formats.schema.wording import counted
+from circuit_ls.model.model import ModelRef
 from circuit_ls.planner.compare.why import RuleUse, Stop
-from circuit_ls.planner.runs import PLANNED_MODES, Run
+from circuit_ls.planner.runs import PLANNED_MODES, Job, Run
 from circuit_ls.report.document import Block, Bullets, Inline, Paragraph, Ref, ReportDocument, Section, prose
 from circuit_ls.report.json_output import job_fields
 from circuit_ls.report.json_text import json_text
@@ -38,7 +39,7 @@ def why_json(use: RuleUse, unplanned: Sequence[str]) -> str:
 
 def why_blocks(use: RuleUse) -> list[Block]:
     """Returns a short form of a rule's use, for a hover."""
-    items = _chosen(use)[:_HOVER_ITEMS]
+    items = _chosen_in_brief(use)[:_HOVER_ITEMS]
     items += [_stop(stop) for stop in use.stops[: _HOVER_ITEMS - len(items) // 2]]
     return [_summary(use), Bullets(items)] if items else [_summary(use)]
 
@@ -52,13 +53,26 @@ def _chosen(use: RuleUse) -> list[Inline]:
     """Returns one item for each model and set of devices on which the rule is used in the same way."""
     uses: dict[tuple[str, str | None], dict[tuple[int, str], list[Run]]] = {}
     for job, verdict in use.chosen:
-        model = job.model.id if job.rank is None else f"{job.model.id} (rank {job.rank})"
+        model = job.model.title if job.rank is None else f"{job.model.title}, rank {job.rank},"
         uses.setdefault((model, job.device), {}).setdefault((verdict.groups, verdict.reason), []).append(job.run)
     devices: dict[tuple[str, str], list[str]] = {}
     for (model, device), runs in uses.items():
         parts = [f"{counted(groups, 'group')} at {_runs(at)} {arm}".rstrip() for (groups, arm), at in runs.items()]
         devices.setdefault((model, "; ".join(parts)), []).append(device or "no device")
     return [[f"{model} on {', '.join(names)}: ", *prose(how)] for (model, how), names in devices.items()]
+
+
+def _chosen_in_brief(use: RuleUse) -> list[Inline]:
+    """Returns one item for each model, which counts its plans instead of naming their runs."""
+    by_model: dict[ModelRef, list[Job]] = {}
+    for job, _ in use.chosen:
+        by_model.setdefault(job.model, []).append(job)
+    items: list[Inline] = []
+    for model, jobs in by_model.items():
+        modes = ", ".join(dict.fromkeys(job.run.mode for job in jobs))
+        devices = counted(len({job.device for job in jobs}), "device")
+        items.append([f"{model.title}: {counted(len(jobs), 'plan')} on {devices}, in {modes}"])
+    return items
 
 
 def _stop(stop: Stop) -> Inline:

@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 from circuit_ls.cli.root_flag import open_project
 from circuit_ls.formats.time_constants import FITTED, TimeConstants
-from circuit_ls.planner.assessment import Load, Requests, token_work
-from circuit_ls.planner.compare.devices import as_stated
+from circuit_ls.planner.assessment import Load, Requests, step_work
 from circuit_ls.planner.cost.expected import total_us
 from circuit_ls.planner.cost.rates import rates_of
 from circuit_ls.planner.runs import Run
@@ -43,7 +42,7 @@ class Runs:
 
         @cache
         def deployment(checkpoint, device, tp):
-            return as_stated(deployed(self._project, str(folder / checkpoint), device), {}).split_over(int(tp))
+            return deployed(self._project, str(folder / checkpoint), device).split_over(int(tp))
 
         self.all = []
         with (folder / "runs.csv").open(newline="", encoding="utf-8-sig") as stream:
@@ -52,7 +51,7 @@ class Runs:
                 load = Load(
                     Run.of_sequences(int(row["concurrency"])), None, Requests(int(row["prompt"]), int(row["output"]))
                 )
-                self.all.append(Measured(row, timed.device, token_work(timed, load)))
+                self.all.append(Measured(row, timed.device, step_work(timed, load)))
 
     def by(self, column):
         groups = defaultdict(list)

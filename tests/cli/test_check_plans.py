@@ -14,7 +14,9 @@ def test_plan_findings_are_warnings_that_only_the_flag_adds(example_copy):
     (finding,) = json.loads(out)
     assert (status, finding["code"], finding["severity"]) == (0, "plan-rule-refused", "warning")
     assert (example_copy / FUSIONS).read_text().splitlines()[finding["line"] - 1] == 'id = "final_norm"'
-    assert re.search(r"example/dense-8b-speculative on h100-sxm, decode n=1, and \d+ more plans", finding["message"])
+    assert re.search(
+        r"example/dense-8b-speculative \(recipe\) on h100-sxm, decode n=1, and \d+ more plans", finding["message"]
+    )
     (example_copy / "circuit-ls.toml").write_text('[severity]\nplan-rule-refused = "error"\n')
     assert run("check", example_copy, "--plans").status == 1
 

@@ -42,7 +42,10 @@ def test_without_write_it_only_prints(example_copy):
     status, out, err = run("draft", "rule", "--root", example_copy, "--site", "attn.attend", "--kernel", "new::attend")
     assert (status, contents(example_copy), "--write" in err) == (0, before, True)
     draft = tomllib.loads(out)
-    assert (draft["rule"][0]["modes"], draft["rule"][0]["rows"]) == (["decode", "multi_seq"], [1, 128])
+    assert (draft["rule"][0]["modes"], draft["rule"][0]["rows"]) == (
+        ["decode", "multi_seq", "verify", "verify_batch"],
+        [1, 128],
+    )
     assert draft["family"][0]["pipeline"]["paged_attention"]["cache"] == "fp8"
 
 
@@ -200,7 +203,7 @@ def test_on_the_corpus_in_an_overlay(corpus_copy, site, checkpoint, kernel):
 def assert_fuses(root, sites, kernel, *where):
     """The draft is one rule with no error, and a plan has a group of just these sites under it."""
     draft = drafted(root, "rule", "--site", ",".join(sites), "--kernel", kernel, *where)
-    label, device = re.search(r" of (\S+) on (\S+)\.$", draft["notes"][0]).groups()
+    label, device = re.search(r" of (\S+) \(.*\) on (\S+)\.$", draft["notes"][0]).groups()
     rule, project = drafted_rule(draft), Project(DiskFiles(root))
     deployment = deploy(project, load_model(project, label), device)
     plans = [plan for plan in usual_plans(deployment, None) if rule["id"] in plan.rules]

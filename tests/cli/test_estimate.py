@@ -168,9 +168,9 @@ def test_a_setting_reaches_the_plan_and_the_sizes():
 def test_the_table_says_what_it_is_and_what_the_engine_cannot_run():
     status, shown, _ = run("estimate", "--root", REPOSITORY, *H100, "--concurrency", "1,5000", "--price", "h100-sxm=2")
     header, first, second = [line.split() for line in shown.split("\n\n")[1].splitlines()]
-    assert (status, header[-5:]) == (0, ["tok/s/W", "tok/$", "fits", "max", "C"])
+    assert (status, header[-5:]) == (0, ["tok/$", "fits", "max", "C", "engine"])
     assert (first[:4], second[:4]) == (["h100-sxm", "1", "1", "0.0%"], ["h100-sxm", "1", "5000", "100.0%"])
-    assert "median error" in " ".join(shown.split()) and "The engine cannot run" in shown
+    assert "median error" in " ".join(shown.split()) and "C=5000: The engine refuses this load: no rule covers" in shown
 
 
 def test_a_broken_class_leaves_the_other_devices(example_copy):

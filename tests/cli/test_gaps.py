@@ -1,7 +1,11 @@
 import json
+from pathlib import Path
 
-from tests.cli.running import run
+import pytest
+
+from tests.cli.running import edit, run
 from tests.cli.test_diff_verdict import FUSIONS, delete_rule
+from tests.cli.test_serving import Q
 from tests.history import edit_entry
 
 ONE_PLAN = ("--checkpoint", "example/dense-8b", "--hardware", "h100-sxm", "--mode", "multi_seq", "--rows", 128)
@@ -29,7 +33,10 @@ def test_loops_cuda_cores_and_neighbours_are_gaps(example_copy):
     def kinds(op):
         return {gap["kind"] for gap in gaps(example_copy, *ONE_PLAN) if gap["op"] == op}
 
-    assert (kinds("lm_head"), kinds("lm_head + argmax")) == (set(), {"fusion"})
+    assert not kinds("lm_head")
+    fusions = {gap["op"] for gap in gaps(example_copy, *ONE_PLAN[:4], "--mode", "decode") if gap["kind"] == "fusion"}
+    assert "linear:gate_up + silu_mul" in fusions
+    assert "lm_head + argmax" not in fusions, "a fusion under 1% of the step is left out"
     edit_entry(example_copy / FUSIONS, "head_gemm", '"gemm", func = "gemm_bf16"', '"gemv", func = "gemv_bf16"')
     assert kinds("lm_head") == {"cuda_cores"}
     edit_entry(example_copy / FUSIONS, "head_gemm", '"once"', '"per_row"')
@@ -41,3 +48,49 @@ def test_the_savings_of_the_models_add_up(example_copy):
     alone = (gaps(example_copy, "--hardware", "b200", "--checkpoint", model) for model in top["models"])
     parts = [next(gap["saves_ms"] for gap in found if gap["op"] == top["op"]) for found in alone]
     assert abs(sum(parts) - top["saves_ms"]) < 1e-9 < parts[-1] <= parts[0]
+
+
+def line_of(gap):
+    return Path(gap["cause"]["file"]).read_text().splitlines()[gap["cause"]["line"] - 1]
+
+
+def expected_ms(root, *flags):
+    return json.loads(run("plan", "--root", root, "--format", "json", *flags).out)["runs"][0]["expected_us"] / 1e3
+
+
+def test_a_site_with_no_rule_is_no_saving(example_copy):
+    delete_rule(example_copy / FUSIONS, "linear_gemm")
+    top = gaps(example_copy, *ONE_PLAN)[0]
+    assert (top["is_saving"], top["cause"]["kind"], top["cause"]["file"]) == (False, "no_rule", None)
+    assert "\ntakes " in run("gaps", "--root", example_copy, *ONE_PLAN).out
+
+
+def test_a_setting_is_the_cause_if_it_would_choose_a_better_rule(example_copy):
+    edit_entry(example_copy / FUSIONS, "head_gemm", "numerics", 'when = { decode_split_silu = "on" }\nnumerics')
+    edit_entry(example_copy / FUSIONS, "head_gemv_per_row", "rows = [2, 16]", "rows = [2, 128]")
+    edit_entry(example_copy / FUSIONS, "head_gemv_per_row", "priority = 10", "priority = 1")
+    top, before = gaps(example_copy, *ONE_PLAN)[0], expected_ms(example_copy, *ONE_PLAN)
+    assert (top["cause"]["kind"], top["cause"]["name"]) == ("setting", "decode_split_silu")
+    assert 'decode_split_silu = "off"' in line_of(top)
+    edit(example_copy / "kernels/circuits/INSTANCES.toml", 'decode_split_silu = "off"', 'decode_split_silu = "on"')
+    assert top["saves_ms"] == pytest.approx(before - expected_ms(example_copy, *ONE_PLAN))
+
+
+def test_a_checkpoint_counts_once(example_copy):
+    top = next(gap for gap in gaps(example_copy, "--hardware", "h100-sxm") if gap["kind"] == "per_row")
+    assert len({"example/dense-8b", "example/dense-8b-speculative"}.intersection(top["models"])) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "device", "kind", "line", "time_ms"),
+    [
+        (Q, "b200", "setting", "ssm_batched_recurrent", 68.7 - 15.6),
+        (Q, "h100-sxm", "refused_rule", "[[rule]]", None),
+        ("nemotron-3.5/nemotron-3.5-lightning-30b-a3b-nvfp4", "gb10", "legacy_path", "[[legacy_path]]", None),
+    ],
+)
+def test_the_causes_of_the_real_gaps(corpus, model, device, kind, line, time_ms):
+    top = gaps(corpus, "--checkpoint", model, "--hardware", device, "--mode", "multi_seq", "--rows", 64)[0]
+    assert (top["cause"]["kind"], line_of(top).split()[0]) == (kind, line)
+    assert time_ms is None or top["saves_ms"] == pytest.approx(time_ms, abs=0.1)
+    assert top["is_saving"] == (kind != "legacy_path")

@@ -27,7 +27,7 @@ def test_from_the_top_gap_to_a_renamed_rule(corpus_copy, monkeypatch):
         assert status == 0, command
         assert all(line in outputs[command[0]] for line in shown), command
     assert list(outputs) == ["gaps", "draft", "check", "why", "diff", "rename", "show"]
-    assert "mamba.in_proj" in outputs["gaps"].splitlines()[2]
+    assert "mamba.in_proj" in next(line for line in outputs["gaps"].splitlines() if line.startswith("takes"))
     assert run("refs", OLD_NAME).status == 2
     assert not [
         path for path in (corpus_copy / "kernels").rglob("*.*") if path.is_file() and OLD_NAME in path.read_text()

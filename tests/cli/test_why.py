@@ -19,8 +19,8 @@ def test_the_rules_id_is_enough(monkeypatch):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", math.inf)
     status, out, err = why("silu_down_fused")
     assert (status, err) == (0, "")
-    assert "Chosen in 9 of " in out
-    assert "- example/dense-8b on h100-sxm, h200-sxm, b200, gb300: 32 groups at multi_seq n=16\n" in out
+    assert "Chosen in 14 of " in out
+    assert "- example/dense-8b (declared formats) on h100-sxm, b200, gb300: 32 groups at multi_seq n=4 n=16\n" in out
     assert "the policy has `decode_split_silu=on`" in out
 
 
@@ -102,4 +102,4 @@ def test_json_has_the_same_verdicts():
     assert data["summary"].capitalize() in why("silu_down_fused").out
     assert len(data["chosen"]) + sum(len(stop["plans"]) for stop in data["stopped"]) == data["plans"]
     use = {"model": "example/dense-8b", "device": "b200", "mode": "multi_seq", "rows": 16, "row_table": None}
-    assert use | {"rank": None, "groups": 32} in data["chosen"]
+    assert use | {"rank": None, "precision": "declared", "groups": 32} in data["chosen"]

@@ -128,3 +128,8 @@ def test_the_files_have_no_error_and_every_model_loads(project):
     assert [each for path in paths for each in file_findings(project, path) if each.severity == "error"] == []
     checkpoints = {load_model(project, *ref).checkpoint for ref in list_models(project)}
     assert checkpoints >= {MINIMAX, GEMMA, GEMMA_MOE, MISTRAL, GLM, GPT_OSS}
+
+
+def test_a_report_has_the_true_capacity_beside_the_engines_fit(project):
+    report = report_of(deploy(project, model_of(project, GEMMA), "h100-sxm"))
+    assert (report.memory.capacity(32768), report.overview.capacity.most_sequences[32768]) == (2, 25)

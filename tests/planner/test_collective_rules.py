@@ -58,7 +58,10 @@ def test_equal_ranks_are_one_job_for_each_run():
     plans = project_plans(Project(files()))
     jobs = [job for job in plans.jobs if job.rank is not None]
     assert [str(job).partition(" on ")[2] for job in jobs[:1]] == ["h100-sxm, decode n=1, rank 0"]
-    assert [verdicts(plans.deployment(job).plan(job.run))["all_reduce"].outcome for job in jobs] == ["chosen"] * 3
+    assert [verdicts(plans.deployment(job).plan(job.run))["all_reduce"].outcome for job in jobs] == ["chosen"] * len(
+        jobs
+    )
+    assert {job.rank for job in jobs} == {0}
 
 
 def test_the_command_prints_a_ranks_plan(example_copy):

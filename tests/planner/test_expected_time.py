@@ -66,7 +66,7 @@ def test_each_launch_costs_time_and_reads_the_weights(keys, launches, reads):
     assert (up.launches, up.loops) == (launches, reads > 1)
     assert up.time_us == pytest.approx(10 * launches + (reads * WEIGHT + 2 * 16 * ROW) / 1000)
     if up.loops:
-        assert dict(up.shortfalls()) == {"per-row loop": pytest.approx((reads - 1) * (10 + WEIGHT / 1000))}
+        assert up.time_us - up.batched_us == pytest.approx((reads - 1) * (10 + WEIGHT / 1000))
 
 
 def test_cuda_cores_are_slow_at_many_rows_only():

@@ -53,11 +53,13 @@ def test_which_devices_an_error_stops(path, old, new, stopped):
     assert failed == stopped
 
 
-def test_the_default_passes_over_a_broken_class_and_says_so():
-    skipped = []
-    model, device = choose(project_after(CHILD_RULES, "schema = 1", "schema = "), on_skip=skipped.append)
-    assert (model.label, device, len(skipped)) == (MODEL.id, "second", 1)
-    assert "nothing can be planned for the class `child`" in skipped[0]
+def test_the_default_passes_over_a_device_that_gives_no_figure_and_says_so():
+    skipped, figure = [], "memory_bandwidth_gbps = 1"
+    before, _, after = FILES[DEVICES].partition('id = "second"')
+    broken = before + 'id = "second"' + after.replace(figure, f"{figure}e-40", 1)
+    model, device = choose(Project(MemoryFiles(FILES | {DEVICES: broken})), on_skip=skipped.append)
+    assert (model.label, device, len(skipped)) == (MODEL.id, "third", 1)
+    assert "no estimate for the device `second`" in skipped[0]
 
 
 def test_a_device_is_not_called_unknown_for_an_error_that_hides_it():

@@ -18,8 +18,15 @@ def runs(shared):
     return Runs(shared / "corpus/late/measured")
 
 
-def test_the_error_that_reports_state_is_the_measured_one(runs):
-    assert runs.median_error(runs.all, FITTED) == pytest.approx(MEDIAN_ERROR, abs=0.005)
+def test_the_error_on_the_runs_of_the_fit(runs):
+    assert runs.median_error(runs.all, FITTED) == pytest.approx(0.06, abs=0.005)
+
+
+def test_reports_state_the_error_on_unseen_runs_which_is_no_worse_than_aiconfigurators(shared):
+    unseen = Runs(shared / "corpus/validation/measured")
+    error = unseen.median_error(unseen.all, FITTED)
+    assert error == pytest.approx(MEDIAN_ERROR, abs=0.001)
+    assert error <= 0.129
 
 
 @pytest.mark.parametrize("checkpoint", LEFT_OUT)

@@ -19,11 +19,11 @@ def plan(*flags, root=REPOSITORY):
 
 
 def headline(text):
-    return text.split("\n\n")[1]
+    return text.split("\n\n")[2]
 
 
-def test_coverage_is_the_first_paragraph():
-    assert headline(plan(*DENSE)) == "Coverage: 0.0% of the step has no rule at C=1, C=16 and C=128."
+def test_coverage_follows_the_verdict():
+    assert headline(plan(*DENSE)) == "Coverage: every site has a rule at C=1, C=16 and C=128."
     shares = [f"{one['uncovered_share']:.1%}" for one in json.loads(plan(*GAPPED, "--format", "json"))["runs"]]
     assert headline(plan(*GAPPED)) == (
         "Coverage: {} of the step has no rule at C=1, {} at C=16 and {} at C=128. The engine cannot run these plans: "
@@ -66,8 +66,8 @@ def test_the_summary_is_one_screen(monkeypatch):
     text = plan(*GAPPED, "--format", "summary")
     lines = text.splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
-    assert lines[1].startswith("Coverage:")
-    for words in ("The engine cannot run", "Fit:", "- attn.attend (no rule)", "--format report"):
+    assert lines[1].startswith("The engine refuses it: no rule covers attn.attend")
+    for words in ("The engine cannot run", "Fit:", "- Cover attn.attend: takes", "--format report"):
         assert words in " ".join(text.split())
 
 
@@ -75,4 +75,4 @@ def test_the_summary_of_one_run_has_its_times():
     flags = (*DENSE, "--mode", "multi_seq", "--rows", 5)
     (result,) = json.loads(plan(*flags, "--format", "json"))["runs"]
     (row,) = [line.split() for line in plan(*flags, "--format", "summary").splitlines() if line.startswith("C=5 ")]
-    assert (row[2], row[-1]) == (f"{result['expected']['time_ms']:.3f}", f"{result['step']['time_ms']:.3f}")
+    assert (row[2], row[-2]) == (f"{result['expected']['time_ms']:.3f}", f"{result['step']['time_ms']:.3f}")

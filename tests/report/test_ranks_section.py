@@ -13,12 +13,16 @@ def report(root, *flags):
     return ran.out
 
 
+def engine_sections(text):
+    return [each for each in text.split("\n## ")[1:] if not each.startswith(("Expected time", "Capacity"))]
+
+
 def test_the_ranks_follow_the_fused_plan_and_leave_the_rest_alone(example_copy):
     alone = report(example_copy)
     edit(example_copy / "kernels/circuits/INSTANCES.toml", "golden = true", PARALLEL)
     before, _, rest = report(example_copy).partition("## Parallel ranks\n")
     section, _, after = rest.partition("## Gap report")
-    assert f"{before}## Gap report{after}" == alone
+    assert engine_sections(f"{before}## Gap report{after}") == engine_sections(alone)
     for piece in (
         "`kv_heads` at degree 2 (ranks 0, 1)",
         "`vocab` at degree 1 (whole on every rank)",

@@ -26,6 +26,7 @@ from circuit_ls.ide.drafting.insertions import Draft
 from circuit_ls.ide.drafts import TODO
 from circuit_ls.ide.edits import Changes, with_changes
 from circuit_ls.model.model import Model
+from circuit_ls.planner.choice import own_class_first
 from circuit_ls.planner.compare.uncovered import SiteGap, site_gaps, uncovered_count
 from circuit_ls.planner.deployment import Deployment, deploy
 from circuit_ls.planner.fusion.grouping import is_placeholder
@@ -66,7 +67,7 @@ def draft_rule(
             draft = draft.noting(
                 f"The site also has nodes in {listed(formats, 'and')}; draft again, with their kernel."
             )
-    where = f"{listed(sites, 'and', len(sites))} of {deployment.model.label} on {deployment.device.id}"
+    where = f"{listed(sites, 'and', len(sites))} of {deployment.model.title} on {deployment.device.id}"
     notes = [f"The rule `{draft.name}` is for {where}.", *draft.notes, *_reach_notes(project, draft.changes)]
     return draft._replace(notes=notes)
 
@@ -106,11 +107,11 @@ def _first_fusion(
     run: Run | None,
 ) -> tuple[Deployment, Draft]:
     """Each model is tried on one device: the first of its recipe's own class, or else the first of all."""
-    classes, failures = {each.id: each.class_name for each in project.devices}, list[UserError]()
+    failures = list[UserError]()
     if not devices:
         raise RefusedError("the project has no device to draft for; run `circuit-ls check`")
     for model in models:
-        device = next((each for each in devices if classes.get(each) == model.target.class_name), devices[0])
+        device = own_class_first(project, model, devices)[0]
         try:
             deployment = deploy(project, model, device)
             return deployment, draft_fusion(deployment, sites, kernel, run)
@@ -122,9 +123,9 @@ def _first_fusion(
 def _find_gaps(
     project: Project, site: str, models: Sequence[Model], devices: Sequence[str], run: Run | None
 ) -> list[SiteGap]:
-    """Returns the site's gaps on the first device that has any."""
+    """Returns the site's gaps on the first device that has any, starting with the first model's own class."""
     failures, is_covered = [], False
-    for device_id in devices:
+    for device_id in own_class_first(project, models[0], devices):
         gaps: list[SiteGap] = []
         for model in models:
             try:

@@ -24,7 +24,8 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
     violations, refusals = dict[Anchor, list[Inspection]](), dict[Anchor, list[Inspection]]()
     failures: dict[object, tuple[Anchor, list[Inspection]]] = {}  # The key is the rule to blame, or else the cause.
     lacking = dict[tuple[Anchor, str], list[Inspection]]()
-    for each in inspections:
+    # A finding names its first plan, which should be one that is really served.
+    for each in sorted(inspections, key=_importance, reverse=True):
         anchors = rules(each.class_name)
         for rule in dict.fromkeys(one.rule for one in each.audit.violations) if each.audit else ():
             violations.setdefault(anchors[str(rule)], []).append(each)
@@ -37,12 +38,14 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
             failures.setdefault(failing, (failing, []))[1].append(each)
         elif each.failure and each.job.device and not each.is_blocked:
             failures.setdefault(each.failure, (device_anchor(each.job.device), []))[1].append(each)
+    made = {each.plan for each in inspections if each.plan}
+    used = {rule for plan in made for each in plan.with_arms for rule in each.grouping.counts}
     found = (
         *starmap(_violation, violations.items()),
-        *starmap(_refusal, refusals.items()),
+        *(_refusal(rule, plans, rule.name in used) for rule, plans in refusals.items()),
         *starmap(_failure, failures.values()),
         *(
-            finding(codes.FAILED, anchor, f"the engine refuses {_where(plans)}: {cause}")
+            _graded(finding(codes.FAILED, anchor, f"the engine refuses {_where(plans)}: {cause}"), plans)
             for (anchor, cause), plans in lacking.items()
         ),
         *_oversized_launches(project, inspections),
@@ -50,6 +53,16 @@ def findings_of(project: Project, inspections: Sequence[Inspection], plans: Plan
     # A model that does not load might need any exemption.
     has_every_model = knows_all_recipes(project) and not plans.unloaded
     return [*found, *(_unused_exemptions(project, inspections) if has_every_model else ())]
+
+
+def _importance(inspection: Inspection) -> tuple[bool, bool]:
+    recipe = inspection.served_recipe
+    return recipe is not None, recipe is not None and recipe.golden
+
+
+def _graded(found: PlanFinding, inspections: Iterable[Inspection]) -> PlanFinding:
+    """A finding is only a hint unless it concerns what is really served."""
+    return found if any(each.served_recipe for each in inspections) else found._replace(severity="hint")
 
 
 def _where(inspections: Sequence[Inspection]) -> str:
@@ -65,17 +78,20 @@ def _violation(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
         f"the rule {quote(rule.name)} runs {sites} on {quote(found[0].unit)}, where the policy of {classes} wants "
         f"tensor cores and has no exemption: {_where(inspections)}"
     )
-    return finding(codes.VIOLATION, rule, message)
+    return _graded(finding(codes.VIOLATION, rule, message), inspections)
 
 
-def _refusal(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
+def _refusal(rule: Anchor, inspections: Sequence[Inspection], is_used: bool) -> PlanFinding:
+    """A rule for one model is often refused for another and harms nothing, but a refusal fails a golden plan."""
     _, kind, reason = next(refusal for refusal in inspections[0].refusals if refusal.rule == rule.name)
     message = f"the {kind} check refuses the rule {quote(rule.name)} in {_where(inspections)}: {reason}"
-    return finding(codes.REFUSED, rule, message)
+    served = [each for each in inspections if each.served_recipe and (each.served_recipe.golden or not is_used)]
+    return _graded(finding(codes.REFUSED, rule, message), served)
 
 
 def _failure(anchor: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
-    return finding(codes.FAILED, anchor, f"there is no plan for {_where(inspections)}: {inspections[0].failure}")
+    message = f"there is no plan for {_where(inspections)}: {inspections[0].failure}"
+    return _graded(finding(codes.FAILED, anchor, message), inspections)
 
 
 def _oversized_launches(project: Project, inspections: Iterable[Inspection]) -> Iterable[PlanFinding]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from circuit_ls.errors import UserError
+from circuit_ls.model.model import Recipe
 from circuit_ls.planner.compare.plan_set import PlanSet
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.errors import BlockedError, PlanError, cause_of
@@ -22,6 +23,7 @@ class Inspection(NamedTuple):
     failure: str | None = None
     failing_rule: str | None = None
     is_blocked: bool = False  # This is true if an error that has a finding of its own stops the plan.
+    served_recipe: Recipe | None = None  # Only the plans of a recipe's own deployment, on its own class, have one.
 
     @property
     def refusals(self) -> list[Refusal]:
@@ -29,12 +31,14 @@ class Inspection(NamedTuple):
 
 
 def inspect(plans: PlanSet, job: Job) -> Inspection:
+    model, class_name = plans.models[job.model], plans.class_of(job)
+    is_deployed = job.rank is not None or not (model.recipe and model.recipe.parallel)
+    served = model.recipe if is_deployed and class_name == model.target.class_name else None
     try:
         planned = plans.deployment(job)
         plan = planned.plan(job.run)
-        return Inspection(
-            job, planned.class_name, plan, planned.audit(plan) if isinstance(planned, Deployment) else None
-        )
+        audit = planned.audit(plan) if isinstance(planned, Deployment) else None
+        return Inspection(job, class_name, plan, audit, served_recipe=served)
     except UserError as error:
         rule, is_blocked = error.rule if isinstance(error, PlanError) else None, isinstance(error, BlockedError)
-        return Inspection(job, plans.class_of(job), failure=cause_of(error), failing_rule=rule, is_blocked=is_blocked)
+        return Inspection(job, class_name, None, None, cause_of(error), rule, is_blocked, served)

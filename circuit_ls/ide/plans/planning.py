@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from circuit_ls.errors import UserError
-from circuit_ls.ide.plans.chosen_model import chosen_stage, devices_stage
+from circuit_ls.ide.plans.chosen_model import chosen_stage
+from circuit_ls.ide.plans.devices import devices_stage
 from circuit_ls.ide.plans.findings import findings_of
 from circuit_ls.ide.plans.golden import golden_findings
 from circuit_ls.ide.plans.inspections import inspect

@@ -85,7 +85,7 @@ def _worded(rule: Rule, use: RuleUse, caveat: str, prefill_caveat: str | None) -
         summary = paragraph(f"{title.capitalize()}.")
         title += "" if own else f": {brief(use.stops[0].reason)}"
     if caveat:
-        title += f" ({caveat})"
+        title += f" · {caveat}"
         details.append(paragraph(f"Not counted: {caveat}."))
     if prefill_caveat and set(rule.modes) <= set(PREFILL_MODES):
         details.append(Paragraph(prose(prefill_caveat)))

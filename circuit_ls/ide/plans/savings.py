@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from circuit_ls.errors import UserError
 from circuit_ls.formats.schema.wording import listed
-from circuit_ls.ide.plans.wording import share_text
+from circuit_ls.ide.plans.wording import duration, share_text
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.fusion.grouping import is_placeholder
 from circuit_ls.planner.fusion.plan import SiteGroups
 from circuit_ls.planner.report import CostedPlan
-from circuit_ls.report.figures import milliseconds
 
+_ROUGH = "which is rough: the time of a single site is often off by half"
 _MOST_SITES = 3
 _SMALLEST_US = 0.05
 
@@ -32,9 +32,8 @@ def saving(deployment: Deployment, result: CostedPlan, rule: str) -> str:
     saved = without_us - result.expected.time_us
     if abs(saved) < _SMALLEST_US:
         return "it saves no expected time"
-    time = f"{abs(saved):.1f} µs" if abs(saved) < 1000 else f"{milliseconds(abs(saved), 2)} ms"
     share = share_text(abs(saved) / without_us)
-    return f"it {'saves' if saved > 0 else 'costs'} an expected {time} a step ({share})"
+    return f"it {'saves' if saved > 0 else 'costs'} an expected {duration(abs(saved))} a step ({share}), {_ROUGH}"
 
 
 def _uncovered(rows: Iterable[SiteGroups]) -> Counter[str]:

@@ -1,6 +1,6 @@
 """This module holds what planning tells an editor, in stages, so that quick answers do not wait for slow ones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding
@@ -15,7 +15,10 @@ LENS_STAGES: dict[str, tuple[StageName, ...]] = {
     "family": ("chosen",),
     "device": ("devices",),
 }
-_NOTE_STAGES: tuple[StageName, ...] = ("all", "chosen")
+_NOTE_STAGES: tuple[StageName, ...] = ("chosen", "all", "devices")
+# A lens has 100 characters at most, with room for a mark such as ` (updating…)`.
+LONGEST_TITLE = 88
+_SEPARATOR = " · "
 
 
 class Stage(NamedTuple):
@@ -33,9 +36,19 @@ def lens_title(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
     main, *others = (stages.get(name) or Stage(name) for name in LENS_STAGES[anchor.section])
     title = main.titles.get(anchor, "")
     if not title or not main.is_chosen.get(anchor, True):
-        return title
+        return title and _fitted([title])
     parts = (stage.titles.get(anchor, stage.obstacle and f"no report: {stage.obstacle}") for stage in others)
-    return " · ".join([title, *filter(None, parts)])
+    return _fitted([*parts, title])
+
+
+def _fitted(parts: Iterable[str]) -> str:
+    """Joins the parts of a lens, which come in order of use. A later part is left out if it does not fit."""
+    first, *others = (piece for part in parts if part for piece in part.split(_SEPARATOR))
+    title = first if len(first) <= LONGEST_TITLE else f"{first[: LONGEST_TITLE - 1].rstrip()}…"
+    for part in others:
+        if len(title + _SEPARATOR + part) <= LONGEST_TITLE:
+            title += _SEPARATOR + part
+    return title
 
 
 def hover_note(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:

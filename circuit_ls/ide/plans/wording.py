@@ -3,16 +3,20 @@
 from textwrap import shorten
 
 from circuit_ls.errors import UserError
+from circuit_ls.ide.plans.stages import LONGEST_TITLE
 from circuit_ls.planner.errors import BlockedError, cause_of
-from circuit_ls.report.figures import percent
+from circuit_ls.report.figures import milliseconds, percent
 
 REGISTRY_ERRORS = "the registries have errors"
-_LONGEST_REASON = 160
 
 
 def brief(reason: str) -> str:
     """Shortens a reason to one line of plain text, which is all that a lens can show."""
-    return shorten(reason.replace("`", ""), _LONGEST_REASON, placeholder="…")
+    return shorten(reason.replace("`", ""), LONGEST_TITLE, placeholder="…")
+
+
+def duration(time_us: float) -> str:
+    return f"{time_us:.1f} µs" if time_us < 1000 else f"{milliseconds(time_us, 2)} ms"
 
 
 def share_text(share: float) -> str:

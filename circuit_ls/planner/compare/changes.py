@@ -39,6 +39,14 @@ class PlanFacts(NamedTuple):
     violations: tuple[OffTensorCores, ...]
 
 
+class NumericsChange(NamedTuple):
+    """The rule runs some site with other numerics than the site had."""
+
+    rule: str
+    before: str
+    after: str
+
+
 class PlanChange(NamedTuple):
     job: Job
     route: str | None  # This names the arm, if it changed in another way than the primary plan.
@@ -50,7 +58,8 @@ class PlanChange(NamedTuple):
     lost_sites: Mapping[str, tuple[str, ...]]  # These have no rule any more. Each comes with the rules that it had.
     gained_sites: frozenset[str]  # These had no rule, and have one now.
     new_violations: tuple[OffTensorCores, ...]
-    slower_us: float  # This leaves out those sites. It is below 0 if the plan is faster, and 0 if sites are lost.
+    slower_us: float  # This leaves out those sites. It is below 0 if the plan is faster and has lost none.
+    numerics: tuple[NumericsChange, ...]
 
     @property
     def size(self) -> tuple[bool, bool, float, float, int, int]:
@@ -70,7 +79,8 @@ class PlanChange(NamedTuple):
 def plan_change(job: Job, route: str | None, old: PlanFacts, new: PlanFacts, measured: bool) -> PlanChange:
     was, now = _site_counts(old), _site_counts(new)
     lost, gained = _uncovered_anew(was, now), _uncovered_anew(now, was) & now.covered.keys()
-    slower_us = _time_apart_from(new, lost | gained) - _time_apart_from(old, lost | gained)
+    apart = _with_their_groups(lost | gained, old, new)
+    slower_us = _time_apart_from(new, apart) - _time_apart_from(old, apart)
     known_refusals, known_violations = {each.rule for each in old.refusals}, set(map(_where, old.violations))
     return PlanChange(
         job=job,
@@ -83,7 +93,8 @@ def plan_change(job: Job, route: str | None, old: PlanFacts, new: PlanFacts, mea
         lost_sites={site: tuple(_rules_at(old, site)) for site in sorted(lost)},
         gained_sites=frozenset(gained),
         new_violations=tuple(dict.fromkeys(each for each in new.violations if _where(each) not in known_violations)),
-        slower_us=0.0 if lost or abs(slower_us) < _LEAST_CHANGE_US else slower_us,
+        slower_us=0.0 if abs(slower_us) < _LEAST_CHANGE_US or (lost and slower_us < 0) else slower_us,
+        numerics=tuple(dict.fromkeys(_numerics_changes(old, new))),
     )
 
 
@@ -115,6 +126,31 @@ def _uncovered_anew(old: _SiteCounts, new: _SiteCounts) -> set[str]:
 
 def _rules_at(plan: PlanFacts, site: str) -> Iterator[str]:
     return iter(dict.fromkeys(row.rule.id for row in plan.sites if site in row.sites and not is_placeholder(row.rule)))
+
+
+def _numerics_changes(old: PlanFacts, new: PlanFacts) -> Iterator[NumericsChange]:
+    """Another rule changes a site's numerics only if one of the two `differs`, as all others give the same bits."""
+    earlier = {row.rule.id: row.rule.numerics for row in old.sites}
+    at_site: dict[str, set[str]] = {}
+    for row in (row for row in old.sites if not is_placeholder(row.rule)):
+        for site in row.sites:
+            at_site.setdefault(site, set()).add(row.rule.numerics)
+    for row in (row for row in new.sites if not is_placeholder(row.rule)):
+        rule, now = row.rule.id, row.rule.numerics
+        was = {earlier[rule]} if rule in earlier else {each for site in row.sites for each in at_site.get(site, ())}
+        yield from (
+            NumericsChange(rule, each, now)
+            for each in sorted(was - {now})
+            if rule in earlier or "differs" in (each, now)
+        )
+
+
+def _with_their_groups(sites: set[str], old: PlanFacts, new: PlanFacts) -> set[str]:
+    """Adds the sites that either plan fuses with these, so that both sides leave out the same work."""
+    groups = [own for plan in (old, new) for own, _ in plan.expected] if sites else []
+    while more := {site for own in groups if not sites.isdisjoint(own) for site in own} - sites:
+        sites = sites | more
+    return sites
 
 
 def _time_apart_from(plan: PlanFacts, sites: set[str]) -> float:

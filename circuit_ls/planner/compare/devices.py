@@ -6,19 +6,22 @@ from typing import NamedTuple
 
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
+from circuit_ls.model.graph import DRAFT
 from circuit_ls.model.model import Model
 from circuit_ls.model.splits import why_degree_fails
-from circuit_ls.planner.assessment import Assessment, Load, Requests, assess
+from circuit_ls.planner.assessment import Assessment, Load, Requests, Speculation, assess
 from circuit_ls.planner.deployment import Deployment, deploy
 from circuit_ls.planner.errors import cause_of
 from circuit_ls.project.snapshot import Project
 
+_SPECULATION_HINT = "The model has a draft head: `--draft N --accepted A` estimates speculation."
 _SWITCH = {"on", "off"}
 
 
 class DeviceComparison(NamedTuple):
     model: Model
     requests: Requests | None
+    speculation: Speculation | None
     rows: tuple[Assessment, ...]  # They are in order of device, degree and load.
     notes: tuple[str, ...]
     failures: tuple[str, ...]  # Each names the devices that have no rows, and says why.
@@ -30,14 +33,17 @@ def compare_devices(
     project: Project,
     model: Model,
     devices: Sequence[str],
-    degrees: Sequence[int],
+    degrees: Sequence[int | None],
     loads: Sequence[Load],
     settings: Mapping[str, str] | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> DeviceComparison:
-    """`settings` win over those of the model and of the class. `advance` is called after each device."""
-    for degree in degrees:
-        if reason := why_degree_fails(model, degree):
+    """A degree of None stands for the recipe's own ranks.
+
+    `settings` win over those of the model and of the class. `advance` is called after each device.
+    """
+    for given in filter(None, degrees):
+        if reason := why_degree_fails(model, given):
             raise UserError(reason)
     rows, notes, failed, missing = list[Assessment](), list[str](), dict[str, list[str]](), list[str]()
     deployments = list[Deployment]()
@@ -46,7 +52,7 @@ def compare_devices(
             deployments.append(deploy(project, model, device))
             notes += deployments[-1].notes(())
             for degree in degrees:
-                split = as_stated(deployments[-1], settings or {}).split_over(degree)
+                split = deployments[-1].with_settings(settings or {}).split_over(degree)
                 rows += [assess(split, load) for load in loads]
                 notes += split.assumptions()
                 missing += split.missing_setting_notes(rank.plan(loads[0].run) for rank in split.distinct_ranks)
@@ -55,21 +61,18 @@ def compare_devices(
         advance()
     if settings and deployments:
         notes += _checked_overrides(settings, deployments)
+    if model.graph.section(DRAFT) and not loads[0].speculation:
+        notes.append(_SPECULATION_HINT)
     return DeviceComparison(
         model=model,
         requests=loads[0].requests,
+        speculation=loads[0].speculation,
         rows=tuple(rows),
         notes=tuple(dict.fromkeys(notes)),
         failures=tuple(f"{', '.join(dict.fromkeys(names))}: {cause}" for cause, names in failed.items()),
         has_unknown_keys=any(each.unknown_keys() for each in deployments),
         missing_settings=tuple(dict.fromkeys(missing)),
     )
-
-
-def as_stated(deployment: Deployment, settings: Mapping[str, str]) -> Deployment:
-    """Gives the cache the format that the checkpoint's files state, which the engine's own figures may not know."""
-    stated = deployment.model.stated.kv_cache_dtype
-    return deployment.with_settings({**({"kv_cache_dtype": stated} if stated else {}), **settings})
 
 
 def _checked_overrides(overrides: Mapping[str, str], deployments: Sequence[Deployment]) -> list[str]:

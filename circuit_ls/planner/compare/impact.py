@@ -11,10 +11,11 @@ from circuit_ls.formats.layout import DEVICES_PATH
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.catalog import list_models
 from circuit_ls.model.model import ModelRef
+from circuit_ls.planner.blockers import missing_instructions
+from circuit_ls.planner.capacity import Capacity, capacity_of
 from circuit_ls.planner.compare.changes import PlanChange, PlanFacts, PlanFigures, plan_change
 from circuit_ls.planner.compare.plan_set import PlanSet, project_plans
 from circuit_ls.planner.compare.side_errors import SideErrors, SideFindings, newer_in_edits
-from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.planner.deployment import Deployment, ModelOnClass
 from circuit_ls.planner.errors import BlockedError, cause_of
 from circuit_ls.planner.fusion.plan import Plan
@@ -22,23 +23,24 @@ from circuit_ls.planner.prefill import prefill_note
 from circuit_ls.planner.preflight import stop_at
 from circuit_ls.planner.runs import PREFILL_MODES, Job
 from circuit_ls.project.files import Files
+from circuit_ls.project.launch_rows import oversized_launches
 from circuit_ls.project.snapshot import Project
 
 
 class FitChange(NamedTuple):
-    model: str
+    model: ModelRef
     device: str
-    before: MemoryFit
-    after: MemoryFit
+    before: Capacity
+    after: Capacity
 
     @property
     def no_longer_fits(self) -> bool:
-        return self.before.fits(1, FIT_CONTEXTS[0]) and not self.after.fits(1, FIT_CONTEXTS[0])
+        return self.before.holds_one and not self.after.holds_one
 
     @property
     def holds_fewer(self) -> bool:
-        before, after = (fit.capacity(FIT_CONTEXTS[0]) for fit in (self.before, self.after))
-        return after is not None and (before is None or after < before)
+        pairs = zip(self.before.most_sequences.values(), self.after.most_sequences.values(), strict=True)
+        return any(after is not None and (before is None or after < before) for before, after in pairs)
 
 
 class OneSided(NamedTuple):
@@ -64,6 +66,7 @@ class Impact:
     errors: SideErrors = field(default_factory=SideErrors)  # These are of the working tree.
     base_errors: SideErrors = field(default_factory=SideErrors)
     left_out: list[str] = field(default_factory=list)  # This names what is newer than circuit-ls in the edited entries.
+    hints: list[str] = field(default_factory=list)  # Each names a doubtful rule that the base does not have.
     notes: list[str] = field(default_factory=list)
 
     def grouped(self) -> list[list[PlanChange]]:
@@ -84,7 +87,7 @@ class Impact:
             "uncovered": plans(lambda change: change.lost_sites),
             "failed": sum(each.now_fails for each in self.one_sided),
             "violation": plans(lambda change: change.new_violations),
-            "memory": sum(fit.no_longer_fits for fit in self.fits),
+            "memory": sum(fit.holds_fewer for fit in self.fits),
             "slower": plans(lambda change: change.slower_us > 0),
         }
 
@@ -101,6 +104,7 @@ def compare_with_base(
     old = _Side(base)
     left_out = newer_in_edits(old.findings, new.findings, revision)
     impact = Impact(errors=new.findings.errors, base_errors=old.findings.errors, left_out=left_out)
+    impact.hints += _new_hints(base, project)
     models = list(dict.fromkeys((*list_models(project), *list_models(base))))
     for done, model in enumerate(models):
         on_model(done, len(models), model.id)
@@ -116,6 +120,13 @@ def compare_with_base(
     if any(change.job.run.mode in PREFILL_MODES for change in impact.changes):
         impact.notes += filter(None, [prefill_note(project)])
     return impact
+
+
+def _new_hints(base: Project, project: Project) -> list[str]:
+    """A rule that gives one launch too many rows can make a plan look faster than any kernel could run it."""
+    known = {each for name in base.classes for each in oversized_launches(base, name)}
+    now = (each for name in project.classes for each in oversized_launches(project, name))
+    return [str(each) for each in dict.fromkeys(now) if each not in known]
 
 
 class _Side:
@@ -185,7 +196,7 @@ class _Pair:
         before, after = _compared(was), _compared(now)
         if isinstance(after, dict) and (cause := _newly_missing(now, was)):
             after = cause
-        elif isinstance(before, dict) and isinstance(after, dict) and not _missing_settings(now):
+        elif isinstance(before, dict) and isinstance(after, dict) and not _refusal_causes(now):
             before = _newly_missing(was, now) or before
         if isinstance(before, dict) and isinstance(after, dict):
             impact.compared += 1
@@ -201,9 +212,9 @@ class _Pair:
         old, new = self._old, self._new
         if isinstance(old, Deployment) and isinstance(new, Deployment) and not self._differs_only_in_rules:
             with suppress(UserError):
-                was, now = (each.footprints.engine_fit(each.device) for each in (old, new))
+                was, now = capacity_of(old), capacity_of(new)
                 if was != now:
-                    yield FitChange(old.model.label, old.device.id, was, now)
+                    yield FitChange(old.model.ref, old.device.id, was, now)
 
     def _must_be_equal(self, was: "_Planned", now: "_Planned") -> bool:
         """The rules reach the figures only through the groups that they make, and through the FP4 kernels."""
@@ -244,14 +255,21 @@ def _compared(planned: _Planned | str | None) -> _Arms | str | None:
         return cause_of(error)
 
 
-def _missing_settings(planned: _Planned | str | None) -> dict[str, str]:
-    return {each.name: each.cause for each in planned.plan.missing_settings} if isinstance(planned, _Planned) else {}
+def _refusal_causes(planned: _Planned | str | None) -> dict[object, str]:
+    """Returns why the engine refuses a plan that has no placeholder to show it: a setting, or an instruction."""
+    if not isinstance(planned, _Planned):
+        return {}
+    deployment, plan = planned
+    causes: dict[object, str] = {each.name: each.cause for each in plan.missing_settings}
+    for blocker in missing_instructions(deployment, plan) if isinstance(deployment, Deployment) else ():
+        causes |= {(blocker.kind, site): blocker.message for site in blocker.sites}
+    return causes
 
 
 def _newly_missing(planned: _Planned | str | None, other: _Planned | str | None) -> str | None:
-    """Returns why the engine refuses the plan, if that is for a setting which the other side does not lack."""
-    known = _missing_settings(other)
-    return next((cause for name, cause in _missing_settings(planned).items() if name not in known), None)
+    """Returns why the engine refuses the plan, if the other side does not have that cause."""
+    known = _refusal_causes(other)
+    return next((cause for key, cause in _refusal_causes(planned).items() if key not in known), None)
 
 
 def _is_measured(deployment: ModelOnClass | str | None) -> bool:
@@ -281,7 +299,9 @@ def _changes(job: Job, before: _Arms, after: _Arms, measured: bool) -> Iterator[
     for route in after | before:
         (old_plan, old), (new_plan, new) = _arm(before, route), _arm(after, route)
         change = plan_change(job, route, old, new, measured)
-        differs = change.moves or change.refusals or change.new_violations or old.figures != new.figures
+        differs = (
+            change.moves or change.numerics or change.refusals or change.new_violations or old.figures != new.figures
+        )
         if (differs or old_plan.differs_from(new_plan)) and change.moves.keys() not in shown:
             shown.append(change.moves.keys())
             yield change

@@ -8,7 +8,10 @@ from circuit_ls.model.catalog import list_models
 from circuit_ls.model.loading import load_model
 from circuit_ls.model.model import Model, ModelRef
 from circuit_ls.model.ranks import recipe_ranks
+from circuit_ls.planner.choice import own_class_first
 from circuit_ls.planner.deployment import ModelOnClass, deploy, offline
+from circuit_ls.planner.engine_runs import engine_runs
+from circuit_ls.planner.kernels.available import instructions
 from circuit_ls.planner.prefill import bucket_runs, classes_with_rules, lacks_prefill_kernels
 from circuit_ls.planner.preflight import device_ids
 from circuit_ls.planner.runs import PREFILL_MODES, REPORT_RUNS, Job, Run, listed_runs
@@ -53,7 +56,7 @@ class PlanSet:
 def project_plans(
     project: Project, models: Iterable[ModelRef | Model] | None = None, devices: Sequence[str] | None = None
 ) -> PlanSet:
-    """Has each model's report runs on each device, its prefill buckets, and a recipe's golden runs and ranks."""
+    """Has every run that the engine plans for each model, on each class and rank, and the buckets of prefill."""
     names = device_ids(project) if devices is None else devices
     return PlanSet(
         project, list_models(project) if models is None else models, lambda each: _jobs(project, each, names)
@@ -67,14 +70,16 @@ def golden_plans(project: Project) -> PlanSet:
 
 
 def _jobs(project: Project, model: Model, devices: Sequence[str]) -> Iterator[Job]:
-    """A recipe's own runs go on the first of `devices` in its class, or offline if the class has no device at all."""
-    ref = model.ref
-    yield from (Job(ref, device, run) for device in devices for run in REPORT_RUNS)
-    own_class = [device.id for device in project.devices if device.class_name == model.target.class_name]
-    homes: list[str | None] = [name for name in devices if name in own_class] if own_class else [None]
-    for home in homes[:1]:
-        yield from (Job(ref, home, run) for run in _golden_runs(model))
-        yield from (Job(ref, home, run, rank) for rank in _distinct_ranks(project, model) for run in REPORT_RUNS)
+    """Devices that plan alike differ only in their rates, which the report's runs show, so one has all the runs."""
+    ref, runs, ranks = model.ref, engine_runs(project, model), _distinct_ranks(project, model)
+    known = {device.id: (device.class_name, instructions(device)) for device in project.devices}
+    firsts = {known.get(name, name): name for name in reversed(devices)}.values()
+    for device in own_class_first(project, model, devices):
+        own_runs = runs if device in firsts else REPORT_RUNS
+        yield from (Job(ref, device, run, rank) for rank in (None, *ranks) for run in own_runs)
+    if model.recipe and all(device.class_name != model.target.class_name for device in project.devices):
+        yield from (Job(ref, None, run) for run in _golden_runs(model))
+        yield from (Job(ref, None, run, rank) for rank in ranks for run in runs)
     for mode in PREFILL_MODES:
         for device, class_name in _prefill_devices(project, mode, devices).items():
             # Plans that the engine would refuse are made only for a recipe that asks for them.

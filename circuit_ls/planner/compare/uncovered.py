@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.model.graph import DRAFT
-from circuit_ls.model.model import Model
 from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.engine_runs import engine_runs
 from circuit_ls.planner.fusion.grouping import is_placeholder
 from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.kernels.required_pipeline import RequiredPipeline
-from circuit_ls.planner.runs import PREFILL_MODES, REPORT_RUNS, Run, listed_runs
+from circuit_ls.planner.runs import PREFILL_MODES, Run
 from circuit_ls.planner.shapes import Shape, is_quantized
 
 
@@ -71,7 +71,7 @@ def site_gaps(deployment: Deployment, site: str, run: Run | None = None) -> list
 def usual_plans(deployment: Deployment, run: Run | None) -> list[Plan]:
     """Returns the plan of `run`, or else those of the model's own runs that can be made."""
     plans, failures = [], []
-    for tried in [run] if run else _usual_runs(deployment.model):
+    for tried in [run] if run else _usual_runs(deployment):
         try:
             plans.append(deployment.plan(tried))
         except UserError as error:
@@ -93,8 +93,6 @@ def _uncovered(plan: Plan, site: str | None) -> Iterator[Uncovered]:
             yield Uncovered(plan.run, shape, count, plan.pipelines[group.nodes[0]] if site else None)
 
 
-def _usual_runs(model: Model) -> list[Run]:
-    runs = [*REPORT_RUNS, *([Run("draft", 1)] if model.graph.section(DRAFT) else [])]
-    if model.recipe:
-        runs += [run for run in listed_runs(model.recipe) if run.mode not in PREFILL_MODES]
-    return list(dict.fromkeys(runs))
+def _usual_runs(deployment: Deployment) -> list[Run]:
+    runs = [run for run in engine_runs(deployment.project, deployment.model) if run.mode not in PREFILL_MODES]
+    return list(dict.fromkeys([*runs, *([Run("draft", 1)] if deployment.graph.section(DRAFT) else [])]))

@@ -8,13 +8,14 @@ from circuit_ls.formats.records import Device, Rule
 from circuit_ls.formats.vocabulary import MMA_KINDS
 from circuit_ls.model.graph import MAIN
 from circuit_ls.planner.fusion.matching import failing_key
-from circuit_ls.planner.kernels.available import FP4_KIND, AvailableKernels
+from circuit_ls.planner.kernels.available import AvailableKernels
+from circuit_ls.planner.kernels.instructions import FP4_KIND
 from circuit_ls.planner.shapes import Shape, Shapes, is_quantized
 
 _EMULATED = "emulated: E2M1 converted exactly to E4M3, on the FP8 unit"
-_NO_PATH = "no path: the device has no instruction for this pair"
+NO_PATH = "no path: the device has no instruction for this pair"
 _NO_FP4_KERNEL = "no FP4 kernel: the device has the instruction, and its class has no kernel that issues it"
-_ORDER = (*(f"native {kind}" for kind in MMA_KINDS), _EMULATED, _NO_PATH, _NO_FP4_KERNEL)
+_ORDER = (*(f"native {kind}" for kind in MMA_KINDS), _EMULATED, NO_PATH, _NO_FP4_KERNEL)
 _BITS = {"nvfp4": 4, "mxfp4": 4, "fp8": 8}
 _MX_KIND = "mxf8f6f4"
 # Each of these instructions multiplies an FP8 activation by one family of weights.
@@ -62,11 +63,11 @@ def _execution(shape: Shape, device: Device, has_fp4_kernel: Callable[[Shape], b
         return Execution("native bf16", "bf16")
     if activation.startswith("fp8/"):
         kind = _FP8_KINDS.get(weight.partition("/")[0], "fp8")
-        return Execution(f"native {kind}" if kind in kinds else _EMULATED if "fp8" in kinds else _NO_PATH, "fp8")
+        return Execution(f"native {kind}" if kind in kinds else _EMULATED if "fp8" in kinds else NO_PATH, "fp8")
     if activation.startswith("mxfp4/"):
-        return Execution(f"native {_MX_KIND}" if _MX_KIND in kinds else _NO_PATH, _peak_without_fp4(device))
+        return Execution(f"native {_MX_KIND}" if _MX_KIND in kinds else NO_PATH, _peak_without_fp4(device))
     if FP4_KIND not in kinds:
-        return Execution(_EMULATED if "fp8" in kinds else _NO_PATH, _peak_without_fp4(device))
+        return Execution(_EMULATED if "fp8" in kinds else NO_PATH, _peak_without_fp4(device))
     if has_fp4_kernel(shape):
         return Execution(f"native {FP4_KIND}", "nvfp4")
     return Execution(_NO_FP4_KERNEL, _peak_without_fp4(device))

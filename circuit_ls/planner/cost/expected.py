@@ -8,13 +8,14 @@ from typing import NamedTuple
 from circuit_ls.formats.ops import OPS
 from circuit_ls.formats.records import Rule
 from circuit_ls.formats.work import Batch
+from circuit_ls.model.graph import MAIN
 from circuit_ls.planner.cost.rates import CUDA_CORES, GroupWork, Rates
 from circuit_ls.planner.cost.roofline import NodePrices
 from circuit_ls.planner.cost.work import PlannedGroup, PlannedNode
 from circuit_ls.planner.fusion.grouping import FusedGroup, is_placeholder
 from circuit_ls.planner.fusion.launches import copies, launches
 from circuit_ls.planner.fusion.plan import Plan
-from circuit_ls.planner.runs import Run
+from circuit_ls.planner.runs import PREFILL_MODES, Run
 from circuit_ls.planner.shapes import Shape
 
 _PEAK_OF_FORMAT = {"fp8": "fp8", "nvfp4": "nvfp4"}
@@ -40,16 +41,6 @@ class GroupTime(NamedTuple):
     batched_us: float  # This would be the time if the groups did not loop.
     tensor_core_us: float  # This would be the time if the groups ran on tensor cores.
 
-    def shortfalls(self) -> Iterator[tuple[str, float]]:
-        """Yields what better kernels could save. A group with no rule counts with its whole time."""
-        if self.rule is None:
-            yield "no rule", self.time_us
-            return
-        if self.batched_us < self.time_us:
-            yield "per-row loop", self.time_us - self.batched_us
-        if self.tensor_core_us < self.time_us:
-            yield "on CUDA cores", self.time_us - self.tensor_core_us
-
 
 class Handoff(NamedTuple):
     """A group hands these edges through memory to the next one. The figures are sums over all such groups."""
@@ -73,12 +64,14 @@ class ExpectedTime:
     def __init__(self, plan: Plan, prices: NodePrices, rates: Rates, context: int) -> None:
         self._plan, self._prices, self._work, self._rates = plan, prices, prices.work, rates
         self._graph, self._shapes, self._grouping = plan.graph, plan.shapes.of, plan.grouping
-        self._batch = _batch_of(plan.run, context)
+        self._context = context
 
     @cached_property
     def works(self) -> list[CountedWork]:
         """Returns the work of each kind of group, which does not depend on the device's rates."""
-        return [CountedWork(count, self._work.group(planned, self._batch)) for _, count, planned in self._kinds]
+        return [
+            CountedWork(count, self._work.group(planned, self._batch(group))) for group, count, planned in self._kinds
+        ]
 
     @cached_property
     def time_us(self) -> float:
@@ -114,17 +107,33 @@ class ExpectedTime:
             # The head takes only a prompt's last row.
             if any(node.shape.node.layer is not None for node in planned.nodes):
                 best, steps = self._batched(group, self._on_tensor_cores(group, planned)), count * min(per_step, 1)
-                works.append(CountedWork(steps, self._work.group(best, self._batch, prompts)))
-                works.append(CountedWork(-steps, self._work.group(best, self._batch)))
+                works.append(CountedWork(steps, self._work.group(best, self._batch(group), prompts)))
+                works.append(CountedWork(-steps, self._work.group(best, self._batch(group))))
         return works
 
     @cached_property
     def _kinds(self) -> list[tuple[FusedGroup, int, PlannedGroup]]:
         return [(group, count, self._planned(group)) for group, count in self._grouping.alike]
 
+    def _run(self, group: FusedGroup) -> Run:
+        """In a prefill, whatever follows the last layer takes only the prompt's last row."""
+        run = self._plan.run
+        return run._replace(rows=1) if run.mode in PREFILL_MODES and min(group.nodes) >= self._head else run
+
+    def _batch(self, group: FusedGroup) -> Batch:
+        """A row of a prefill from position 0 attends, on average, to half of the rows."""
+        run = self._run(group)
+        return Batch(run.rows, run.sequences, self._plan.run.rows // 2 if run.mode == "prefill" else self._context)
+
+    @cached_property
+    def _head(self) -> int:
+        """Returns the index of the first node after the last layer."""
+        main = self._graph.section(MAIN)
+        return next((index + 1 for index in reversed(main) if self._graph.nodes[index].layer is not None), main.stop)
+
     def _timed(self, group: FusedGroup, count: int, planned: PlannedGroup, work: GroupWork) -> GroupTime:
         def time_as(variant: PlannedGroup) -> float:
-            return count * self._rates.time_us(self._work.group(variant, self._batch))
+            return count * self._rates.time_us(self._work.group(variant, self._batch(group)))
 
         time_us = count * self._rates.time_us(work)
         loops = any(node.launch_rows for node in planned.nodes)
@@ -144,7 +153,7 @@ class ExpectedTime:
 
     def _planned(self, group: FusedGroup) -> PlannedGroup:
         """A group reads each edge that comes from outside it, and writes each edge that it does not fuse."""
-        (rule, indices), run = group, self._plan.run
+        (rule, indices), run = group, self._run(group)
         graph, stored, fused = self._graph, self._grouping.stored, self._grouping.fused
         is_off_tensor_cores = self._plan.kernels.families.unit_label(rule.kernels) in _OFF_TENSOR_CORES
         nodes, passes = [], 1
@@ -153,7 +162,7 @@ class ExpectedTime:
             edges = [(edge, stored[edge]) for edge in node.inputs if graph.edges[edge].producer not in indices]
             edges += [(edge, stored[edge]) for edge in node.outputs if edge not in fused]
             peak = CUDA_CORES if is_off_tensor_cores else self._tensor_core_peak(index)
-            if launch_rows := self._launch_rows(rule, self._shapes[index]):
+            if launch_rows := self._launch_rows(rule, self._shapes[index], run.rows):
                 passes = max(passes, -(-run.rows // launch_rows))
             nodes.append(PlannedNode(self._shapes[index], launch_rows, peak, tuple(edges), element.steps.get("weight")))
         if rule.repeat == "once":
@@ -163,20 +172,20 @@ class ExpectedTime:
 
     def _batched(self, group: FusedGroup, planned: PlannedGroup) -> PlannedGroup:
         nodes = tuple(node._replace(launch_rows=None) for node in planned.nodes)
-        return PlannedGroup(nodes, _launches_at_once(group.rule) + min(copies(group.rule, self._plan.run), 1))
+        return PlannedGroup(nodes, _launches_at_once(group.rule) + min(copies(group.rule, self._run(group)), 1))
 
     def _on_tensor_cores(self, group: FusedGroup, planned: PlannedGroup) -> PlannedGroup:
         pairs = zip(planned.nodes, map(self._tensor_core_peak, group.nodes), strict=True)
         return planned._replace(nodes=tuple(node._replace(peak=peak) for node, peak in pairs))
 
-    def _launch_rows(self, rule: Rule, shape: Shape) -> int | None:
+    def _launch_rows(self, rule: Rule, shape: Shape, all_rows: int) -> int | None:
         """Returns the rows that one launch takes, or None if it takes them all."""
-        rows = self._batch.rows
+        rows = all_rows
         if rule.repeat.startswith("per_row") or shape in self._plan.legacy_loops:
             rows = 1
         elif rule.repeat.startswith("chunk"):
             rows = int(rule.repeat.removeprefix("chunk"))
-        return rows if rows < self._batch.rows else None
+        return rows if rows < all_rows else None
 
     def _tensor_core_peak(self, index: int) -> str:
         """A rule or a setting may multiply in another format than the declared one."""
@@ -200,7 +209,7 @@ class ExpectedTime:
         for index in edges:
             edge = graph.edges[index]
             escapes = edge.is_output or any(self._shapes[consumer] not in inside for consumer in edge.consumers)
-            size = self._work.edge_bytes(index, self._grouping.stored[index], self._batch.rows)
+            size = self._work.edge_bytes(index, self._grouping.stored[index], self._run(group).rows)
             moved += size if escapes else 2 * size
         first, second = graph.nodes[graph.edges[edges[0]].producer], graph.nodes[reader]
         rules = group.rule, following.rule
@@ -229,11 +238,3 @@ def _launches_at_once(rule: Rule) -> int:
 def _only_exchanges(rule: Rule) -> bool:
     """The fixed cost of a collective includes its launch."""
     return all(OPS[element.op].collective for element in rule.pattern)
-
-
-def _batch_of(run: Run, context: int) -> Batch:
-    """A row of a prefill from position 0 attends, on average, to half of the rows."""
-    if run.table:
-        return Batch(run.rows, sum(one.n for one in run.table.runs), context)
-    sequences = run.rows if run.mode in ("multi_seq", "draft") else 1
-    return Batch(run.rows, sequences, run.rows // 2 if run.mode == "prefill" else context)

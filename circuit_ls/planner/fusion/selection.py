@@ -59,6 +59,7 @@ class PlanInputs(NamedTuple):
     kernels: AvailableKernels
     settings: Settings
     levers: frozenset[str]
+    trusted: frozenset[str]  # The rules of these ids are not held to their families' pipelines.
 
 
 class Selection:
@@ -67,16 +68,17 @@ class Selection:
     def __init__(self, fuser: Fuser, inputs: PlanInputs, section: str, route: Route | None) -> None:
         self.fuser, self.section = fuser, section
         self.rules, self.kernels, self._levers = inputs.rules, inputs.kernels, inputs.levers
+        self._trusted = inputs.trusted
         self.settings = Settings({**inputs.settings, **route.plans_as}) if route else inputs.settings
         self.by_id = {rule.id: rule for rule in inputs.rules}
         self.matchers = fuser.matchers(section, inputs.rules)
-        self._fitting = [rule for rule in inputs.rules if self.matchers[rule.id].can_match]
+        self.fitting = [rule for rule in inputs.rules if self.matchers[rule.id].can_match]
 
     @cached_property
     def missing_settings(self) -> tuple[MissingSetting, ...]:
         """A rule that fits the model must be able to tell whether it applies, whatever its modes and rows."""
         graph, testers = self.fuser.graph, dict[str, list[str]]()
-        for rule in self._fitting:
+        for rule in self.fitting:
             tested = [*rule.when, ONE_SHOT_LIMIT] if rule.path == "one_shot" else rule.when
             keys = [key for key in tested if key not in self.settings]
             dims = rule.dims.keys() - graph.dims.keys()
@@ -138,10 +140,14 @@ class Selection:
 
     @cached_property
     def _usable(self) -> list[Candidate]:
-        rules = sorted((rule for rule in self._fitting if not any(self.unmet_conditions(rule))), key=precedence)
+        rules = sorted((rule for rule in self.fitting if not any(self.unmet_conditions(rule))), key=precedence)
         families = self.kernels.families
         return [
-            Candidate(rule, self.matchers[rule.id], None if is_placeholder(rule) else families.listing(rule))
+            Candidate(
+                rule,
+                self.matchers[rule.id],
+                None if is_placeholder(rule) or rule.id in self._trusted else families.listing(rule),
+            )
             for rule in rules
         ]
 

@@ -8,6 +8,7 @@ from circuit_ls.errors import RefusedError
 from circuit_ls.formats.layout import families_path
 from circuit_ls.formats.records import Device, Discover, Family, Kernel, LegacyPath, Manifest, Point
 from circuit_ls.planner.kernels.families import CompiledFamily, Families
+from circuit_ls.planner.kernels.instructions import FP4_KIND
 from circuit_ls.project.discovery import glob_matches, macro_finds
 from circuit_ls.project.files import Files
 from circuit_ls.project.memo import memoized, memoized_last
@@ -15,7 +16,6 @@ from circuit_ls.project.snapshot import Project
 from circuit_ls.project.sources.availability import Absence, DeviceKernels
 from circuit_ls.project.sources.builds import Build, BuildTarget, build_of, has_sources
 
-FP4_KIND = "fp4_block_scale"
 _BUILDS_KEPT = 256
 
 

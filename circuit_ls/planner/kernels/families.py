@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from circuit_ls.formats.records import Evidence, Family, FamilyOp, Kernel, Point, Rule
+from circuit_ls.formats.records import Evidence, Family, FamilyOp, Kernel, Point, Rule, Unit
 from circuit_ls.model.graph import Graph
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.shapes import Shape, has_params, op_names
@@ -51,13 +51,17 @@ class Families:
         near = self._by_op.get(shape.node.op, ())
         return [compiled for compiled in near if any(_implements(entry, shape) for entry in compiled.family.ops)]
 
+    def units(self, kernels: tuple[Kernel, ...]) -> dict[Kernel, Unit]:
+        """Leaves out the kernels for which no family states a compute unit."""
+        owners = ((self._listing.get(kernel), kernel) for kernel in kernels)
+        return {kernel: unit for at, kernel in owners if at and (unit := self.members[at[0]].family.unit_of(kernel))}
+
     def _unit_label(self, kernels: tuple[Kernel, ...]) -> str | None:
         """Returns the compute unit of a group that launches these kernels, as plans print it."""
         if not kernels:
             return None
-        owners = [(self._listing.get(kernel), kernel) for kernel in kernels]
-        units = [unit for at, kernel in owners if at and (unit := self.members[at[0]].family.unit_of(kernel))]
-        return str(group_unit(units)) if len(units) == len(owners) else UNDECLARED
+        units = self.units(kernels)
+        return str(group_unit([units[each] for each in kernels])) if units.keys() >= set(kernels) else UNDECLARED
 
 
 def serves_op(entry: FamilyOp, shape: Shape) -> bool:

@@ -1,9 +1,11 @@
 """This module writes the top of the page, with the headline figures and three charts."""
 
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.assessment import Assessment
+from circuit_ls.planner.capacity import Capacity
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS
 from circuit_ls.planner.fusion.plan import Plan
-from circuit_ls.planner.report import CostedPlan, PrefillTime, Report
+from circuit_ls.planner.report import PrefillTime, Report
 from circuit_ls.planner.runs import Run
 from circuit_ls.report.figures import gigabytes, mark, milliseconds
 from circuit_ls.report.html.markup import Markup, tag, together, tracked
@@ -15,9 +17,9 @@ from circuit_ls.report.sections.expected import ACCURACY
 
 def headline(report: Report) -> Markup:
     cards = [
-        *(_decode_card(step.run, step) for step in report.runs),
+        *(_decode_card(each.run, each) for each in report.overview.assessments),
         _prefill_card(report.prefill[0]),
-        _memory_card(report.memory),
+        _memory_card(report.overview.capacity),
         _plan_card(report.runs[0].run, report.runs[0].plan),
     ]
     basis = "measured bandwidth and peaks" if report.deployment.rates.is_measured else "datasheet peaks"
@@ -47,12 +49,12 @@ def _case(run: Run) -> str:
     return f"decode C={run.rows}"
 
 
-def _decode_card(run: Run, step: CostedPlan) -> Markup:
-    time = tracked(f"{_case(run)} ms", milliseconds(step.roofline.time_us))
-    expected = tracked(f"{_case(run)} expected", f"{run.rows * 1e6 / step.expected.time_us:.1f}")
+def _decode_card(run: Run, step: Assessment) -> Markup:
+    time = tracked(f"{_case(run)} ms", milliseconds(step.roofline_us))
+    expected = tracked(f"{_case(run)} expected", f"{step.tokens_per_second:.1f}")
     return _card(
         _case(run),
-        f"{step.roofline.tokens_per_second:.1f}",
+        f"{step.roofline_tokens_per_second:.1f}",
         "tok/s",
         together(time, " ms a step", tag("div", "expected ", expected, " tok/s")),
     )
@@ -64,8 +66,8 @@ def _prefill_card(estimate: PrefillTime) -> Markup:
     return _card(case, f"{estimate.time_us / 1e3:.1f}", "ms", together(rate, " tok/s"))
 
 
-def _memory_card(memory: MemoryFit) -> Markup:
-    most = memory.capacity(FIT_CONTEXTS[0])
+def _memory_card(capacity: Capacity) -> Markup:
+    memory, most = capacity.fullest, capacity.most_sequences[FIT_CONTEXTS[0]]
     need, usable = gigabytes(memory.need(most or 1, FIT_CONTEXTS[0])), gigabytes(memory.usable)
     detail = together(tracked("needed GB", need), " of ", tracked("usable GB", usable), " GB")
     return _card(

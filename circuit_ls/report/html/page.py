@@ -22,11 +22,11 @@ from circuit_ls.report.layer_kinds import plan_by_layer
 def render_html(report: Report, document: ReportDocument, comparison: DeviceComparison, load: Load) -> str:
     """Returns the whole page. `document` is the report's, and `load` is the one that the table of devices shows."""
     *refusals, coverage, origin = document.lead
-    has_gaps = any(result.plan.placeholder_count for result in report.runs)
+    has_gaps = any(each.uncovered_sites for each in report.overview.assessments)
     main = tag(
         "main",
         tag("h1", inline(document.title)),
-        tag("div", render_blocks("refused", refusals), class_="alert") if refusals else Markup(),
+        tag("div", render_blocks("refused", refusals), class_="coverage" if report.overview.servable else "alert"),
         tag("div", render_blocks("covered", [coverage]), class_="coverage alert" if has_gaps else "coverage"),
         _violations_alert(report),
         headline(report),

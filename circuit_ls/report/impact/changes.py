@@ -63,6 +63,12 @@ def change_section(number: int, group: list[PlanChange]) -> Section:
         [Ref("rule", rule, code=True), f" is now refused by the {kind} check: ", *prose(reason)]
         for rule, kind, reason in list(refusals.values())[:MOST_ITEMS]
     ]
+    items += [
+        ["The numerics go from ", CodeSpan(before), " to ", CodeSpan(after), " under ", Ref("rule", rule, code=True)]
+        for rule, before, after in list(dict.fromkeys(each for change in group for each in change.numerics))[
+            :MOST_ITEMS
+        ]
+    ]
     measures, remark = _measures(group)
     spreads = [measure.spread(group) for measure in measures]
     items.append([f"In each plan: {'; '.join(spreads)}.{remark}"])
@@ -79,16 +85,20 @@ def _measures(group: list[PlanChange]) -> tuple[list[_Measure], str]:
     def changed(*measures: _Measure) -> list[_Measure]:
         return [measure for measure in measures if any(map(measure.difference, group))]
 
+    slower = max(change.slower_us for change in group)
+    remark = f" The other sites are slower by up to {duration(slower)}." if slower > 0 else ""
     if any(change.lost_sites for change in group):
-        return [_UNCOVERED], " The engine cannot run these plans, so their times and launches are not compared."
+        return [
+            _UNCOVERED
+        ], f" The engine cannot run these plans, so their times and launches are not compared.{remark}"
     if any(change.gained_sites for change in group):
-        slower = max(change.slower_us for change in group)
-        remark = f" The other sites are slower by up to {duration(slower)}." if slower > 0 else ""
         return [_UNCOVERED, *changed(_VIOLATIONS)], f" A placeholder has no real time to compare with.{remark}"
     return [_EXPECTED, *changed(_ROOFLINE), _BYTES, _LAUNCHES, *changed(_COPIES, _VIOLATIONS)], ""
 
 
 def _headline(moves: list[Move], first: PlanChange) -> str:
+    if not moves and first.numerics:
+        return f"{names((each.rule for each in first.numerics), 3)}: other numerics"
     if not moves:
         return "Same rules and figures, another digest" if first.before == first.after else "Same rules, other figures"
     before, after = (
@@ -125,7 +135,7 @@ def _plans(group: list[PlanChange], measures: list[_Measure]) -> Iterator[Block]
         cells += [arrow(_tensor_cores(change.before), _tensor_cores(change.after))] * shows_tensor_cores
         run = f"{change.job.run}, route {change.route}" if change.route else str(change.job.run)
         run += "" if change.job.rank is None else f", rank {change.job.rank}"
-        devices.setdefault((change.job.model.id, run, *cells), []).append(change.job.device or "offline")
+        devices.setdefault((change.job.model.title, run, *cells), []).append(change.job.device or "offline")
     firsts = {row[0]: row for row in reversed(devices)}
     shown = set(sorted(devices, key=lambda row: firsts[row[0]] != row)[:MOST_ITEMS])
     titles = [f"{measure.title}:" for measure in measures] + ["nodes on tensor cores:"] * shows_tensor_cores

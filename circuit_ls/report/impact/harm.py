@@ -89,8 +89,8 @@ def _violations(changes: Sequence[PlanChange]) -> list[Inline]:
 def _unfit(impact: Impact) -> list[Inline]:
     return [
         [
-            f"{model} on {device}: one sequence needs {gigabytes(after.need(1, FIT_CONTEXTS[0]))} GB, "
-            f"and {gigabytes(after.usable)} GB are usable."
+            f"{model.title} on {device}: one sequence needs {gigabytes(after.fullest.need(1, FIT_CONTEXTS[0]))} GB, "
+            f"and {gigabytes(after.fullest.usable)} GB are usable."
         ]
         for model, device, _, after in (fit for fit in impact.fits if fit.no_longer_fits)
     ]

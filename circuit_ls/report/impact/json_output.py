@@ -1,9 +1,9 @@
 """This module writes an impact in full as JSON."""
 
+from circuit_ls.planner.capacity import Capacity
 from circuit_ls.planner.compare.changes import PlanChange
 from circuit_ls.planner.compare.impact import Impact, OneSided
 from circuit_ls.planner.compare.moves import Runner
-from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
 from circuit_ls.report.impact.changes import sites_moved
 from circuit_ls.report.impact.verdict import verdict, verdict_word
 from circuit_ls.report.json_output import job_fields
@@ -23,11 +23,18 @@ def impact_json(impact: Impact, base: str, commit: str) -> str:
         "errors": impact.errors.lines,
         "base_errors": impact.base_errors.lines,
         "left_out": impact.left_out,
+        "hints": impact.hints,
         "compared": impact.compared,
         "unplanned": impact.unplanned,
         "changes": [_group(group) for group in impact.grouped()],
         "memory": [
-            {"model": model, "device": device, "before": _fit(before), "after": _fit(after)}
+            {
+                "model": model.id,
+                "precision": model.precision,
+                "device": device,
+                "before": _fit(before),
+                "after": _fit(after),
+            }
             for model, device, before, after in impact.fits
         ],
         "gained": [_one_sided(each) for each in impact.one_sided if each.is_gained],
@@ -56,6 +63,7 @@ def _plan(change: PlanChange) -> _Object:
         "before": change.before._asdict(),
         "after": change.after._asdict(),
         "refused": [refusal._asdict() for refusal in change.refusals],
+        "numerics": [each._asdict() for each in change.numerics],
         "lost_sites": list(change.lost_sites),
         "gained_sites": sorted(change.gained_sites),
         "new_violations": [
@@ -69,11 +77,12 @@ def _one_sided(each: OneSided) -> _Object:
     return {**job_fields(each.job), "model": each.model, "reason": each.reason}
 
 
-def _fit(fit: MemoryFit) -> _Object:
+def _fit(capacity: Capacity) -> _Object:
+    fit = capacity.whole
     return {
         "usable_bytes": fit.usable,
         "weight_bytes": fit.weights,
         "kv_bytes_per_token": fit.kv_per_token,
         "state_bytes_per_sequence": fit.state_per_sequence,
-        "most_sequences": {str(context): fit.largest_listed(context) for context in FIT_CONTEXTS},
+        "most_sequences": {str(context): most for context, most in capacity.most_sequences.items()},
     }

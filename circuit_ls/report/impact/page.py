@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from circuit_ls.formats.schema.wording import counted
+from circuit_ls.planner.capacity import Capacity
 from circuit_ls.planner.compare.impact import FitChange, Impact
-from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS
 from circuit_ls.report.document import Block, Bullets, Paragraph, ReportDocument, Section, paragraph, prose, table
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.impact.changes import change_section
@@ -51,13 +52,14 @@ def impact_markdown(impact: Impact, base: str) -> str:
 
 
 def _fits(fits: Sequence[FitChange]) -> Section:
-    def cells(fit: MemoryFit) -> list[str]:
-        most = ["any" if (count := fit.capacity(size)) is None else str(count or "none") for size in FIT_CONTEXTS]
+    def cells(capacity: Capacity) -> list[str]:
+        fit = capacity.fullest
+        most = ["any" if count is None else str(count or "none") for count in capacity.most_sequences.values()]
         return [*most, gigabytes(fit.need(1, FIT_CONTEXTS[0])), gigabytes(fit.usable)]
 
     devices: dict[tuple[str, ...], list[str]] = {}
     for fit in sorted(fits, key=lambda fit: cells(fit.before)[:2] == cells(fit.after)[:2]):
-        devices.setdefault((fit.model, *map(arrow, cells(fit.before), cells(fit.after))), []).append(fit.device)
+        devices.setdefault((fit.model.title, *map(arrow, cells(fit.before), cells(fit.after))), []).append(fit.device)
     rows = [[model, ", ".join(names), *rest] for (model, *rest), names in devices.items()]
     header = "model | devices | sequences @4k: | sequences @32k: | GB for C1 @4k: | usable GB:"
     blocks: list[Block] = [table(header, rows[:_MOST_FITS], key_columns=2)]

@@ -15,7 +15,7 @@ def verdict_word(impact: Impact) -> str:
     harms = impact.harms
     if impact.errors.findings:
         return "harmful"
-    if any(count for kind, count in harms.items() if kind != "slower") or any(fit.holds_fewer for fit in impact.fits):
+    if any(count for kind, count in harms.items() if kind != "slower"):
         return "harmful"
     if harms["slower"]:
         return "slower"
@@ -46,7 +46,11 @@ def unplanned_clause(impact: Impact) -> str:
 
 
 def _unseen(impact: Impact) -> str:
-    return " The edits touch what is newer than circuit-ls, and plans leave that out." if impact.left_out else ""
+    newer = " The edits touch what is newer than circuit-ls, and plans leave that out." if impact.left_out else ""
+    if not impact.hints:
+        return newer
+    others = f", and so for {len(impact.hints) - 1} more" if len(impact.hints) > 1 else ""
+    return f"{newer} Doubt these figures: {impact.hints[0].replace('`', '')}{others}."
 
 
 def _harms(impact: Impact) -> Iterator[str]:
@@ -61,9 +65,9 @@ def _harms(impact: Impact) -> Iterator[str]:
         yield f"{counted(harms['failed'], 'plan')} can no longer be made"
     if harms["violation"]:
         yield f"new tensor-core violations in {counted(harms['violation'], 'plan')}"
-    if harms["memory"]:
-        yield f"a model no longer fits its device in {counted(harms['memory'], 'case')}"
-    if fewer := sum(fit.holds_fewer and not fit.no_longer_fits for fit in impact.fits):
+    if unfit := sum(fit.no_longer_fits for fit in impact.fits):
+        yield f"a model no longer fits its device in {counted(unfit, 'case')}"
+    if fewer := harms["memory"] - unfit:
         yield f"fewer sequences fit in {counted(fewer, 'case')}"
     if slower := [change for change in changes if change.slower_us > 0]:
         yield f"{_plans(slower)} slower, {_time(slower)}"
@@ -75,6 +79,8 @@ def _others(impact: Impact) -> Iterator[str]:
         yield f"more coverage, as {counted(len(sites), 'site')} gained a rule in {_plans(gained)} ({_coverage(gained)})"
     if faster := [change for change in impact.changes if change.slower_us < 0 and not change.gained_sites]:
         yield f"{_plans(faster)} faster, {_time(faster)}"
+    for rule, before, after in list(dict.fromkeys(each for change in impact.changes for each in change.numerics))[:3]:
+        yield f"numerics go from {before} to {after} under the rule {rule}"
     if gone := sum(not each.is_gained and not each.now_fails for each in impact.one_sided):
         yield f"{counted(gone, 'plan')} gone"
     if new := sum(each.is_gained for each in impact.one_sided):

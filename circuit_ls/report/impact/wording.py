@@ -31,7 +31,7 @@ def spans(found: Iterable[Span]) -> Inline:
 
 def plans_of(jobs: Sequence[Job], most_models: int = _MOST_NAMES) -> str:
     devices = names(job.device or "no device" for job in jobs)
-    return f"{names((job.model.id for job in jobs), most_models)} on {devices} ({counted(len(set(jobs)), 'plan')})"
+    return f"{names((job.model.title for job in jobs), most_models)} on {devices} ({counted(len(set(jobs)), 'plan')})"
 
 
 def capped(items: list[Inline]) -> list[Inline]:

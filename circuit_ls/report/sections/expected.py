@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from circuit_ls.formats.layout import CONFIG_PATH
 from circuit_ls.formats.time_constants import MEDIAN_ERROR
 from circuit_ls.formats.token_counts import tokens_text
-from circuit_ls.planner.assessment import WorkableDegree
-from circuit_ls.planner.cost.memory import FIT_CONTEXTS, MemoryFit
-from circuit_ls.planner.report import CostedPlan, Report
+from circuit_ls.planner.assessment import Assessment
+from circuit_ls.planner.capacity import Capacity, WorkableDegree, degree_for_one
+from circuit_ls.planner.cost.memory import FIT_CONTEXTS
+from circuit_ls.planner.deployment import Deployment
+from circuit_ls.planner.report import Report
 from circuit_ls.report.document import DataTable, Paragraph, Section, paragraph, table
-from circuit_ls.report.figures import SERVING_MODES, case_name, milliseconds, shortest
+from circuit_ls.report.figures import SERVING_MODES, case_name, gigabytes, milliseconds, shortest
 from circuit_ls.report.sections.coverage import share_without_rule
 
-ACCURACY = f"estimates, with a median error of {MEDIAN_ERROR:.0%} on measured runs of other engines"
+ACCURACY = f"estimates, with a median error of {MEDIAN_ERROR:.1%} on measured runs that the fit has not seen"
 
 
 def expected_time(report: Report) -> Section:
@@ -21,40 +23,50 @@ def expected_time(report: Report) -> Section:
         f"{100 * constants.bandwidth_efficiency:.0f}% of the roofline's bandwidth, "
         f"{100 * constants.compute_efficiency:.0f}% of its peaks and {shortest(constants.launch_us)} µs a launch"
     )
+    ranks = report.overview.capacity.ranks
     own = f" {CONFIG_PATH} sets {', '.join(given.overridden)}." if given.overridden else ""
     lead = paragraph(
         f"These are {ACCURACY}. Each fused group is timed on the unit that it uses, at {rates}.{own} A step gives each "
         f"sequence one token, at a context of {tokens_text(given.roofline.context_tokens)}. A placeholder counts as "
         "one batched launch, so a step with no rule for some site shows what it could take once it has one."
+        + (f" The times are those of the slowest of the recipe's {ranks} ranks." if ranks > 1 else "")
     )
-    return Section("expected", "Expected time", [lead, speed_table(report.runs)])
+    return Section("expected", "Expected time", [lead, speed_table(report.overview.assessments)])
 
 
-def speed_table(results: Sequence[CostedPlan]) -> DataTable:
+def speed_table(assessments: Sequence[Assessment]) -> DataTable:
     rows = [
         [
-            case_name(result.run),
-            share_without_rule(result),
-            milliseconds(result.expected.time_us),
-            f"{result.run.rows * 1e6 / result.expected.time_us:.1f}",
-            f"{1e6 / result.expected.time_us:.1f}" if result.run.mode in SERVING_MODES else "-",
-            milliseconds(result.roofline.time_us),
+            case_name(each.run),
+            share_without_rule(each),
+            milliseconds(each.expected_us),
+            f"{each.tokens_per_second:.1f}",
+            f"{each.tokens_per_second_per_user:.1f}" if each.run.mode in SERVING_MODES else "-",
+            milliseconds(each.roofline_us),
+            "serves" if each.servable else "refuses",
         ]
-        for result in results
+        for each in assessments
     ]
-    return table("step | no rule: | expected (ms): | tok/s: | per user: | roofline (ms):", rows)
+    return table("step | no rule: | expected (ms): | tok/s: | per user: | roofline (ms): | engine", rows)
 
 
 def capacity(report: Report) -> Section:
-    lead = paragraph(f"By the figures above, {sequences_that_fit(report.memory)}.")
-    return Section("capacity", "Capacity", [lead, *(degree_advice(degree) for degree in report.degrees)])
+    found = report.overview.capacity
+    lead = paragraph(f"In true sizes, which may differ from those above: {fit_text(report.deployment, found)}")
+    advice = [degree_advice(degree) for degree in report.degrees if found.ranks == 1]
+    return Section("capacity", "Capacity", [lead, *advice])
 
 
-def sequences_that_fit(memory: MemoryFit) -> str:
-    if memory.weights > memory.usable:
-        return "the weights alone do not fit"
-    first, second = (f"{capacity_text(memory.capacity(context))} at {tokens_text(context)}" for context in FIT_CONTEXTS)
-    return f"the most sequences that fit are {first} and {second}"
+def fit_text(deployment: Deployment, found: Capacity) -> str:
+    fullest = found.fullest
+    where = f" on the fullest of {found.ranks} ranks" if found.ranks > 1 else ""
+    weights = f"{gigabytes(fullest.weights)} GB of weights in {gigabytes(fullest.usable)} GB{where}"
+    if found.holds_one:
+        first, second = (f"{capacity_text(most)} at {tokens_text(size)}" for size, most in found.most_sequences.items())
+        return f"{weights}; the most sequences that fit are {first} and {second}."
+    reason = "the weights alone do not fit" if fullest.weights > fullest.usable else "not even one sequence fits"
+    degree = degree_for_one(deployment, found)
+    return f"{weights}; {reason}. {f'TP={degree} is workable' if degree else 'No TP degree is workable'}."
 
 
 def capacity_text(sequences: int | None) -> str:

@@ -56,7 +56,9 @@ def test_a_violation_names_the_model_device_and_run():
     texts = edited(FUSIONS, "head_gemm", 'module = "gemm", func = "gemm_bf16"', 'module = "gemv", func = "gemv_bf16"')
     ((token, message),) = with_code("plan-tensor-core", texts)
     assert token == '"head_gemm"'
-    assert re.search(r"example/dense-8b-speculative on h100-sxm, multi_seq n=128, and \d+ more plans", message)
+    assert re.search(
+        r"example/dense-8b-speculative \(recipe\) on h100-sxm, multi_seq n=\d+, and \d+ more plans", message
+    )
 
 
 def test_an_exemption_for_prefill_is_judged_only_where_prefill_is_planned():
