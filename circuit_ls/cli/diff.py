@@ -1,4 +1,4 @@
-"""`circuit-ls diff`: what the working tree's edits do to the plans."""
+"""This module implements `circuit-ls diff`, which shows what the working tree's edits do to the plans."""
 
 import argparse
 import sys

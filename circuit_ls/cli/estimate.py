@@ -1,4 +1,4 @@
-"""`circuit-ls estimate`: a model's speed and fit on each device, under a load of the user's choice."""
+"""This module implements `circuit-ls estimate`, which gives a model's speed and fit on each device under a load."""
 
 import argparse
 import math

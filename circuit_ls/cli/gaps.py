@@ -1,4 +1,4 @@
-"""`circuit-ls gaps`: the work that would save the most expected time."""
+"""This module implements `circuit-ls gaps`, which ranks the work that would save the most expected time."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""Asks one question of each of the project's plans, narrowed by the flags."""
+"""This module asks one question of each of the project's plans that the flags select."""
 
 import argparse
 from collections.abc import Callable, Collection
@@ -25,9 +25,9 @@ def ask_plans(
     ask: Callable[[Job, ModelOnClass], Answer],
     runs: Collection[Run] = (),
 ) -> tuple[list[tuple[Job, Answer]], list[str]]:
-    """The answers, and the reasons for which plans are missing. `runs` replace each model's own on every device.
+    """Returns the answers, and the reasons why plans are missing. `runs` replace each model's own on every device.
 
-    A model that lacks the section of a run counts as missing only if all do.
+    A model that lacks the section of a run is mentioned only if all models lack it.
     """
     devices = device_ids(project) if arguments.hardware is None else [checked_device(project, arguments.hardware).id]
     refs: list[ModelRef | Model]

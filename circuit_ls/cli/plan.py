@@ -1,4 +1,4 @@
-"""`circuit-ls plan`: a model's report on a device, or one plan of it."""
+"""This module implements `circuit-ls plan`, which prints a model's report on a device, or one of its plans."""
 
 import argparse
 import sys
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _path(text: str) -> Path:
-    """An unset shell variable must not stand for the working folder."""
+    """Parses a path, refusing an empty one so that an unset shell variable cannot mean the working folder."""
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text)
@@ -91,7 +91,7 @@ def _refuse_narrowing(arguments: argparse.Namespace, reason: str) -> None:
 
 
 def _one_run(arguments: argparse.Namespace) -> Run | None:
-    """None for a whole report. For all buckets of a mode, a run of the first."""
+    """Returns the run that the flags name, or None for a whole report. For all buckets, it is a run of the first."""
     if arguments.check and arguments.out is None:
         raise UserError("--check compares with a file; name it with --out, or a folder with --matrix or --golden")
     if arguments.offline and arguments.hardware is not None:

@@ -14,7 +14,7 @@ _COUNT = re.compile(
 
 
 def parse_tokens(text: str) -> int:
-    """A `k` is 1,024 tokens, and a fraction of one is rounded to whole tokens."""
+    """Parses a count of tokens. A `k` is 1,024 tokens, and a fraction of one is rounded to whole tokens."""
     tokens = 0
     if match := _COUNT.fullmatch(text.strip()):
         tokens = int(match["whole"].replace(",", "")) if match["whole"] else round(float(match["in_k"]) * _K)

@@ -141,7 +141,7 @@ _KERNEL = TableShape(
 
 
 def _exceeds(time_us: float, most_us: float) -> bool:
-    """A trace's times are rounded sums, so two that are equal may differ in their last digits."""
+    """Returns true if a time exceeds a limit by more than rounding explains, as a trace's times are rounded sums."""
     return time_us > most_us and not math.isclose(time_us, most_us, rel_tol=1e-6, abs_tol=0.01)
 
 

@@ -1,4 +1,4 @@
-"""Reports and runs as JSON. The field names are public, so each is spelled out here."""
+"""This module writes reports and runs as JSON. The field names are public, so each is written out here."""
 
 from collections.abc import Sequence
 
@@ -55,7 +55,7 @@ def report_json(report: Report) -> str:
 
 
 def run_json(planned: ModelOnClass, run: Run, notes: Sequence[str]) -> str:
-    """An offline plan has no device and no cost, so those fields are null."""
+    """Returns one run as JSON. An offline plan has no device and no cost, so those fields are null."""
     model, deployment = planned.model, planned if isinstance(planned, Deployment) else None
     costed = costed_plan(deployment, run) if deployment else None
     return dumped(

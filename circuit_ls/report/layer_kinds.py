@@ -1,4 +1,4 @@
-"""This sorts a plan's layers into kinds that are fused alike, so that each kind is drawn or listed only once."""
+"""This module sorts a plan's layers into kinds that are fused alike, so that each kind is shown only once."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -49,7 +49,7 @@ class PlanByLayer(NamedTuple):
 
 
 def plan_by_layer(deployment: Deployment, run: Run, context: int) -> PlanByLayer:
-    """For a model that has ranks, this is the plan of rank 0."""
+    """Returns a plan sorted into kinds of layer. For a model that has ranks, it is the plan of rank 0."""
     rank = deployment.ranks[0]
     plan = rank.plan(run)
     expected, grouping = rank.cost(plan, context).expected, plan.grouping
@@ -91,7 +91,7 @@ def _layers(plan: Plan, groups: Sequence[LayerGroup], step_us: float) -> Iterato
 
 
 def _traits(nodes: Sequence[Node], layer: LayerKind) -> tuple[object, ...]:
-    """The block of a neighbour's node is left out, so that a layer's kind does not depend on which layer follows it."""
+    """Returns what identifies a kind of layer. It omits a neighbour's block, so the next layer does not affect it."""
     groups = (
         (group.rule, group.time_us, *[(nodes[index].local, index in layer.nodes) for index in group.nodes])
         for group in layer.groups

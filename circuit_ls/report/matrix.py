@@ -1,4 +1,4 @@
-"""Every model on every device: the reports, their file names and the summary page."""
+"""This module makes every model's report on every device, their file names and the summary page."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,7 +77,7 @@ def _cell(project: Project, model: ModelRef, device: str) -> Cell:
 
 
 def file_names(cells: Sequence[Cell]) -> list[str]:
-    """`<model>--<device>.md` for each cell. Of two names that would be alike, the later one is longer."""
+    """Returns `<model>--<device>.md` for each cell. If two names would be equal, the later one is made longer."""
     models = _slugs({cell.model: (cell.model.id.rpartition("/")[2], cell.model.id) for cell in cells})
     devices = _slugs({cell.device: (cell.device,) for cell in cells})
     return [f"{models[cell.model]}--{devices[cell.device]}.md" for cell in cells]
@@ -120,7 +120,7 @@ def summary_markdown(cells: Sequence[Cell]) -> str:
 
 
 def failures(cells: Sequence[Cell]) -> Iterator[str]:
-    """A line for each reason, so that one error in a class is not repeated for every model."""
+    """Yields one line for each reason, so that one error in a class is not repeated for every model."""
     devices: dict[tuple[str, str], list[str]] = {}
     for cell in cells:
         if not cell.row:

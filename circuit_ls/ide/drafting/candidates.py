@@ -1,4 +1,4 @@
-"""The ways to write a rule and its family's part, from the one that claims least."""
+"""This module lists the ways to write a rule and its part of a family, starting with the one that claims least."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -44,10 +44,10 @@ class Outline(NamedTuple):
 
 class RuleProposal(NamedTuple):
     rule_id: str
-    rule: Changes  # with its audit row
+    rule: Changes  # These changes include the rule's audit row.
     family: Changes
     notes: list[str]
-    may_harm: bool = False  # it may change what other rules can run
+    may_harm: bool = False  # This is true if the candidate may change what other rules can run.
 
     @property
     def draft(self) -> Draft:
@@ -97,7 +97,7 @@ def _rule(project: Project, outline: Outline, kernel: Kernel, family: Family | N
 
 
 def _with_audit_row(project: Project, gap: SiteGap, rule: dict[str, Any]) -> Changes:
-    """The rule goes into the nearest FUSIONS.toml of the gap's class."""
+    """Returns the edits that add the rule to the nearest FUSIONS.toml of the gap's class, and its audit row."""
     class_name = gap.deployment.class_name
     path = (project.rule_set(class_name).files or [fusions_path(class_name)])[-1]
     changes, audit = new_entry(project, path, "rule", rule), project.answer(AUDIT_PATH)

@@ -1,4 +1,4 @@
-"""Finds neighbouring nodes by their sites, and writes the pattern that takes them as one group."""
+"""This module finds neighbouring nodes by their sites, and writes the pattern that takes them as one group."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from circuit_ls.planner.shapes import Shape, Shapes, is_quantized
 
 
 def element_of(shape: Shape, names_site: bool) -> dict[str, Any]:
-    """Without `names_site`, the element also fits like nodes of other blocks."""
+    """Returns a node's pattern element. Without `names_site`, it also matches similar nodes of other blocks."""
     node, activation = shape.node, shape.activation
     element = {
         "op": node.op,

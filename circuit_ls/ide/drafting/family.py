@@ -33,7 +33,7 @@ def listing_family(gap: SiteGap, kernel: Kernel) -> Family | None:
 
 
 def new_family(project: Project, gaps: Sequence[SiteGap], kernel: Kernel, rows: Range) -> Changes:
-    """The family goes into the nearest manifest of the gaps' class."""
+    """Returns the edits that add a family for the kernel to the nearest manifest of the gaps' class."""
     gap = gaps[0]
     documents = project.family_documents(gap.deployment.class_name)
     steps = {step for each in gaps for step in OPS[each.shape.node.op].steps or ()}

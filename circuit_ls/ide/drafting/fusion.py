@@ -1,4 +1,4 @@
-"""Drafts one rule that fuses several neighbouring sites, whether or not they have rules today."""
+"""This module drafts one rule that fuses several neighbouring sites, whether or not they have rules today."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -36,7 +36,7 @@ _MOST_RUNS_LISTED = 4
 
 
 def draft_fusion(deployment: Deployment, sites: Sequence[str], kernel: Kernel, run: Run | None) -> Draft:
-    """The rule has the formats of the first run that has the sites, and serves the other runs in which it can."""
+    """Drafts a rule with the formats of the first run that has the sites. It serves the other runs where it can."""
     plans = usual_plans(deployment, run)
     first, patterns = next(((plan, found) for plan in plans if (found := patterns_of(plan, sites))), (None, []))
     if first is None:
@@ -54,7 +54,7 @@ def draft_fusion(deployment: Deployment, sites: Sequence[str], kernel: Kernel, r
 
 
 def _as_the_kernel_runs(pattern: _Pattern, kernel: Kernel, deployment: Deployment) -> _Pattern:
-    """If a rule already fuses these ops with the kernel, it tells the precisions within the kernel."""
+    """Adds to the pattern the precisions of an existing rule that fuses the same ops with the kernel, if any."""
     ops = [element["op"] for element in pattern]
     for rule in deployment.rules:
         if rule.kernels == (kernel,) and [element.op for element in rule.pattern] == ops:
@@ -122,7 +122,7 @@ class _Trial:
         self.rule = next(each for each in self.deployment.rules if each.id == self.draft.name)
 
     def lost_sites(self, before: Plan) -> frozenset[str]:
-        """A fusion that takes part of a larger group may leave the rest of that group with no rule."""
+        """Returns the sites that lose their rule, as happens when a fusion takes only part of a larger group."""
         return self.deployment.plan(before.run).uncovered_sites - before.uncovered_sites
 
     def is_chosen(self, run: Run) -> bool:

@@ -1,6 +1,6 @@
-"""Drafts a rule for one site or for several, with its family's part and its row in the audit table.
+"""This module drafts a rule for one site or for several, with its part of a family and its row in the audit table.
 
-Each draft is planned before it is given, so that it is known to be chosen.
+Each draft is planned before it is returned, so that it is known to be chosen.
 """
 
 import re
@@ -47,7 +47,7 @@ def draft_rule(
     device: str | None = None,
     run: Run | None = None,
 ) -> Draft:
-    """`site` may be several sites between commas, which are then fused. By default, every model and device is tried."""
+    """Drafts a rule for a site, or for comma-separated sites to fuse. By default it tries every model and device."""
     if kernel is not None and not _KERNEL.fullmatch(kernel):
         raise UserError(f"{quote(kernel)} is not a kernel; write it as `module::func`")
     sites = [each.strip() for each in site.split(",")]
@@ -73,7 +73,7 @@ def draft_rule(
 
 
 def _reach_notes(project: Project, changes: Changes) -> Iterator[str]:
-    """A class inherits its rules and families, so a draft for one device may change the plans of many."""
+    """Yields notes on the devices that a draft reaches, which may be many, since classes inherit files."""
     after = with_changes(project, changes)
     for path in changes:
         readers = [
@@ -106,7 +106,7 @@ def _first_fusion(
     devices: Sequence[str],
     run: Run | None,
 ) -> tuple[Deployment, Draft]:
-    """Each model is tried on one device: the first of its recipe's own class, or else the first of all."""
+    """Tries each model on one device: the first of its recipe's own class, or else the first of all."""
     failures = list[UserError]()
     if not devices:
         raise RefusedError("the project has no device to draft for; run `circuit-ls check`")

@@ -1,4 +1,4 @@
-"""This lists the fused groups of each kind of layer, for a page that cannot draw them."""
+"""This module lists the fused groups of each kind of layer, for a page that cannot draw them."""
 
 from circuit_ls.report.document import Block, CodeSpan, Inline, Ref, Section, Span, joined, paragraph, table
 from circuit_ls.report.figures import case_name, microseconds, percent
@@ -32,7 +32,7 @@ def rule_of(planned: PlanByLayer, group: LayerGroup) -> Inline:
 
 
 def unit_of(group: LayerGroup) -> str:
-    """The name of a tensor core's instruction is left out, as it would not fit a narrow panel."""
+    """Returns a group's compute unit without the instruction's name, which would not fit a narrow panel."""
     return (group.unit or "").partition(":")[0]
 
 

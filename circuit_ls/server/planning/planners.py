@@ -42,7 +42,7 @@ class Planners:
 
     @cached_property
     def _pool(self) -> WorkerPool:
-        """The pool has one worker, so that the report and the lenses share their plans."""
+        """Returns a pool of a single worker, so that the report and the lenses share their plans."""
         from circuit_ls.background.pool import WorkerPool
 
         pool = WorkerPool(1, _WORKER_NICENESS)
@@ -86,7 +86,9 @@ class _PlannedProject:
         return Subject(self._checkout.root, self._checkout.buffers, dict(self._checkout.project.severities))
 
     def watch(self, paths: ReadPaths) -> None:
-        """The watcher follows whatever the checkout has read, so this reads each path once."""
+        """Starts to watch these paths by reading each once, since the watcher follows whatever the checkout has
+        read.
+        """
         project = self._checkout.project
         self._texts = self._definitions(paths.files) | self._texts
         for path in paths.files:
@@ -123,7 +125,7 @@ class _PlannedProject:
         return {path: self._checkout.project.answer(path) for path in wanted}
 
     async def _poll(self, path: str) -> None:
-        """A checkpoint may lie anywhere, and often on a network drive, where no watcher would hear of a change."""
+        """Polls a checkpoint's file, which may be on a network drive where no watcher would see a change."""
         known = await asyncio.to_thread(_status, path)
         while True:
             await asyncio.sleep(_POLLING_SECONDS)
