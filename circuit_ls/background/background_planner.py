@@ -186,7 +186,7 @@ class BackgroundPlanner:
             except UserError as error:
                 # The lenses show the error until the next change gives a reason to try again.
                 for name in self._results.awaited:
-                    self._add(Stage(name, obstacle=str(error)))
+                    self._add(Stage(name, why_unplanned=str(error)))
                 return
             await self._check()
 

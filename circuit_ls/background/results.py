@@ -28,7 +28,7 @@ class PlanResults:
 
     def add(self, stage: Stage) -> None:
         self._fresh[stage.name] = self._latest[stage.name] = stage
-        if not stage.obstacle:
+        if not stage.why_unplanned:
             self._last_good[stage.name] = stage
 
     def outdate(self) -> None:
@@ -64,7 +64,7 @@ class PlanResults:
         if title or names[0] not in self._fresh:
             title = title or lens_title(anchor, self._last_good)
             return f"{_UPDATING} {title}" if title else "planning…"
-        obstacle, title = self._fresh[names[0]].obstacle, lens_title(anchor, self._last_good)
-        if obstacle and title:
-            return f"{_OUTDATED} {title} · {obstacle}"
-        return f"not planned: {obstacle}" if obstacle else "not planned"
+        why_unplanned, title = self._fresh[names[0]].why_unplanned, lens_title(anchor, self._last_good)
+        if why_unplanned and title:
+            return f"{_OUTDATED} {title} · {why_unplanned}"
+        return f"not planned: {why_unplanned}" if why_unplanned else "not planned"

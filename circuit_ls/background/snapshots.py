@@ -75,7 +75,7 @@ class ProjectHistory:
         # The memo forgets large results, so without this test a result could be outdated though no file has changed.
         if _inputs(project, known.paths) == known.inputs:
             return True
-        if project.stands(known.queries):
+        if project.is_still_valid(known.queries):
             self.record(kind, project, known.queries)
             return True
         del self._dependencies[kind]

@@ -45,10 +45,10 @@ def _unused(project: Project, what: str, rows: Sequence[Row]) -> list[Row]:
     from circuit_ls.ide.plans.anchors import Anchor
 
     stage = lens_stages(project, "rule")["all"]
-    if stage.obstacle and not stage.is_chosen:
-        raise UserError(f"--unused needs the plans, and there are none: {stage.obstacle}")
-    if stage.obstacle:
-        tell(f"some classes are not planned, so their rules count as used: {stage.obstacle}")
+    if stage.why_unplanned and not stage.is_chosen:
+        raise UserError(f"--unused needs the plans, and there are none: {stage.why_unplanned}")
+    if stage.why_unplanned:
+        tell(f"some classes are not planned, so their rules count as used: {stage.why_unplanned}")
 
     def is_used(path: str, rule: str) -> bool:
         return stage.is_chosen.get(Anchor(path, "rule", rule)) is not False

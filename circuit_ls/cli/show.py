@@ -52,5 +52,7 @@ def _planned(project: Project, entry: Mention) -> tuple[str, str]:
     from circuit_ls.ide.plans.stages import hover_note, lens_title
 
     anchor, stages = Anchor(entry.part.path, *entry.symbol[:2]), lens_stages(project, entry.symbol.kind)
-    obstacle = next(filter(None, (stage.obstacle for stage in stages.values())), None)
-    return lens_title(anchor, stages) or ": ".join(filter(None, ("not planned", obstacle))), hover_note(anchor, stages)
+    why_unplanned = next(filter(None, (stage.why_unplanned for stage in stages.values())), None)
+    return lens_title(anchor, stages) or ": ".join(filter(None, ("not planned", why_unplanned))), hover_note(
+        anchor, stages
+    )

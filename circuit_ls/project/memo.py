@@ -115,7 +115,7 @@ class Snapshot:
             return result.value
         was_affected, self._is_affected = self._is_affected, query.is_input and self._edit_scope.may_change(*arguments)
         try:
-            if result and not query.is_input and self.stands(result.reads):
+            if result and not query.is_input and self.is_still_valid(result.reads):
                 result.version = self._version
             else:
                 result = self._computed(query, arguments, result)
@@ -130,7 +130,7 @@ class Snapshot:
             results.popitem(last=False)
         return result.value
 
-    def stands(self, reads: Reads) -> bool:
+    def is_still_valid(self, reads: Reads) -> bool:
         """Returns true if every recorded dependency still has the same value.
 
         They are checked in their original order, so that none is evaluated which the function would no longer read.

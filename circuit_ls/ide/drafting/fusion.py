@@ -112,7 +112,7 @@ class _Fusion:
         return [SiteGap(self.deployment, nodes) for nodes in by_formats.values()]
 
 
-class _Trial:
+class _FusionTrial:
     """A trial plans the project as it would be with a candidate."""
 
     def __init__(self, deployment: Deployment, candidate: RuleProposal) -> None:
@@ -135,7 +135,7 @@ def _chosen_draft(fusion: _Fusion, plans: Sequence[Plan]) -> Draft:
     deployment, first, reasons = fusion.deployment, plans[0], list[str]()
     for position, candidate in enumerate(fusion.candidates(plans)):
         try:
-            trial = _Trial(deployment, candidate)
+            trial = _FusionTrial(deployment, candidate)
             outcome, reason, *_ = verdict(trial.rule, trial.deployment.plan(first.run))
         except PlanError as error:
             advice = "if another site runs between them, name it too"
@@ -154,12 +154,12 @@ def _chosen_draft(fusion: _Fusion, plans: Sequence[Plan]) -> Draft:
         else:
             served = _served(trial, plans)
             if len(served) < len(plans):
-                trial = _Trial(deployment, fusion.candidates(served)[position])
+                trial = _FusionTrial(deployment, fusion.candidates(served)[position])
             return trial.draft.noting(*_notes(trial, served, plans))
     raise RefusedError(f"`{fusion.kernel}` cannot run these sites: {reasons[0]}; name another kernel, or a new one")
 
 
-def _served(trial: _Trial, plans: Sequence[Plan]) -> list[Plan]:
+def _served(trial: _FusionTrial, plans: Sequence[Plan]) -> list[Plan]:
     """Returns plans whose modes and range of rows take in no run that refuses the rule or loses more by it."""
     accepted = trial.lost_sites(plans[0])
     unfit = [plan.run for plan in plans if not (trial.is_chosen(plan.run) and trial.lost_sites(plan) <= accepted)]
@@ -172,7 +172,7 @@ def _served(trial: _Trial, plans: Sequence[Plan]) -> list[Plan]:
     return served
 
 
-def _notes(trial: _Trial, served: Sequence[Plan], plans: Sequence[Plan]) -> Iterator[str]:
+def _notes(trial: _FusionTrial, served: Sequence[Plan], plans: Sequence[Plan]) -> Iterator[str]:
     if left_out := [plan.run for plan in plans if plan not in served]:
         where = listed(left_out, "and", _MOST_RUNS_LISTED)
         yield f"It leaves out {where}, where it would be refused or cost a site its rule; `--mode` drafts for those."

@@ -182,8 +182,8 @@ def _chosen_draft(project: Project, gap: SiteGap, kernel: Kernel) -> Draft:
             return draft
         partial.append((left, draft))
     if not partial:
-        problem = f"`{kernel}` cannot run {quote(site)}: {reasons[0] or 'it has another pipeline'}{harm}"
-        raise RefusedError(f"{problem}; name another kernel, or a new one")
+        cause = f"`{kernel}` cannot run {quote(site)}: {reasons[0] or 'it has another pipeline'}{harm}"
+        raise RefusedError(f"{cause}; name another kernel, or a new one")
     note = "In some runs the site needs another pipeline, and so a kernel of its own; draft again for those."
     return min(partial, key=lambda each: each[0])[1].noting(note)
 

@@ -10,7 +10,7 @@ from circuit_ls.formats.schema.wording import counted
 from circuit_ls.ide.plans.anchors import Anchor, in_force
 from circuit_ls.ide.plans.savings import saving
 from circuit_ls.ide.plans.stages import Stage
-from circuit_ls.ide.plans.wording import brief, duration, obstacle, share_text
+from circuit_ls.ide.plans.wording import brief, duration, share_text, why_unplanned
 from circuit_ls.planner.cost.gap_report import GapRow
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.engine_runs import engine_runs
@@ -61,7 +61,7 @@ def _described(deployment: Deployment, steps: list[CostedPlan], rule: Rule) -> t
         runs = _prefill_runs(deployment, rule) or engine_runs(deployment.project, deployment.model)
         run, best = _furthest(deployment, rule, runs)
     except UserError as error:
-        return f"no plan here: {obstacle(error)}", f", there is no plan: {cause_of(error)}"
+        return f"no plan here: {why_unplanned(error)}", f", there is no plan: {cause_of(error)}"
     if best.outcome is Outcome.CHOSEN:
         groups = counted(best.groups, "group")
         return f"{groups} in {run.mode}", f", {run}, it has {groups} {best.reason}".rstrip()

@@ -28,7 +28,7 @@ def devices_stage(project: Project, model: Model) -> Stage:
             titles[device_anchor(device)], blocks = _described(project, model, device)
             notes[device_anchor(device)] = render_blocks(blocks)
     is_complete = len(titles) == len(device_ids(project))
-    return Stage("devices", titles, notes, obstacle="" if is_complete else REGISTRY_ERRORS)
+    return Stage("devices", titles, notes, why_unplanned="" if is_complete else REGISTRY_ERRORS)
 
 
 def _described(project: Project, model: Model, device: str) -> tuple[str, list[Block]]:

@@ -11,7 +11,7 @@ from circuit_ls.ide.plans.inspections import inspect
 from circuit_ls.ide.plans.rivals import overlaps_in, rival_notes, unlisted_pairs
 from circuit_ls.ide.plans.rule_use import rule_use_stage
 from circuit_ls.ide.plans.stages import Stage
-from circuit_ls.ide.plans.wording import obstacle
+from circuit_ls.ide.plans.wording import why_unplanned
 from circuit_ls.model.model import Model
 from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.planner.deployment import deploy
@@ -41,10 +41,10 @@ def _chosen_stages(project: Project, choose: Choose) -> Iterator[Stage]:
     try:
         model, device = choose()
     except UserError as error:
-        yield from (Stage(name, obstacle=obstacle(error)) for name in ("chosen", "devices"))
+        yield from (Stage(name, why_unplanned=why_unplanned(error)) for name in ("chosen", "devices"))
         return
     try:
         yield chosen_stage(deploy(project, model, device))
     except UserError as error:
-        yield Stage("chosen", obstacle=obstacle(error))
+        yield Stage("chosen", why_unplanned=why_unplanned(error))
     yield devices_stage(project, model)

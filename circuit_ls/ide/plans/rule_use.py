@@ -51,7 +51,7 @@ def rule_use_stage(project: Project, inspections: Sequence[Inspection], unplanne
         titles={anchor: each.title for anchor, each in uses.items()},
         notes={anchor: each.note for anchor, each in uses.items()},
         is_chosen={anchor: each.is_chosen for anchor, each in uses.items()},
-        obstacle=REGISTRY_ERRORS if blocked else "",
+        why_unplanned=REGISTRY_ERRORS if blocked else "",
     )
 
 

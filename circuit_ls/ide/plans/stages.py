@@ -28,7 +28,7 @@ class Stage(NamedTuple):
     findings: tuple[PlanFinding, ...] = ()
     # This says whether any plan chooses a rule. It is None if no plan has the rule's modes.
     is_chosen: Mapping[Anchor, bool | None] = {}
-    obstacle: str = ""  # This says why entries have no title.
+    why_unplanned: str = ""  # This says why entries have no title.
 
 
 def lens_title(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
@@ -37,7 +37,7 @@ def lens_title(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
     title = main.titles.get(anchor, "")
     if not title or not main.is_chosen.get(anchor, True):
         return title and _fitted([title])
-    parts = (stage.titles.get(anchor, stage.obstacle and f"no report: {stage.obstacle}") for stage in others)
+    parts = (stage.titles.get(anchor, stage.why_unplanned and f"no report: {stage.why_unplanned}") for stage in others)
     return _fitted([*parts, title])
 
 

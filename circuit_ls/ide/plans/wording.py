@@ -23,5 +23,5 @@ def share_text(share: float) -> str:
     return "under 0.1%" if share < 0.0005 else percent(share)
 
 
-def obstacle(error: UserError) -> str:
+def why_unplanned(error: UserError) -> str:
     return REGISTRY_ERRORS if isinstance(error, BlockedError) else brief(cause_of(error))

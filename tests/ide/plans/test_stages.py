@@ -35,7 +35,7 @@ def test_an_error_in_one_class_leaves_the_lenses_of_the_others():
     )
     assert {anchor.path for anchor in stages["all"].titles} == {FUSIONS}
     assert "b200" not in {anchor.name for anchor in stages["devices"].titles} >= {"h100-sxm", "gb10"}
-    assert (stages["all"].obstacle, stages["all"].findings) == ("the registries have errors", ())
+    assert (stages["all"].why_unplanned, stages["all"].findings) == ("the registries have errors", ())
 
 
 def rule_lens(rule, stages):
