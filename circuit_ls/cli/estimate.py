@@ -90,7 +90,7 @@ def _loads(arguments: argparse.Namespace) -> list[Load]:
 
 
 def _speculation(arguments: argparse.Namespace) -> Speculation | None:
-    """The acceptance depends on the text, so it is never assumed."""
+    """Reads --draft and --accepted, which go together. Acceptance depends on the text, so it is never assumed."""
     draft, accepted = arguments.draft, arguments.accepted
     if draft is None and accepted is None:
         return None

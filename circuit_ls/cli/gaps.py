@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     project = open_project(arguments.root)
 
     def gaps_in(job: Job, planned: ModelOnClass) -> tuple[Deployment, list[Gap]] | None:
-        """A recipe with ranks counts only by those. A prefill is no step, so it counts only if it is asked for."""
+        """Returns a plan's gaps. A recipe with ranks counts only by its ranks, and a prefill only on request."""
         if not isinstance(planned, Deployment) or planned.split or (job.run.mode in PREFILL_MODES and not one_run):
             return None
         return planned, gaps_of(planned, planned.plan(job.run))

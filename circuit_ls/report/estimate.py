@@ -115,7 +115,7 @@ def _row(row: Assessment, comparison: DeviceComparison, prices: Prices) -> dict[
 
 
 def _tokens_per_joule(row: Assessment) -> float | None:
-    """Assumes that all the devices draw their power limit."""
+    """Returns the tokens per joule if all the devices draw their power limit, or None if that is unknown."""
     watts = row.device.tdp_w
     return row.tokens_per_second / (row.ranks * watts) if watts and is_usable(watts) else None
 

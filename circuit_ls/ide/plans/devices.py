@@ -45,7 +45,7 @@ def _described(project: Project, model: Model, device: str) -> tuple[str, list[B
 
 
 def _title(overview: Overview) -> str:
-    """A speed leads only if the engine can reach it."""
+    """Returns a device's lens, which leads with a speed only if the engine can reach it."""
     one, most, blocker = overview.assessments[0], served_up_to(overview), first_blocker(overview)
     speed = f"{one.tokens_per_second:,.{0 if one.tokens_per_second >= 99.5 else 1}f} tok/s for one user"
     fit = f"{capacity_text(one.most_sequences)} sequences of {tokens_text(one.context)} fit"

@@ -61,7 +61,7 @@ def _importance(inspection: Inspection) -> tuple[bool, bool]:
 
 
 def _graded(found: PlanFinding, inspections: Iterable[Inspection]) -> PlanFinding:
-    """A finding is only a hint unless it concerns what is really served."""
+    """Lowers a finding to a hint unless it concerns a recipe that is really served."""
     return found if any(each.served_recipe for each in inspections) else found._replace(severity="hint")
 
 
@@ -82,7 +82,7 @@ def _violation(rule: Anchor, inspections: Sequence[Inspection]) -> PlanFinding:
 
 
 def _refusal(rule: Anchor, inspections: Sequence[Inspection], is_used: bool) -> PlanFinding:
-    """A rule for one model is often refused for another and harms nothing, but a refusal fails a golden plan."""
+    """Returns the finding for a refused rule. That is often harmless for another model, but fails a golden plan."""
     _, kind, reason = next(refusal for refusal in inspections[0].refusals if refusal.rule == rule.name)
     message = f"the {kind} check refuses the rule {quote(rule.name)} in {_where(inspections)}: {reason}"
     served = [each for each in inspections if each.served_recipe and (each.served_recipe.golden or not is_used)]
