@@ -10,7 +10,6 @@ from circuit_ls.planner.cost.execution import NO_PATH
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.fusion.plan import Plan
-from circuit_ls.planner.kernels.instructions import has_instruction
 from circuit_ls.planner.runs import Run
 
 _MOST_SITES = 3
@@ -67,13 +66,11 @@ def missing_instructions(deployment: Deployment, plan: Plan) -> Iterator[Blocker
     for (weight, activation), sites in pairs.items():
         message = f"{device.id} has no instruction for `{weight}` weights with `{activation}` activations"
         yield Blocker(BlockerKind.INSTRUCTION, message, plan.run, _distinct(sites))
-    lacking: dict[str, dict[str, list[str]]] = {}
-    for each in plan.with_arms:
-        for rule, matches in each.grouping.taken:
-            for kernel, unit in plan.kernels.families.units(rule.kernels).items():
-                if unit.mma and not has_instruction(device, unit.mma):
-                    sites = lacking.setdefault(unit.mma, {}).setdefault(str(kernel), [])
-                    sites += [site for site, _ in matches.nodes_by_site]
+    lacking, unrunnable = dict[str, dict[str, list[str]]](), deployment.unrunnable_kernels
+    for rule, matches in (pair for each in plan.with_arms for pair in each.grouping.taken) if unrunnable else ():
+        for kernel in filter(unrunnable.__contains__, rule.kernels):
+            sites = lacking.setdefault(unrunnable[kernel], {}).setdefault(str(kernel), [])
+            sites += [site for site, _ in matches.nodes_by_site]
     for mma, kernels in lacking.items():
         message = f"{device.id} lacks `{mma}`, the instruction of {listed(kernels, 'and', 2)}"
         yield Blocker(

@@ -29,6 +29,7 @@ from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.planner.fusion.planner import Planner, planner_of
 from circuit_ls.planner.fusion.selection import PlanInputs
 from circuit_ls.planner.kernels.available import AvailableKernels, available_kernels, declared_kernels, device_kernels
+from circuit_ls.planner.kernels.instructions import has_instruction
 from circuit_ls.planner.places import places_of, rule_position
 from circuit_ls.planner.prefill import lacks_prefill_kernels, unchecked_prefill_note
 from circuit_ls.planner.preflight import checked_device, checked_settings, require_valid_class
@@ -224,6 +225,16 @@ class Deployment(ModelOnClass):
     def executions(self) -> dict[Shape, Execution]:
         """Says how the device multiplies each shape that has a weight."""
         return executions(self.shapes, self.device, self.kernels, self.rules)
+
+    @cached_property
+    def unrunnable_kernels(self) -> dict[Kernel, str]:
+        """Gives the `mma` of each kernel whose instruction the device lacks."""
+        families = self.kernels.families
+        units = families.units(tuple(kernel for family, _ in families.members for kernel in family.kernels))
+        lacking = {
+            mma for mma in {unit.mma for unit in units.values()} if mma and not has_instruction(self.device, mma)
+        }
+        return {kernel: unit.mma for kernel, unit in units.items() if unit.mma in lacking}
 
     @property
     def footprints(self) -> Footprints:
