@@ -8,6 +8,7 @@ from circuit_ls.ide.plans.devices import devices_stage
 from circuit_ls.ide.plans.findings import findings_of
 from circuit_ls.ide.plans.golden import golden_findings
 from circuit_ls.ide.plans.inspections import inspect
+from circuit_ls.ide.plans.measured import with_measured_times
 from circuit_ls.ide.plans.rivals import overlaps_in, rival_notes, unlisted_pairs
 from circuit_ls.ide.plans.rule_use import rule_use_stage
 from circuit_ls.ide.plans.stages import Stage
@@ -44,7 +45,8 @@ def _chosen_stages(project: Project, choose: Choose) -> Iterator[Stage]:
         yield from (Stage(name, why_unplanned=why_unplanned(error)) for name in ("chosen", "devices"))
         return
     try:
-        yield chosen_stage(deploy(project, model, device))
+        deployment = deploy(project, model, device)
+        yield with_measured_times(chosen_stage(deployment), deployment)
     except UserError as error:
         yield Stage("chosen", why_unplanned=why_unplanned(error))
     yield devices_stage(project, model)

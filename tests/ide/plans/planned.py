@@ -15,6 +15,7 @@ FAMILIES = "kernels/hopper/common/KERNEL_FAMILIES.toml"
 HARDWARE = "kernels/hopper/HARDWARE.toml"
 DEVICES = "kernels/DEVICES.toml"
 INSTANCES = "kernels/circuits/INSTANCES.toml"
+TRACE = "docs/kernel-perf/traces/dense-8b-speculative--h100-sxm--illustrative.toml"
 
 PLAN_CODES = {each.name: each for each in vars(codes).values() if isinstance(each, Code)}
 

@@ -8,7 +8,7 @@ from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.planner.compare.why import RuleUses
 from circuit_ls.planner.report import costed_plan
 from circuit_ls.planner.runs import REPORT_RUNS
-from tests.ide.plans.planned import DEVICES, FAMILIES, FUSIONS, OVERLAY, edited, findings, planned
+from tests.ide.plans.planned import DEVICES, FAMILIES, FUSIONS, OVERLAY, TRACE, edited, findings, planned
 from tests.planner.deployments import chosen, chosen_report
 
 REAL_FUSIONS = "kernels/gb10/common/FUSIONS.toml"
@@ -29,7 +29,7 @@ def test_a_device_that_gives_no_number_is_one_finding_and_leaves_the_rest():
 
 
 def test_an_error_in_one_class_leaves_the_lenses_of_the_others():
-    _, stages = planned(edited(OVERLAY, "head_gemm", '"once"', '"onse"'))
+    _, stages = planned(edited(OVERLAY, "head_gemm", '"once"', '"onse"') | {TRACE: None})
     assert re.match(
         r".* of the step · chosen in \d+ of \d+ plans · \d+ plans cannot be planned", rule_lens("argmax", stages)
     )
