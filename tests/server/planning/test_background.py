@@ -39,7 +39,7 @@ def session(example_copy, fusions):
 
 def test_a_count_says_when_it_is_not_fresh_and_then_follows_the_edit(session, fusions):
     before = titles(session, fusions)["add_norm_fused"]
-    assert re.match(r"chosen in 108 of 124 plans · \d+ groups, .*% of the step .*on h100-sxm, decode n=1", before)
+    assert re.match(r".*(µs|ms).* · chosen in 184 of 200 plans", before)
     edit(session, fusions, "add_norm_fused", "priority = 50", "priority = 1")
     assert titles(session, fusions)["add_norm_fused"] == f"(updating…) {before}"
     assert "**Plans** (updating…)" in session.at("hover", fusions, '"add_norm_fused"')["contents"]["value"]
@@ -74,9 +74,8 @@ def test_a_device_lens_is_of_the_selected_model_and_opens_its_report(session, ex
     title, lens = fresh_titles(session, devices)["b200"], lenses(session, devices)["b200"]
     report = session.command(lens["command"], *lens["arguments"])
     assert (report["checkpoint"], report["hardware"]) == ("example/dense-70b-fp8", "b200")
-    coverage, figures = title.split(" · ", 1)
-    assert f"Coverage: {coverage.split()[0]} of the step has no rule" in report["markdown"]
-    assert re.fullmatch(r"(\d+ / ){2}\d+ tok/s at C1/16/128 · fits C\d+ at 4k · dense-70b-fp8 .*unmeasured\)", figures)
+    assert "The engine refuses it: no rule covers `attn.attend`." in report["markdown"]
+    assert re.fullmatch(r"refused: no rule · could reach [\d.]+ tok/s for one user · \d+ sequences of 4k fit", title)
 
 
 def test_a_plan_finding_stays_on_its_rule_and_is_sent_once(session, fusions):
@@ -122,7 +121,7 @@ def test_switched_off_it_starts_no_process(example_copy, fusions):
 def test_on_the_real_rules_a_lens_changes_without_a_save(corpus):
     fusions = corpus / "kernels/gb10/common/FUSIONS.toml"
     with Session(corpus, settings=IN_BACKGROUND) as session:
-        assert fresh_titles(session.open(fusions), fusions)["cross_layer_add_norm"].startswith("chosen in 280 of ")
+        assert fresh_titles(session.open(fusions), fusions)["cross_layer_add_norm"].endswith("in 1096 of 1620 plans")
         edit(session, fusions, "cross_layer_add_norm", "priority = 100", "priority = 1")
         title = fresh_titles(session, fusions)["cross_layer_add_norm"]
         assert title.startswith("no plan uses it")

@@ -152,5 +152,5 @@ def test_a_link_that_is_pointed_elsewhere_is_followed(example_copy):
 def test_a_table_that_the_engine_ignores_leaves_the_lenses_working(example_copy):
     append(example_copy / "kernels/hopper/HARDWARE.toml", '\n[rule]\nowner = "kernels"\n')
     with started(example_copy) as session:
-        assert titles(session, example_copy / FUSIONS)["add_norm_fused"].startswith("chosen in")
+        assert "chosen in" in titles(session, example_copy / FUSIONS)["add_norm_fused"]
         assert session.log == ""
