@@ -111,8 +111,8 @@ class BackgroundPlanner:
             self._outdate_plans()
             self._update_after(_TYPING_PAUSE_SECONDS)
 
-    async def draft_rule(self, wanted: Target, site: str, kernel: str | None) -> Drafted:
-        return await self._pool.run(DraftRule(await self._subject_once_selected(), wanted, site, kernel))
+    async def draft_rule(self, wanted: Target, site: str, kernel: str | None, concurrency: int | None) -> Drafted:
+        return await self._pool.run(DraftRule(await self._subject_once_selected(), wanted, site, kernel, concurrency))
 
     async def draft_recipe(self, checkpoint: str) -> Drafted:
         return await self._pool.run(DraftRecipe(self._subject(), checkpoint))

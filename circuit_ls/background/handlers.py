@@ -1,7 +1,7 @@
 """This module carries out each kind of task, inside a worker."""
 
 from collections.abc import Callable
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
 from circuit_ls.background import previews, tasks
@@ -9,7 +9,7 @@ from circuit_ls.background.pages import failure_page, page_of
 from circuit_ls.background.selection import Chooser
 from circuit_ls.background.snapshots import ProjectHistory, RecentProjects, paths_read
 from circuit_ls.background.tasks import Drafted, Page, Progress, Target, Task
-from circuit_ls.errors import UserError
+from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.fusions.file import FUSIONS
@@ -19,7 +19,7 @@ from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
 from circuit_ls.planner.compare.impact import Impact, compare_with_base
 from circuit_ls.planner.deployment import deploy
-from circuit_ls.planner.runs import REPORT_RUNS
+from circuit_ls.planner.runs import REPORT_RUNS, Run
 from circuit_ls.project.blocking import registry_errors
 from circuit_ls.project.git import GitFiles, WorkingTree
 from circuit_ls.project.snapshot import Project
@@ -122,7 +122,14 @@ def _draft_rule(task: tasks.DraftRule, context: _Context) -> Drafted:
     from circuit_ls.ide.drafting.rule import draft_rule
 
     model, device, _ = context.chooser.choose(task.wanted)
-    name, changes, notes = draft_rule(context.project, task.site, task.kernel, [model], device)
+    drafting = partial(draft_rule, context.project, task.site, task.kernel, [model], device)
+    try:
+        name, changes, notes = drafting()
+    except RefusedError:
+        if task.concurrency is None:
+            raise
+        # The site may lack a rule only at the preview's load, which need not be one of the model's own runs.
+        name, changes, notes = drafting(Run.of_sequences(task.concurrency))
     # If a rule for the site exists already, only its family changes.
     path = next((path for path in changes if format_of(path) is FUSIONS), next(iter(changes)))
     return Drafted(f"Draft the rule {name}", changes, path, notes)

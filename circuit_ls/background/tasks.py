@@ -138,6 +138,7 @@ class DraftRule(Task[Drafted]):
     wanted: Target
     site: str
     kernel: str | None
+    concurrency: int | None
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,12 @@ class CodeSpan(NamedTuple):
 
 
 class Ref(NamedTuple):
-    """This span is the id of a registry entry. A route counts as a rule, and a `gap` is a site that has no rule."""
+    """This span is a link: the id of a registry entry, or a `file:line:column`. A route counts as a rule.
 
-    kind: Literal["rule", "family", "device", "gap"]
+    A `gap` is what a rule could be drafted for: a site that has none, or the sites to fuse between commas.
+    """
+
+    kind: Literal["rule", "family", "device", "gap", "position"]
     name: str
     code: bool = False  # If this is true, the name is set as code.
 

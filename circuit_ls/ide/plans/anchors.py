@@ -1,5 +1,6 @@
 """This module names entries in a way that survives edits, since plans are always a little behind the text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ from circuit_ls.formats.layout import DEVICES_PATH, class_of, hardware_path
 from circuit_ls.formats.records import Exemption
 from circuit_ls.formats.schema.findings import Finding, Place
 from circuit_ls.formats.schema.symbols import SymbolKind
+from circuit_ls.project.contents import document_at
 from circuit_ls.project.overlays import overlaid
 from circuit_ls.project.snapshot import Project
 
+_POSITION = re.compile(r"(.+):([1-9][0-9]{0,8}):([1-9][0-9]{0,8})")
 _POLICY, _RECIPES = "tensor_core_policy", "instance"
 _SYMBOLS: dict[str, SymbolKind] = {"rule": "rule", "runtime": "route", "family": "family", "device": "device"}
 
@@ -87,4 +90,13 @@ def definitions(project: Project, names: Iterable[tuple[str, str]], device: str 
     }
     anchors = {key: device_anchor(key[1]) if key[0] == "device" else known.get(key) for key in names}
     places = _places(project, filter(None, anchors.values()))
-    return {key: places[anchor] for key, anchor in anchors.items() if anchor in places}
+    found = {key: places[anchor] for key, anchor in anchors.items() if anchor in places}
+    return found | {key: at for key in anchors if key[0] == "position" and (at := _place_at(project, key[1]))}
+
+
+def _place_at(project: Project, position: str) -> Place | None:
+    match = _POSITION.fullmatch(position)
+    if not (match and (document := document_at(project, match[1]))):
+        return None
+    offset = document.lines.offset(int(match[2]) - 1, int(match[3]) - 1)
+    return Place(match[1], offset, offset)

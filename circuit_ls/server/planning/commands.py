@@ -91,8 +91,10 @@ def register(server: Server, planners: Planners) -> None:
         checkout, options = _arguments(server, params)
         if options.site is None:
             raise UserError("`circuit.draftRule` needs a `site`")
-        buffers = checkout.buffers
-        draft = await planners.of(checkout).draft_rule(options.target, options.site, options.kernel)
+        buffers, planner = checkout.buffers, planners.of(checkout)
+        draft = await planner.draft_rule(
+            options.target, options.site, options.kernel, options.concurrency
+        )
         return await present_draft(server, checkout, buffers, draft, options.apply)
 
     @server.command("circuit.draftRecipe")

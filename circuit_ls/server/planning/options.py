@@ -9,7 +9,7 @@ from circuit_ls.formats.schema.wording import listed, quote
 from circuit_ls.formats.token_counts import parse_tokens
 
 _FLAGS = ("show", "html", "blocks", "remembered", "apply")
-_WORDS = {"precision": ("recipe", "declared"), "kind": ("rule", "family", "device")}
+_WORDS = {"precision": ("recipe", "declared"), "kind": ("rule", "family", "device", "position")}
 
 
 class Options(NamedTuple):

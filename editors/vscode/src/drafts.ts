@@ -10,12 +10,12 @@ import { withoutLinks } from "./wording";
 
 /** Drafts a rule for a site of the report that is shown. */
 export async function draftRule(server: Server, report: Report, site: string, keptColumn?: vscode.ViewColumn): Promise<void> {
-  const { root: uri, checkpoint, hardware } = report;
+  const { root: uri, checkpoint, hardware, concurrency } = report;
   const op = report.gaps?.find((gap) => gap.site === site)?.op;
   // A server of the user's own may be too old to list kernels, and the box still takes a typed one.
   const known = await server.execute("circuit.kernels", { uri, hardware, op }).catch(() => []);
   const draft = await withKernel(`Draft a Rule for ${withoutIcons(site)}`, known, (kernel) =>
-    server.execute("circuit.draftRule", { uri, checkpoint, hardware, site, kernel, apply: true }),
+    server.execute("circuit.draftRule", { uri, checkpoint, hardware, concurrency: concurrency ?? undefined, site, kernel, apply: true }),
   );
   if (draft) {
     await show(draft, keptColumn);

@@ -41,6 +41,7 @@ export interface Page {
 
 export interface Report extends Page, Target {
   html?: string | null;
+  concurrency?: number | null;
   gaps?: { site: string; op: string }[];
   missing?: Target;
 }

@@ -123,6 +123,23 @@ def test_a_draft_may_change_only_a_family(session, example_copy):
     assert list(draft["edit"]["changes"]) == [draft["location"]["uri"]] == [path.as_uri()]
 
 
+def test_a_rule_is_drafted_for_a_gap_that_only_the_named_load_has(session):
+    site = {"hardware": "h100-sxm", "site": "head.argmax"}
+    with pytest.raises(RequestError, match="a rule already covers"):
+        session.command("circuit.draftRule", site)
+    apply_to_buffers(session, session.command("circuit.draftRule", site | {"concurrency": 100_000})["edit"])
+    with pytest.raises(RequestError, match="a rule already covers"):
+        session.command("circuit.draftRule", site | {"concurrency": 100_000})
+
+
+def test_a_position_is_located_and_one_in_no_file_is_not(session):
+    def located(name):
+        return session.command("circuit.locate", {"kind": "position", "name": name})
+
+    assert located(f"{DEVICES}:3:1")["range"]["start"] == {"line": 2, "character": 0}
+    assert [located(name) for name in ("kernels/none.toml:3:1", f"{DEVICES}:0:0", DEVICES)] == [None] * 3
+
+
 def test_a_drafted_recipe_creates_its_table_and_can_be_planned(session, example_copy):
     before = sorted(example_copy.rglob("*"))
     checkpoint = session.command("circuit.targets")["draftable"][0]

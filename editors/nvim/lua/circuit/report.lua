@@ -51,7 +51,7 @@ local function set_target(panel, target)
     return exports[panel.root] and function() end or server.execute(panel.root, "circuit.report", arguments, reply)
   end
   panel.on_gap = function(site)
-    require("circuit.drafts").rule(panel.root, target, site)
+    require("circuit.drafts").rule(panel.root, arguments_for(panel.root, target), site)
   end
   panel.receive = function(result, failure)
     if result and next(result.missing or {}) then
