@@ -77,8 +77,8 @@ def _write_report(task: tasks.WriteReport, context: _Context) -> Page:
         for done, run in enumerate(REPORT_RUNS):
             context.tell(Progress(done, len(REPORT_RUNS), f"{model.label} on {device}, {run}"))
             deployment.plan(run)
-        report, document, html = report_pages(deployment, options.concurrency, options.context, options.html)
-        gaps = {row.site: row.op for step in report.runs for row in step.gaps if row.uncovered_share is not None}
+        load = options.concurrency, options.context
+        _, document, html, gaps = report_pages(deployment, *load, html=options.html, text_preview=options.blocks)
         page = page_of(document, options.blocks)
         page = page._replace(html=html, gaps=tuple(gaps.items()), problems=_errors(project, model))
     except UserError as error:

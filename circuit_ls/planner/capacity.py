@@ -39,9 +39,13 @@ def capacity_of(deployment: Deployment) -> Capacity:
     return Capacity(
         ranks=len(deployment.ranks),
         whole=deployment.split_over(1).true_fits(usual)[0],
-        fullest=max(deployment.true_fits(usual), key=lambda fit: fit.need(1, usual)),
+        fullest=fullest_rank(deployment, usual),
         most_sequences={context: most_sequences(deployment, context) for context in FIT_CONTEXTS},
     )
+
+
+def fullest_rank(deployment: Deployment, context: int) -> MemoryFit:
+    return max(deployment.true_fits(context), key=lambda fit: fit.need(1, context))
 
 
 def most_sequences(deployment: Deployment, context: int) -> int | None:

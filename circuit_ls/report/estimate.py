@@ -17,6 +17,9 @@ from circuit_ls.report.serving import load_verdict, short_verdict
 Prices = Mapping[str, float]  # Each device's id has the price of an hour, in US dollars.
 
 _SECONDS_AN_HOUR = 3600
+_KEY_COLUMNS = {"device", "TP", "C"}
+# Without these columns, the verdict on each device is in view in a half-width panel.
+_NOT_IN_A_PANEL = ("TP", "C", "no rule", "roofline ms", "fits")
 
 
 def estimate_text(comparison: DeviceComparison, prices: Prices) -> str:
@@ -84,7 +87,9 @@ def estimate_table(rows: Sequence[Assessment], prices: Prices, leave_out: Sequen
     }
     cells = {title: list(map(cell, rows)) for title, cell in columns.items() if title.rstrip(":") not in leave_out}
     shown = {title: [cell or "-" for cell in column] for title, column in cells.items() if any(column)}
-    return table(" | ".join(shown), zip(*shown.values(), strict=True), key_columns=3 - len(leave_out))
+    return table(
+        " | ".join(shown), zip(*shown.values(), strict=True), key_columns=len(_KEY_COLUMNS.difference(leave_out))
+    )
 
 
 def estimate_json(comparison: DeviceComparison, prices: Prices) -> str:
@@ -136,7 +141,7 @@ def devices_section(comparison: DeviceComparison, load: Load) -> Section:
     rows = [row for row in comparison.rows if row.concurrency == load.run.rows]
     blocks: list[Block] = []
     if rows:
-        blocks += [estimate_table(rows, {}, leave_out=("TP", "C")), *assumptions(comparison), *warnings(rows)]
+        blocks += [estimate_table(rows, {}, leave_out=_NOT_IN_A_PANEL), *assumptions(comparison), *warnings(rows)]
     blocks += [Paragraph(prose(f"Not estimated: {failure}")) for failure in comparison.failures]
     title = f"Every device at C={load.run.rows}" + (f", {tokens_text(load.context)} context" if load.context else "")
     return Section("devices", title, blocks)

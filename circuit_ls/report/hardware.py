@@ -5,6 +5,9 @@ from circuit_ls.report.document import CodeSpan, Paragraph, Ref, ReportDocument,
 from circuit_ls.report.sections import coverage, estimates, expected, inputs, plans, policy, ranks
 from circuit_ls.report.serving import overview_verdict
 
+# A preview sets the report under this heading, after its answers.
+FULL_REPORT = "The full report"
+
 
 def report_document(report: Report) -> ReportDocument:
     deployment = report.deployment

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from circuit_ls.formats.schema.wording import counted
 from circuit_ls.model.graph import Node
+from circuit_ls.planner.cost.expected import GroupTime
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.fusion.grouping import FusedGroup, is_placeholder
 from circuit_ls.planner.fusion.plan import Plan
@@ -46,6 +47,7 @@ class PlanByLayer(NamedTuple):
     plan: Plan
     rank: int | None
     kinds: tuple[LayerKind, ...]  # They are in the order of their first layers.
+    groups: tuple[GroupTime, ...]  # These are sums over the whole step, the slowest first.
 
 
 def plan_by_layer(deployment: Deployment, run: Run, context: int) -> PlanByLayer:
@@ -65,7 +67,7 @@ def plan_by_layer(deployment: Deployment, run: Run, context: int) -> PlanByLayer
         same[0]._replace(layers=sum((each.layers for each in same), ()), share=len(same) * same[0].share)
         for same in alike.values()
     )
-    return PlanByLayer(plan, rank.rank, tuple(kinds))
+    return PlanByLayer(plan, rank.rank, tuple(kinds), expected.groups)
 
 
 def _signature(plan: Plan, group: FusedGroup) -> tuple[object, ...]:

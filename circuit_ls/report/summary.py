@@ -6,20 +6,14 @@ from circuit_ls.formats.schema.wording import counted
 from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.assessment import Assessment, Load, assess
 from circuit_ls.planner.deployment import Deployment, ModelOnClass
-from circuit_ls.planner.gaps import cause_place, gaps_under
 from circuit_ls.planner.report import Report
 from circuit_ls.planner.runs import Run
-from circuit_ls.project.places import position
 from circuit_ls.report.document import Block, Bullets, Paragraph, paragraph, prose
-from circuit_ls.report.figures import case_name, percent
-from circuit_ls.report.gaps import cause_text, work_text
 from circuit_ls.report.sections.coverage import headline
 from circuit_ls.report.sections.expected import ACCURACY, fit_text, speed_table
 from circuit_ls.report.serving import deployment_title, load_verdict, overview_verdict
 from circuit_ls.report.terminal import render_text
-
-_MOST_GAPS = 3
-_LEAST_SHARE = 0.005
+from circuit_ls.report.top_gaps import NO_GAPS, top_gaps
 
 
 def report_summary(report: Report) -> str:
@@ -68,15 +62,5 @@ def _speed(assessments: Sequence[Assessment]) -> list[Block]:
 
 
 def _top_gaps(deployment: Deployment, assessments: Sequence[Assessment]) -> list[Block]:
-    """Names each gap at the run where it counts most."""
-    found = [(gap, each.run) for each in assessments for gap in gaps_under(deployment, Load(each.run))]
-    lines: dict[object, str] = {}
-    for gap, run in sorted(found, key=lambda pair: -pair[0].share):
-        if gap.key not in lines and (gap.share >= _LEAST_SHARE or not gap.is_saving):
-            place = cause_place(deployment, gap.cause)
-            cause = cause_text(gap) + (f" ({position(deployment.project, place)})" if place else "")
-            size = f"{'saves' if gap.is_saving else 'takes'} {percent(gap.share)} of the expected time"
-            lines[gap.key] = f"{work_text(gap)}: {size} at {case_name(run)}. {cause}."
-    if not lines:
-        return [paragraph("Top gaps: none. Every site has a rule, and no loop or CUDA-core kernel costs much.")]
-    return [paragraph("Top gaps:"), Bullets([prose(line) for line in list(lines.values())[:_MOST_GAPS]])]
+    items = [[*each.work, " ", *each.cause] for each in top_gaps(deployment, assessments)]
+    return [paragraph("Top gaps:"), Bullets(items)] if items else [paragraph(f"Top gaps: none. {NO_GAPS}")]

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable
 
 from circuit_ls.formats.token_counts import tokens_text
+from circuit_ls.planner.capacity import Capacity, fullest_rank
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS, FIT_SEQUENCES, MemoryFit
+from circuit_ls.planner.deployment import Deployment
 from circuit_ls.report.figures import gigabytes
 from circuit_ls.report.html import plot
 from circuit_ls.report.html.labels import Labels
@@ -20,7 +22,9 @@ _DOT_RADIUS = 3.5
 _ABOVE, _BELOW = (-2, -10), (16, 22)
 
 
-def memory_chart(memory: MemoryFit) -> Markup:
+def memory_chart(deployment: Deployment, capacity: Capacity) -> Markup:
+    """The chart has the true sizes of the fullest rank."""
+    memory = capacity.fullest
     x = plot.Scale(0, math.log2(FIT_SEQUENCES[-1]), plot.LEFT + 12, plot.RIGHT - 8)
     # The limit is what matters: a line that climbs far past it leaves the chart instead of flattening the rest.
     y = plot.Scale(0, _HEADROOM * max(memory.usable, memory.need(1, FIT_CONTEXTS[-1])) / _GB, plot.BOTTOM, plot.TOP)
@@ -34,12 +38,17 @@ def memory_chart(memory: MemoryFit) -> Markup:
             plot.round_ticks(y),
             "GB",
         ),
-        *(mark for context in FIT_CONTEXTS for mark in _curve(memory, context, x, y, labels)),
+        *(
+            mark
+            for context in FIT_CONTEXTS
+            for mark in _curve(fullest_rank(deployment, context), context, x, y, labels)
+        ),
         _level(f"usable {gigabytes(memory.usable)} GB", limit, "limit", _ABOVE + _BELOW, labels),
         _level(f"weights {gigabytes(memory.weights)} GB", y(memory.weights / _GB), "floor", _BELOW + _ABOVE, labels),
     ]
-    fits = legend((_COLOURS[context], _verdict(memory, context)) for context in FIT_CONTEXTS)
-    return plot.chart("Memory against concurrency", "Memory needed by concurrency, and the limit", drawing, fits)
+    fits = legend((_COLOURS[context], _verdict(capacity, context)) for context in FIT_CONTEXTS)
+    title = "Memory against concurrency" + (", on the fullest rank" if capacity.ranks > 1 else "")
+    return plot.chart(title, "Memory needed by concurrency, and the limit", drawing, fits)
 
 
 def _curve(memory: MemoryFit, context: int, x: plot.Scale, y: plot.Scale, labels: Labels) -> Iterable[Markup]:
@@ -55,7 +64,7 @@ def _curve(memory: MemoryFit, context: int, x: plot.Scale, y: plot.Scale, labels
         centre = (x(math.log2(count)), y(need / _GB))
         labels.avoid_dot(centre, _DOT_RADIUS)
         tip = tag("title", f"C={count} at {tokens_text(context)}: {gigabytes(need)} GB")
-        style = f"{'fits' if memory.fits(count, context) else 'overflows'} {_COLOURS[context]}"
+        style = f"{'fits' if memory.fits(count, context) else 'hollow'} {_COLOURS[context]}"
         yield tag("circle", tip, cx=centre[0], cy=centre[1], r=_DOT_RADIUS, class_=style)
 
 
@@ -66,8 +75,8 @@ def _level(label: str, height: float, style: str, shifts: tuple[int, ...], label
     return together(plot.line(ends, style), labels.at_first_free(label, corners, style))
 
 
-def _verdict(memory: MemoryFit, context: int) -> Markup:
-    most = memory.capacity(context)
+def _verdict(capacity: Capacity, context: int) -> Markup:
+    most = capacity.most_sequences[context]
     name = tokens_text(context)
     return together(
         f"{name} context: ", tracked(f"fit {name}", "does not fit" if most == 0 else f"fits C={most or 'any'}")

@@ -6,7 +6,6 @@ Sizes are in pixels. The frames start at x = 0 and are as wide as the panel, and
 from collections import Counter
 from collections.abc import Iterator
 
-from circuit_ls.formats.schema.wording import counted
 from circuit_ls.planner.fusion.plan import Plan
 from circuit_ls.report.figures import microseconds
 from circuit_ls.report.html import plot
@@ -44,7 +43,7 @@ def plan_drawing(planned: PlanByLayer) -> Markup:
 
 def _kind(planned: PlanByLayer, kind: LayerKind, key: str, is_unfolded: bool) -> Markup:
     gaps = kind.placeholder_count
-    alarm = tag("span", f" {counted(gaps, 'site')} with no rule", class_="bad") if gaps else ""
+    alarm = tag("span", f" {gaps} with no rule", class_="bad") if gaps else ""
     layers = f"Layers {', '.join(map(str, kind.layers))}" if len(kind.layers) > 1 else None
     summary = tag("summary", tag("b", kind.name), " ", tag("span", kind_figures(kind), title=layers), alarm)
     drawing = tag("div", _Drawing(planned, kind, key).svg(), class_="scroll")

@@ -53,8 +53,11 @@ def roofline_chart(report: Report, step: CostedPlan, case: str) -> Markup:
         *map(_circle, dots),
         *(labels.beside(dot.name, dot.centre, dot.radius) for dot in dots[:_MOST_LABELS]),
     ]
+    classes = plot.legend(dict.fromkeys((GAP_COLOURS[dot.rows[0].gap_class], dot.rows[0].gap_class) for dot in dots))
     description = f"Roofline of {deployment.device.name} with the sites of {case}"
-    return plot.chart("Roofline", description, drawing, tag("p", _note(step), class_="note"))
+    return plot.chart(
+        f"Roofline ceiling at {case}", description, drawing, classes, tag("p", _note(step), class_="note")
+    )
 
 
 def _is_drawn(row: GapRow) -> bool:

@@ -14,7 +14,6 @@ from circuit_ls.report.document import (
     Inline,
     Paragraph,
     Ref,
-    Section,
     Span,
     TableColumn,
     text_of,
@@ -26,6 +25,7 @@ from circuit_ls.report.html.plot import GAP_COLOURS, swatch
 _NUMBER = re.compile(r"(?<![^\s(=])(\d+(?:\.\d+)?%?)(?=[.,;:)]*(?:\s|$))")
 _BETWEEN_NAMES = re.compile(r"(?<=::)|(?<=[,/])(?=\w)")
 _FIRST_GAP_COLUMNS = ("site", "share", "class", "family")
+_BAD_CELLS = (("fits", "no"), ("engine", "refused"))
 _LONG_CELL_CHARACTERS = 36
 
 
@@ -35,10 +35,6 @@ def inline(spans: Inline) -> Markup:
 
 def plain(spans: Sequence[Span]) -> str:
     return "".join(map(text_of, spans))
-
-
-def render_section(section: Section) -> Markup:
-    return tag("section", tag("h2", section.title), render_blocks(section.key, section.blocks), id=section.key)
 
 
 def render_blocks(key: str, blocks: list[Block]) -> Markup:
@@ -129,7 +125,7 @@ def _cell(column: TableColumn, spans: Sequence[Span], key: str | None) -> Markup
     content = _content(spans, key, wraps=wraps)
     if column.title == "class" and text in GAP_COLOURS:
         return tag("td", swatch(GAP_COLOURS[text]), content)
-    if column.title == "fits" and text == "no":
+    if (column.title, text.partition(":")[0]) in _BAD_CELLS:
         return tag("td", content, class_="bad")
     return tag("td", content, class_="right" if column.right else "long" if wraps else None)
 

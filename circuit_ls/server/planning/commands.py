@@ -92,9 +92,7 @@ def register(server: Server, planners: Planners) -> None:
         if options.site is None:
             raise UserError("`circuit.draftRule` needs a `site`")
         buffers, planner = checkout.buffers, planners.of(checkout)
-        draft = await planner.draft_rule(
-            options.target, options.site, options.kernel, options.concurrency
-        )
+        draft = await planner.draft_rule(options.target, options.site, options.kernel, options.concurrency)
         return await present_draft(server, checkout, buffers, draft, options.apply)
 
     @server.command("circuit.draftRecipe")

@@ -1,8 +1,7 @@
 // Keeps what the reader is looking at in place while the content is replaced.
 
-/** Runs `change`, then restores the chosen tabs, what is unfolded, the tables' sideways scroll and the place on the page. */
+/** Runs `change`, then restores what is unfolded, the tables' sideways scroll and the place on the page. */
 export function keepingView(report: HTMLElement, change: () => void): void {
-  const checked = [...report.querySelectorAll("input:checked")].map(({ id }) => id);
   const folds = new Map([...report.querySelectorAll("details")].map(({ id, open }) => [id, open]));
   const sideways = [...report.querySelectorAll(".scroll[id]")].map(({ id, scrollLeft }) => ({ id, scrollLeft }));
   const anchor = window.scrollY > 0 ? sectionInView(report) : undefined;
@@ -10,9 +9,6 @@ export function keepingView(report: HTMLElement, change: () => void): void {
 
   change();
 
-  for (const input of report.querySelectorAll("input")) {
-    input.checked ||= checked.includes(input.id);
-  }
   for (const fold of report.querySelectorAll("details")) {
     fold.open = folds.get(fold.id) ?? fold.open;
   }
@@ -25,6 +21,6 @@ export function keepingView(report: HTMLElement, change: () => void): void {
 }
 
 function sectionInView(report: HTMLElement): { id: string; top: number } | undefined {
-  const section = [...report.querySelectorAll("section[id]")].find((each) => each.getBoundingClientRect().bottom > 0);
+  const section = [...report.querySelectorAll("section[id]:not(:has(details)), details[id]")].find((each) => each.getBoundingClientRect().bottom > 0);
   return section && { id: section.id, top: section.getBoundingClientRect().top };
 }

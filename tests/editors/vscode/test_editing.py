@@ -16,7 +16,7 @@ MODEL = "example/dense-8b-speculative"
 DEVICES = "kernels/DEVICES.toml"
 RULES = "kernels/hopper/common/FUSIONS.toml"
 FAMILIES = "kernels/hopper/common/KERNEL_FAMILIES.toml"
-STEP_TIME = "decode C=1 ms"
+STEP_TIME = "expected step"
 HOSTILE = "<img src=x> [go](command:workbench.action.closeWindow) | `"
 
 
@@ -127,8 +127,8 @@ def test_an_unsaved_bandwidth_edit_changes_and_marks_the_figures(window, root):
     window.type_over("3350", "1675")
 
     expect(window.figure(STEP_TIME)).to_have_attribute("title", f"was {before}")
-    assert float(window.figure(STEP_TIME).inner_text()) == pytest.approx(2 * float(before), abs=0.002)
-    expect(window.figure("groups")).not_to_contain_class("changed")
+    assert 1.5 < float(window.figure(STEP_TIME).inner_text()) / float(before) < 2
+    expect(window.figure("sequences that fit")).not_to_contain_class("changed")
     expect(window.unsaved_tabs).to_have_count(1)
     window.preview.get_by_role("button", name="Clear marks").click()
     expect(window.preview.locator(".changed")).to_have_count(0)
@@ -138,9 +138,8 @@ def test_the_preview_keeps_its_place_and_its_last_good_report(window, root):
     window.go_to(root / DEVICES, "3350")
     window.open_report()
     before = window.figure(STEP_TIME).inner_text()
-    window.preview.locator(".tabs").get_by_text("decode C=128").click()
-    window.preview.get_by_role("link", name="Memory fit").click()
     section = window.preview.locator("#memory")
+    section.locator("summary").click()
     expect(section).to_be_in_viewport()
     top = section.bounding_box()["y"]
 
@@ -153,7 +152,7 @@ def test_the_preview_keeps_its_place_and_its_last_good_report(window, root):
     window.type_over("true", "1675")
     expect(window.banner).to_be_hidden()
     expect(window.figure(STEP_TIME)).not_to_have_text(before)
-    expect(window.preview.locator("#step-2")).to_be_checked()
+    expect(section).to_have_attribute("open", "")
     assert section.bounding_box()["y"] == pytest.approx(top, abs=2)
 
 
@@ -184,8 +183,18 @@ def test_a_severity_setting_applies_without_a_restart(window, root, configure):
     expect(window.errors).to_have_count(0)
 
 
+def test_a_cause_is_a_link_to_its_place(window):
+    window.open_report()
+    cause = window.preview.locator('#work a[data-kind="position"]').first
+    path, line, column = cause.inner_text().split(":")
+    cause.click()
+    expect(window.active_tab).to_contain_text(path.rpartition("/")[2])
+    expect(window.position).to_have_text(f"Ln {line}, Col {column}")
+
+
 def test_a_click_goes_to_the_definition(window, root):
     window.open_report()
+    window.preview.locator("details").evaluate_all("all => all.forEach(fold => fold.open = true)")
     for kind, name, file in [("rule", "argmax", RULES), ("family", "norm", FAMILIES), ("device", "h100-sxm", DEVICES)]:
         window.preview.locator(f'a[data-kind="{kind}"][data-name="{name}"]:visible').last.click()
         expect(window.active_tab).to_contain_text((root / file).name)

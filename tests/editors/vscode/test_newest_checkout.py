@@ -25,9 +25,11 @@ def test_the_preview_of_glm(window):
     window.choose(GLM, "gb10")
     expect(window.preview.locator("h1")).to_contain_text(f"{GLM} on NVIDIA GB10")
     expect(window.preview.locator("main")).to_contain_text("1177 launches")
+    expect(window.preview.locator(".served .verdict")).to_contain_text("Runs up to 16 sequences")
+    expect(window.preview.locator("#answers")).to_be_in_viewport(ratio=1)
 
 
 def test_the_preview_of_deepseek_opens_with_the_missing_setting(window):
     window.choose(DEEPSEEK, "gb10")
     expect(window.preview.locator("h1")).to_contain_text(f"{DEEPSEEK} on NVIDIA GB10")
-    expect(window.preview.locator(".alert").first).to_contain_text("glm_moe_combine_split")
+    expect(window.preview.locator(".refused .verdict")).to_contain_text("glm_moe_combine_split")

@@ -5,10 +5,13 @@ import re
 import pytest
 
 from circuit_ls.cli.root_flag import open_project
+from circuit_ls.planner.runs import Run
 from circuit_ls.report.pages import report_pages
+from circuit_ls.report.summary import report_summary, run_summary
 from tests import needs
 from tests.planner.deployments import chosen
 
+QWEN, GLM = "qwen3.8/qwen3.8-27b-nvfp4-unsloth", "glm-5.3/glm-5.3-flash-nvfp4-tp3-512k"
 DEVICES = "kernels/DEVICES.toml"
 POLICY = "kernels/hopper/HARDWARE.toml"
 MARKUP = "</title></style><script>document.title='ran'</script><img src=x>\"'&amp; | `a` [b](command:c)"
@@ -42,45 +45,85 @@ def assert_readable(page, pages):
     for width in (360, 1400):
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-    for tab in page.locator(".tabs label").all():
-        tab.dispatch_event("click")
-        assert page.evaluate(UNREADABLE_LABELS) == []
+    page.locator("#ceiling summary").click()
+    assert page.evaluate(UNREADABLE_LABELS) == []
 
 
-def test_it_opens_with_the_report_s_figures_and_charts(page):
-    report, _, html = pages_of(needs.REPOSITORY)
-    page.set_content(html)
-    rates = [f"{step.tokens_per_second:.1f} tok/s" for _, step in report.steps]
-    assert page.locator(".card .value").all_inner_texts()[:3] == rates
-    titles = [
-        "Throughput against speed for one user",
-        "Roofline",
-        "Where the step's time goes",
+def test_expected_figures_lead_and_the_engine_s_sections_are_folded(page):
+    pages = pages_of(needs.REPOSITORY)
+    page.set_content(pages.html)
+    at_16 = pages.report.overview.assessments[1]
+    assert page.locator(".card").first.inner_text().splitlines() == [
+        "expected speed",
+        f"{at_16.tokens_per_second:.1f} tok/s",
+        f"ceiling {at_16.roofline_tokens_per_second:.1f}",
+    ]
+    assert page.locator("figcaption:visible").all_inner_texts() == [
+        "Where the expected time goes at C=16",
         "Memory against concurrency",
         "The slowest sites, in ms a step",
+        "Expected throughput against speed for one user",
     ]
-    assert page.locator("figcaption:visible").all_inner_texts() == titles
-    page.locator(".tabs").get_by_text("decode C=128").click()
-    slowest = report.steps[-1][1].gaps[0]
-    assert page.locator(".bar:visible text").all_text_contents()[:2] == [slowest.site, f"{slowest.share:.1%}"]
+    shares = [float(share[:-1]) for share in page.locator("#charts .bar > text.quiet").all_text_contents()]
+    assert sum(shares) == pytest.approx(100, abs=0.5)
+    assert page.locator("#full-report details").count() == len(pages.document.sections) + 1
+    assert page.locator("#full-report details[open]").count() == 0
 
 
-def test_coverage_stands_first_and_each_gap_is_marked(page):
-    page.set_content(pages_of(needs.REPOSITORY, "example/dense-70b-fp8").html)
-    assert "The engine cannot run these plans" in page.locator("h1 + .coverage.alert").inner_text()
-    assert page.locator("#coverage [data-gap]").evaluate_all("all => all.map(one => one.dataset.gap)") == [
-        "attn.attend"
-    ]
+@pytest.mark.parametrize(
+    ("model", "load", "verdict", "weight"),
+    [
+        (None, {}, "The engine serves this load.", "600"),
+        (None, {"concurrency": 40, "context": 16384}, "The engine refuses this load: memory holds only", "400"),
+        (
+            "example/dense-70b-fp8",
+            {"concurrency": 1},
+            "The engine refuses this load: no rule covers attn.attend",
+            "400",
+        ),
+    ],
+)
+def test_only_a_load_that_is_served_has_a_bold_speed(page, model, load, verdict, weight):
+    page.set_content(pages_of(needs.REPOSITORY, model, **load).html)
+    assert page.locator(".verdict p").first.inner_text().startswith(verdict)
+    assert page.locator(".card .value").first.evaluate("value => getComputedStyle(value).fontWeight") == weight
 
 
-def test_the_chosen_load_is_shown_for_every_device(page):
-    _, document, html = pages_of(needs.REPOSITORY, concurrency=40, context=16384)
-    page.set_content(html)
+@pytest.mark.parametrize(("checkpoint", "hardware"), [(QWEN, "b200"), (GLM, "gb10")])
+def test_the_answers_fit_half_a_screen_and_are_those_of_the_summary(page, newest, checkpoint, hardware):
+    pages = pages_of(newest, checkpoint, hardware)
+    page.set_viewport_size({"width": 540, "height": 770})
+    page.set_content(pages.html)
+    assert page.locator("#answers").evaluate("answers => answers.getBoundingClientRect().bottom") < 770
+    summaries = run_summary(pages.report.deployment, Run.of_sequences(16)) + report_summary(pages.report)
+    shown = page.locator(".verdict p:is(:first-child, :last-child), #work li p, #speed [data-figure]").all_inner_texts()
+    del shown[3]  # The summary gives the ceiling as a time.
+    assert len(shown) >= 8
+    assert [text for text in shown if "".join(text.split()) not in "".join(summaries.split())] == []
+    assert page.locator("#work li:not(:has(a[data-kind=position], [data-gap]))").count() == 0
+
+
+def test_measured_rates_are_said_to_win_over_the_device_s_bandwidth(newest):
+    note = "bandwidth or tensor-core peaks moves nothing"
+    assert [note in pages_of(newest, QWEN, device).html for device in ("gb10", "b200")] == [True, False]
+
+
+def test_the_chart_of_devices_marks_those_that_refuse_the_load(page):
+    page.set_content(pages_of(needs.REPOSITORY, concurrency=40, context=16384).html)
     assert page.locator("main").evaluate("main => [main.dataset.concurrency, main.dataset.context]") == ["40", "16384"]
-    assert page.locator("#devices h2").inner_text() == document.sections[0].title == "Every device at C=40, 16k context"
+    assert page.locator("#devices h2").inner_text() == "Every device at C=40, 16k context"
     assert [page.locator(f"#devices {part}").count() for part in ("tbody", ".curve", "circle")] == [5, 5, 5 * 4]
-    tips = page.locator("#devices circle.overflows title").all_text_contents()
+    tips = page.locator("#devices circle.hollow title").all_text_contents()
     assert any(tip.startswith("h100-sxm at C=40") and tip.endswith("does not fit") for tip in tips)
+    assert page.locator("#devices .legend li:has(.bad)").all_inner_texts() == ["h100-sxm (refused: does not fit)"]
+
+
+def test_a_device_of_the_same_speed_as_another_stays_in_view(page, example_copy):
+    edit(example_copy / DEVICES, "memory_bandwidth_gbps = 4800", "memory_bandwidth_gbps = 3350")
+    page.set_content(pages_of(example_copy).html)
+    below, above = (page.locator("#devices circle", has_text=f"{name} at C=1:") for name in ("h200-sxm", "h100-sxm"))
+    assert below.get_attribute("cx") == above.get_attribute("cx")
+    assert float(below.get_attribute("r")) >= float(above.get_attribute("r")) + 2
 
 
 def test_a_format_that_the_device_lacks_has_no_roof():
@@ -127,9 +170,10 @@ def test_registry_text_stays_text_and_nothing_is_loaded(page, example_copy, tmp_
 
 def test_violations_are_announced_above_the_figures(page, example_copy):
     edit(example_copy / POLICY, 'ops = ["linear", "lm_head"]\nmodes', 'ops = ["linear"]\nmodes')
-    page.set_content(pages_of(example_copy).html)
-    assert page.locator(".coverage + .alert a[href='#violations']").inner_text() == "1 violation"
-    assert "head.lm_head" in page.locator("#violations").inner_text()
+    page.set_content(pages_of(example_copy, concurrency=1).html)
+    assert "head.lm_head is off tensor cores" in page.locator(".verdict").inner_text()
+    assert page.locator(".verdict a").count() == 1
+    assert "head.lm_head" in page.locator("#violations").text_content()
 
 
 def test_each_figure_has_a_key_of_its_own():

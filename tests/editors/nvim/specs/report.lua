@@ -43,7 +43,12 @@ function M.it_opens_read_only_and_leaves_the_cursor()
   local panel = user.sees_in("report", "## Roofline estimates")
   user.same(before, { vim.api.nvim_get_current_win(), vim.fn.getpos(".") })
   user.same(false, vim.bo[panel.buffer].modifiable)
-  user.same("## Roofline estimates", panel.text:match("## [^\n]*"))
+  local headings = vim.iter(panel.text:gmatch("## ([^\n]*)")):take(4):totable()
+  user.same(
+    { "Does it serve C=16 at a context of 4k?", "How fast is it?", "What to work on", "The plan at C=16" },
+    headings
+  )
+  assert(panel.text:find("| rope %+ kv_write +| rope_cache_fused +|"), panel.text)
   assert(user.has(panel.bar, "example/dense-8b-speculative on h100-sxm"), panel.bar)
   vim.cmd.CircuitReport()
   user.same(2, #vim.api.nvim_list_wins())
@@ -151,6 +156,12 @@ function M.enter_goes_to_a_definition()
   user.same(2, #vim.api.nvim_list_wins())
 end
 
+function M.enter_on_a_cause_goes_to_its_place()
+  local panel = open_report()
+  local position, file = panel.text:match("%(((kernels/%S+):%d+:%d+)%)")
+  user.same(file, follow(panel, position)[1])
+end
+
 function M.a_device_that_is_gone_gives_way_and_the_banner_offers_the_picker()
   open_report()
   vim.cmd("CircuitTarget h200-sxm")
@@ -178,7 +189,7 @@ function M.enter_on_a_gap_drafts_its_rule()
   vim.cmd("CircuitReport example/dense-70b-fp8")
   local panel = user.sees_in("report", "## Sites with no rule")
   user.picks("attention::paged_decode_fp8")
-  local file, line = unpack(follow(panel, "attn.attend"))
+  local file, line = unpack(follow(panel, "no rule for attn.attend", 14))
   user.same({ user.FUSIONS, true, true }, { file, user.has(line, "TODO"), vim.bo.modified })
   user.sees("the gap close", function()
     local shown = user.panel("report")

@@ -20,7 +20,7 @@ local M = {}
 ---@class circuit.Span
 ---@field text string
 ---@field code? boolean
----@field kind? "rule"|"family"|"device"|"gap"
+---@field kind? "rule"|"family"|"device"|"position"|"gap"
 
 --- Control characters would break a line or the alignment.
 ---@param text string

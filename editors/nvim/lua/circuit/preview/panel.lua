@@ -3,7 +3,6 @@ local blocks = require("circuit.preview.blocks")
 local changes = require("circuit.preview.changes")
 local config = require("circuit.config")
 local draw = require("circuit.preview.draw")
-local estimates_first = require("circuit.preview.order")
 local jump = require("circuit.preview.jump")
 local layout = require("circuit.preview.layout")
 local notify = require("circuit.notify")
@@ -229,9 +228,9 @@ function Panel:blocks_of(page)
   if not page.blocks then -- an older server
     return vim.tbl_map(blocks.plain, vim.split(page.markdown, "\n"))
   end
-  return estimates_first(blocks.from_page(page.blocks, function(span)
+  return blocks.from_page(page.blocks, function(span)
     self:follow(span)
-  end))
+  end)
 end
 
 --- Puts a banner over what is shown, until the next `show`.
