@@ -1,4 +1,4 @@
-"""A model's report on one device, as a document."""
+"""This module assembles the document of a model's report on one device."""
 
 from circuit_ls.planner.report import Report
 from circuit_ls.report.document import CodeSpan, Paragraph, Ref, ReportDocument, paragraph, prose

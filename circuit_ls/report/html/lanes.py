@@ -1,4 +1,4 @@
-"""This routes the edges that skip rows through lanes beside the nodes, as a graph of commits does."""
+"""This module routes the edges that skip rows through lanes beside the nodes, as a graph of commits does."""
 
 from collections.abc import Mapping
 

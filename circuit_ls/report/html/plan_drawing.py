@@ -1,4 +1,4 @@
-"""This draws each kind of layer: a row for each node in launch order, and a frame around each fused group.
+"""This module draws each kind of layer: a row for each node in launch order, and a frame around each fused group.
 
 Sizes are in pixels. The frames start at x = 0 and are as wide as the panel, and the lanes lie to the left of them.
 """
@@ -21,14 +21,14 @@ _NODE_CHARACTERS = 26
 _FRAME_PADDING, _FRAME_GAP = 7, 5
 _LANE_PITCH, _ALL_LANES = 9, 45
 _CORNER = 5
-# The first row stands for everything that runs before the layer.
+# The first row represents everything that runs before the layer.
 _INPUT_ROW = 0
 _MEANINGS = (("green", "a fused group or edge"), ("grey", "an edge through memory"), ("red", "no rule"))
 _NOTE = "Groups are in launch order, with their expected times. A dashed node belongs to the layer before or after."
 
 
 def plan_drawing(planned: PlanByLayer) -> Markup:
-    """The slowest kind of layer is unfolded, and so is the slowest of those that lack a rule."""
+    """Draws the plan, unfolding the slowest kind of layer and the slowest of those that lack a rule."""
     by_time = sorted(planned.kinds, key=lambda kind: -kind.share)
     unfolded = [by_time[0], *[kind for kind in by_time if kind.placeholder_count][:1]]
     # An edit may split off a few layers. The commonest kind of each name keeps its id, so it stays unfolded.
@@ -121,7 +121,7 @@ class _Drawing:
         )
 
     def _arrows(self) -> Iterator[Markup]:
-        """The arrows of one writer share a lane, and light up together under the pointer."""
+        """Yields the arrows. Those of one writer share a lane, and light up together under the pointer."""
         lanes = assign_lanes({writer: reader for writer, reader in sorted(self._reads) if reader != writer + 1})
         pitch = min(_LANE_PITCH, _ALL_LANES / (max(lanes.values(), default=0) + 1))
         by_writer: dict[int, list[Markup]] = {}
