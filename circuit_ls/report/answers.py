@@ -58,7 +58,7 @@ def answer_sections(answers: Answers) -> list[Section]:
 
 
 def linked_cause(top: TopGap) -> Inline:
-    """Where the work is a new rule, the cause is followed by the sites that the rule could be drafted for."""
+    """Returns a gap's cause. If the work is a new rule, it adds the sites that the rule could be drafted for."""
     gap = top.gap
     if gap.kind is GapKind.FUSION:
         # A gap gathers the pairs of every block that has the two ops, and the largest pair comes first.

@@ -36,7 +36,7 @@ def report_pages(
     html: bool = False,
     text_preview: bool = False,
 ) -> Pages:
-    """The document is the report alone, unless a load is named or a preview in text is asked for."""
+    """Returns a report's pages. The document is the report alone, unless a load or a text preview is asked for."""
     if concurrency is not None and not 1 <= concurrency <= MAX_ROWS:
         raise UserError(f"the concurrency must be from 1 to {MAX_ROWS}, not {concurrency}")
     report = report_of(deployment)

@@ -12,7 +12,7 @@ from circuit_ls.report.top_gaps import NO_GAPS, TopGap
 
 
 def first_screen(answers: Answers) -> Markup:
-    """The speed of a load that the engine refuses is set small and grey, because no server would reach it."""
+    """Returns the top of the page. A refused load's speed is small and grey, because no server would reach it."""
     tone = "served" if answers.assessment.servable else "refused"
     verdicts = tag("div", render_blocks("verdict", answers.verdicts), class_="verdict")
     note = tag("div", render_blocks("speed", [answers.speed_note]), class_="note")

@@ -23,7 +23,7 @@ _ABOVE, _BELOW = (-2, -10), (16, 22)
 
 
 def memory_chart(deployment: Deployment, capacity: Capacity) -> Markup:
-    """The chart has the true sizes of the fullest rank."""
+    """Returns the memory chart, which shows the true sizes of the fullest rank."""
     memory = capacity.fullest
     x = plot.Scale(0, math.log2(FIT_SEQUENCES[-1]), plot.LEFT + 12, plot.RIGHT - 8)
     # The limit is what matters: a line that climbs far past it leaves the chart instead of flattening the rest.

@@ -53,7 +53,7 @@ def _bars(groups: Sequence[GroupTime], step_us: float) -> list[tuple[str, list[G
 
 
 def _name(group: GroupTime) -> str:
-    """A chain is named by its first node that is more than a quantizer, and by the number of its other nodes."""
+    """Names a group by its first node that is not a quantizer, and by the number of its other nodes."""
     pairs = zip(group.sites, group.ops, strict=True)
     site = next((site for site, op in pairs if not op.startswith("act_quant")), group.sites[0])
     return f"{site} +{len(group.sites) - 1}" if len(group.sites) > 1 else site
