@@ -96,7 +96,7 @@ class _Weights(ListOf):
         if "any" not in items:
             super().inspect(node, key, checker)
         elif len(items) > 1:
-            message = '`any` cannot stand beside other items of `weights`; write `["any"]`, or list formats only'
+            message = '`any` cannot be listed with other items of `weights`; write `["any"]`, or list formats only'
             checker.report(FORMAT.code, node.value[items.index("any")], message)
 
 

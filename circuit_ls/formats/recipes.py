@@ -103,7 +103,7 @@ _INSTANCE = TableShape(
             "Its formats: a table in `precision/`, or how the checkpoint's own formats are served.",
         ),
         Key("policy", _POLICY, "The settings and levers that it is served with."),
-        Key("golden", BOOL, "Whether the engine keeps its plans as files, and lenses and `diff` plan all its runs."),
+        Key("golden", BOOL, "Whether the engine keeps its plans as files, which `plan --golden` writes."),
         optional("variant", _NOT_BLANK, "Tells apart the plan files of golden recipes that share a circuit."),
         Key("plans", MapOf(_ROWS, MODE), "The row counts to plan in each mode.", example={"decode": [1]}),
         optional("verify_batch", STRINGS, "The batched verifies to plan, each a row table such as `4x3 2x2`."),

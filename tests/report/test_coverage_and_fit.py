@@ -27,7 +27,7 @@ def test_coverage_follows_the_verdict():
     shares = [f"{one['uncovered_share']:.1%}" for one in json.loads(plan(*GAPPED, "--format", "json"))["runs"]]
     assert headline(plan(*GAPPED)) == (
         "Coverage: {} of the step has no rule at C=1, {} at C=16 and {} at C=128. The engine cannot run these plans: "
-        "placeholders stand in for kernels at 1 site."
+        "placeholders replace kernels at 1 site."
     ).format(*shares)
 
 

@@ -77,7 +77,7 @@ _CIRCUIT = TableShape(
         Key("prologue", _BLOCKS, "The blocks before the layers."),
         Key("epilogue", _BLOCKS, "The blocks after the layers."),
         Key("draft", _DRAFT, "The blocks of the speculative head, each `block` or `block@module`. It may be empty."),
-        optional("draft_module", STR, "What `{L}` stands for in draft blocks without `@`."),
+        optional("draft_module", STR, "What `{L}` means in draft blocks without `@`."),
         optional("draft_when", SWITCH, "The switch without which there is no draft section."),
         optional("draft_variant", MapOf(_DRAFT, SWITCH), "By switch, a list that replaces `draft` while it holds."),
         Key("layout", _LAYOUT, "Which blocks each layer has."),

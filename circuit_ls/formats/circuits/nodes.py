@@ -49,7 +49,7 @@ NODE = TableShape(
             STRINGS,
             "Its modules in the checkpoint, which decide its weight's format. `{L}` is the layer, and `*` any expert.",
         ),
-        optional("params", _PARAMS, "Values that rules and families can test. `{name}` stands for a dim's value."),
+        optional("params", _PARAMS, "Values that rules and families can test. `{name}` means a dim's value."),
         optional("params_when", MapOf(_PARAMS, SWITCH), "By switch, more params that it has while the switch holds."),
         optional("when", SWITCH, "The switch without which it is left out, and its input passes straight through."),
         optional("state", MapOf(ACCESS, Text(names=STATE_ID)), "How it accesses each of the block's states."),

@@ -136,7 +136,7 @@ def _suits_its_kind(state: View) -> None:
     elif state.lacks("verify"):
         state.on_header(STATE, "a `recurrent` state needs `verify`: `h_steps` or `conv_steps`")
     if kind not in _SNAPSHOTS or state.has("shape"):
-        state.stray(STATE, "of", "`of` stands in for `shape`, and only in a snapshot")
+        state.stray(STATE, "of", "only a snapshot takes `of`, in place of `shape`")
     if state.lacks("shape") and state.lacks("of"):
         state.on_header(STATE, "a state needs a `shape`, or as a snapshot the state that it is `of`")
 

@@ -54,7 +54,7 @@ _CONTRACT = TableShape(
         optional("approx", MapOf(_BOUND), "For `derived`: the error of each approximate function."),
         optional("scale_fold", _FOLD, "For `derived`: where scales are multiplied in."),
         Key("inputs", ListOf(STR), "The classes of input that are tried.", example=["gaussian"]),
-        Key("mutations", ListOf(STR, BAD_VALUE), "Faults that the test must detect."),
+        Key("mutations", ListOf(STR, BAD_VALUE), "Deliberate errors that the test must detect."),
         optional("constants", MapOf(NUM), "Constants of the reference."),
         optional("split", _SPLIT, "How the work is split over ranks."),
         optional("calibration", ListOf(MapOf(ANYTHING)), "Errors that were measured."),

@@ -25,7 +25,7 @@ BAD_ROWS = _code(
 EMPTY = _code("family-empty", "A family has at least one op and one point.", "op = []", 'op = [{ op = "embed" }]')
 KERNELS_OR_EMITTERS = _code(
     "family-kernels-or-emitters",
-    "A family lists kernels; or, if it stands for rules that launch none, their emitters. Never both.",
+    "A family lists kernels; or, if it serves rules that launch none, their emitters. Never both.",
     'emitters = ["embed_rows"]\nkernels = ["embed::rows"]',
     'emitters = ["embed_rows"]',
 )

@@ -57,7 +57,7 @@ MISSING_OP = _code(
 )
 BAD_PLACEHOLDER = _code(
     "pipeline-bad-placeholder",
-    "`{name}` stands for a point's value of a parameter that is not `runtime`.",
+    "`{name}` means a point's value of a parameter that is not `runtime`.",
     'weight = "{format}->bf16"',
     'weight = "{tile}->bf16"',
 )

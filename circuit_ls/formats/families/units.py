@@ -28,7 +28,7 @@ MISSING_MMA = _code(
 )
 STRAY_MMA = _code(
     "compute-stray-mma",
-    '`mma` stands only beside `compute = "tensor_core"`.',
+    '`mma` is allowed only beside `compute = "tensor_core"`.',
     'compute = "memory"\nmma = "mma.sync.m16n8k16"',
     'compute = "memory"',
 )

@@ -29,7 +29,7 @@ Token = TomlNode | KeyToken | Span
 class TooManyFindingsError(UserError):
     def __init__(self) -> None:
         super().__init__(
-            f"the file has more faults than the limit of {MAX_COLLECTED_FINDINGS}, and is not read further"
+            f"the file has more findings than the limit of {MAX_COLLECTED_FINDINGS}, and is not read further"
         )
 
 

@@ -30,7 +30,7 @@ MISSING_KEY = _code(
 )
 MISSING_HEADER = _code(
     "missing-header",
-    "These keys are those of a new table, but no `[[header]]` stands above them, so they fall into the table before. "
+    "These keys are those of a new table, but no `[[header]]` is above them, so they fall into the table before. "
     "Where that repeats a key, the text is not TOML, and the code is `toml-syntax`.",
     "k = [2, 4]",
     "[[rule.run]]\nk = [2, 4]",
@@ -38,7 +38,7 @@ MISSING_HEADER = _code(
 )
 WRONG_TYPE = _code(
     "wrong-type",
-    "The value is of another TOML type than the key takes. An integer may stand for a float, but not the reverse.",
+    "The value is of another TOML type than the key takes. An integer is accepted as a float, but not the reverse.",
     'priority = "10"',
     "priority = 10",
     fatal=True,
@@ -106,14 +106,14 @@ DRAFT_MARK = "TODO(draft):"
 TODO_LEFT = _code(
     "todo-left",
     "A snippet or a draft writes `TODO` for what only the author knows, and a `# TODO(draft):` comment beside a value "
-    "that the author has to confirm. The engine would take either as it stands.",
+    "that the author has to confirm. The engine would take either as it is.",
     'cite = "TODO"',
     'cite = "the host copies rows"',
     severity="warning",
 )
 UNREADABLE_FILE = _code(
     "unreadable-file",
-    "The file is not UTF-8, is too large, has too many faults, links outside the project, or cannot be opened.",
+    "The file is not UTF-8, is too large, has too many findings, links outside the project, or cannot be opened.",
     "",
     "",
     fatal=True,
@@ -137,7 +137,7 @@ NEWER_WORD = _code(
 )
 CHECK_CRASHED = _code(
     "check-crashed",
-    "A check failed with an internal error, so the file may have faults that are not shown. This is a bug in "
+    "A check failed with an internal error, so the file may have errors that are not shown. This is a bug in "
     "circuit-ls; its log has the traceback.",
     "",
     "",
@@ -145,7 +145,7 @@ CHECK_CRASHED = _code(
 )
 TOO_MANY_FINDINGS = _code(
     "too-many-findings",
-    "The file has more findings than the limit. Errors are shown first; the rest appear as those are mended.",
+    "The file has more findings than the limit. Errors are shown first; the rest appear as those are fixed.",
     "",
     "",
     severity="info",

@@ -5,7 +5,7 @@ from circuit_ls.formats.schema.findings import Code
 VIOLATION = Code(
     "plan-tensor-core",
     "A plan chooses this rule for work that the class's policy wants on tensor cores, and no exemption excuses it. "
-    "The engine refuses that plan. Found in the background, and by `check --plans`.",
+    "The engine refuses that plan. The editor and `check --plans` report it.",
     'pattern = [{ op = "lm_head", weight = "bf16" }]\nkernels = [{ module = "gemv", func = "gemv_bf16" }]\n'
     'repeat = "per_row"',
     'pattern = [{ op = "lm_head", weight = "bf16" }]\nkernels = [{ module = "gemm", func = "gemm_bf16" }]\n'
@@ -16,7 +16,7 @@ VIOLATION = Code(
 REFUSED = Code(
     "plan-rule-refused",
     "The rule matches, but its formats or its kernels' pipelines do not fit the model, so the plan is made without it. "
-    "Found in the background, and by `check --plans`.",
+    "The editor and `check --plans` report it.",
     'pattern = [{ op = "final_norm", input = "f32" }]',
     'pattern = [{ op = "final_norm" }]',
     file="FUSIONS.toml",
@@ -26,7 +26,7 @@ FAILED = Code(
     "plan-failed",
     "The engine cannot make a plan at all, as when a rule that fits the model tests a setting which the model lacks. "
     "The finding is on the rule that causes it, or else on the device. "
-    "Found in the background, and by `check --plans`.",
+    "The editor and `check --plans` report it.",
     'when = { staging = "off" }\nnumerics = "reference"',
     'when = { decode_split_silu = "off" }\nnumerics = "reference"',
     file="FUSIONS.toml",
@@ -35,7 +35,7 @@ FAILED = Code(
 UNUSED_EXEMPTION = Code(
     "plan-unused-exemption",
     "None of the project's plans needs this exemption, though other runs or models may. "
-    "Found in the background, and by `check --plans`.",
+    "The editor and `check --plans` report it.",
     '[[tensor_core_policy.exempt]]\nops = ["paged_attention"]\nmodes = ["decode"]\nrows = [1, 1]\n'
     'kernels = ["gemv::gemv_bf16"]\nkind = "backlog"\nreason = "Left from an old kernel."\n\n'
     '[[tensor_core_policy.exempt]]\nops = ["lm_head"]',
@@ -48,7 +48,7 @@ UNUSED_RULE = Code(
     "The engine's tests want a golden plan to choose each `reference` and `bit_identical` rule, and none to choose a "
     "`differs` rule. A `reference` rule may instead be the fallback of `bit_identical` ones, or be for a circuit that "
     "is not golden. A `bit_identical` rule may be for a setting or an op that no golden recipe has. "
-    "Found in the background, and by `check --plans`.",
+    "The editor and `check --plans` report it.",
     '[[rule]]\nid = "spare_argmax"\npattern = [{ op = "argmax" }]\n'
     'kernels = [{ module = "sample", func = "argmax_rows" }]\nrepeat = "once"\nemitter = "sample"\nrows = [1, 1]\n'
     'modes = ["decode"]\nnumerics = "reference"\npriority = 1\n'
@@ -61,7 +61,7 @@ STALE_GOLDEN = Code(
     "golden-stale",
     "The `.txt` files in `kernels/circuits/plans/` are exactly the plans of the golden recipes. It is checked where "
     "that folder has any. The engine's `*.display-*.txt` drawings are left alone. A run that cannot be planned, or "
-    "whose rules have `stream` or `scratch`, is not judged. Found in the background, and by `check --plans`.",
+    "whose rules have `stream` or `scratch`, is not judged. The editor and `check --plans` report it.",
     "golden = false",
     "golden = true",
     file="INSTANCES.toml",
@@ -71,7 +71,7 @@ UNLISTED_PAIR = Code(
     "pair-unlisted",
     "Two rules overlap in some plan, priority alone decides between them, and CRITICAL_PAIRS.toml lacks the pair. "
     "It is on the rule that loses, and only a hint, since the engine may not find the same pairs. "
-    "Found in the background, and by `check --plans`.",
+    "The editor and `check --plans` report it.",
     'rules = ["add_norm_fused", "argmax"]',
     'rules = ["add_norm_fused", "residual_add"]',
     file="CRITICAL_PAIRS.toml",
@@ -81,7 +81,7 @@ OVERSIZED_LAUNCH = Code(
     "rule-rows-exceed-launch",
     "A family's `rows` are those of one launch, and this rule repeats `once` for more. The engine accepts that, and "
     "its emitter may loop, but a plan counts one launch and so may look too fast. A prefill rule with no upper bound "
-    "on its rows is left out. Found in the background, and by `check --plans`.",
+    "on its rows is left out. The editor and `check --plans` report it.",
     'emitter = "sample"\nrows = [1, 8192]',
     'emitter = "sample"\nrows = [1, 4096]',
     file="FUSIONS.toml",

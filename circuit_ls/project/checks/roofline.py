@@ -35,7 +35,7 @@ NOT_QUOTED = _code(
 )
 ABOVE_DATASHEET = _code(
     "roofline-above-datasheet",
-    "No kernel is faster than the device's datasheet allows. A measured rate above it is a slip, or in another unit, "
+    "No kernel is faster than the device's datasheet allows. A measured rate above it is a typo, or in another unit, "
     "and makes every estimate too good.",
     "dram_gbps = 9000.0",
     "dram_gbps = 900.0",

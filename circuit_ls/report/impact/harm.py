@@ -45,7 +45,7 @@ def one_sided_items(plans: Sequence[OneSided]) -> list[Inline]:
         label = ("Planned again" if is_gained else "Cannot be planned") if reason else "New" if is_gained else "Gone"
         jobs = [each.job for each in members if each.job]
         text = f"{label}: {plans_of(jobs) if jobs else names(each.model for each in members)}."
-        items.append([text, *(prose(f" The fault {'was' if is_gained else 'is'}: {reason}") if reason else ())])
+        items.append([text, *(prose(f" The cause {'was' if is_gained else 'is'}: {reason}") if reason else ())])
     return items
 
 

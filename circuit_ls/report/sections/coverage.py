@@ -19,7 +19,7 @@ def headline(assessments: Sequence[Assessment]) -> Paragraph:
     plans = "this plan" if len(assessments) == 1 else "these plans"
     if len(gapped) < len(assessments):
         plans = f"the plan at {_and([case_name(each.run) for each in gapped], 'or')}"
-    verdict = f"The engine cannot run {plans}: placeholders stand in for kernels at {counted(len(sites), 'site')}."
+    verdict = f"The engine cannot run {plans}: placeholders replace kernels at {counted(len(sites), 'site')}."
     return paragraph(f"Coverage: {shares}. {verdict}")
 
 

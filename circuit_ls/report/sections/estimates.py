@@ -55,7 +55,7 @@ def routes(report: Report) -> Section | None:
         return None
     lead = paragraph(
         "While it serves, the engine may leave the primary plan by one of these routes. The estimates above are "
-        f"for the primary plan; here each route's arm stands next to it{mark(report.deployment.rates.is_measured)}."
+        f"for the primary plan; here each route's arm is shown beside it{mark(report.deployment.rates.is_measured)}."
     )
     rows: list[list[Span | Inline]] = [
         [

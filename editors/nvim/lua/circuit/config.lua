@@ -56,7 +56,7 @@ M.is_set = false
 M.options = defaults()
 M.problems = {} ---@type string[]
 
---- A faulty option is reported and keeps its default, so that a typo costs no more than that option.
+--- A bad option is reported and keeps its default, so that a typo costs no more than that option.
 ---@param given? table
 function M.set(given)
   M.is_set, M.options, M.problems = true, defaults(), {}
