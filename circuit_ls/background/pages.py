@@ -1,4 +1,4 @@
-"""Makes a document into the page that a client gets: Markdown, the same as data, and the entries that it names."""
+"""This module makes a document into a client's page: Markdown, the same as data, and the entries that it names."""
 
 from collections.abc import Iterator
 
@@ -26,7 +26,7 @@ def page_of(document: ReportDocument, with_blocks: bool) -> Page:
 
 
 def failure_page(title: str, error: UserError, with_blocks: bool) -> Page:
-    """The message's first line is a paragraph, and its other lines are a list."""
+    """Makes a page of an error, whose first line becomes a paragraph, and whose other lines become a list."""
     first, *others = map(prose, str(error).split("\n"))
     document = ReportDocument([title], [Paragraph(first), Bullets(others)] if others else [Paragraph(first)], [])
     problems = error.findings if isinstance(error, FindingsError) else ()

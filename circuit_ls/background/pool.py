@@ -22,7 +22,7 @@ class _Request:
 
 
 class WorkerPool:
-    """An interrupted task starts again later, and finds most of its earlier work in the worker's memo."""
+    """A pool runs tasks by urgency. An interrupted task starts again later, and finds its earlier work in the memo."""
 
     def __init__(self, size: int, niceness: int = 0) -> None:
         self._workers = [Worker(niceness) for _ in range(size)]
@@ -31,7 +31,7 @@ class WorkerPool:
         self._running: dict[_Request, tuple[Worker, asyncio.Task[Any]]] = {}
 
     async def run(self, task: Task[Result], on_event: Listener = lambda _: None) -> Result:
-        """Cancelling the call stops the work. Raises UserError if the task does."""
+        """Runs the task, and raises UserError if the task does. Cancelling the call stops the work."""
         request = _Request(task, on_event)
         self._requests.append(request)
         try:

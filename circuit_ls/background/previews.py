@@ -39,7 +39,7 @@ def _folder() -> Path:
 
 
 def _prune(folder: Path) -> None:
-    """A server that was killed leaves its files behind. Another server may be pruning too."""
+    """Removes the oldest files, which a killed server may have left behind. Another server may be pruning too."""
     with contextlib.suppress(OSError):
         for path in sorted(folder.iterdir(), key=lambda path: path.lstat().st_mtime_ns)[:-_MOST_FILES]:
             path.unlink()

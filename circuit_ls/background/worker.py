@@ -48,7 +48,7 @@ class Worker:
         self._unanswered: asyncio.Task[Reply | None] | None = None
 
     async def run(self, task: Task[Result], on_event: Listener = lambda _: None) -> Result:
-        """Cancelling the call stops the work. Raises UserError if the task does, or if no process survives it."""
+        """Runs the task, and raises UserError if it does or if no process survives it. Cancelling stops the work."""
         async with self._turn:
             if self._unanswered:
                 await asyncio.wait([self._unanswered])
@@ -81,7 +81,7 @@ class Worker:
             await process.communicate()
 
     async def _attempt(self, task: Task[Any], on_event: Listener) -> Reply | None:
-        """The exchange outlives a cancelled call, so that the stream is never left in the middle of a frame."""
+        """Sends the task once. The exchange outlives a cancelled call, so the stream never stops within a frame."""
         request, unwanted = Request(next(self._numbers), task), asyncio.Event()
         exchange = self._unanswered = asyncio.create_task(self._exchange(request, on_event, unwanted))
         try:

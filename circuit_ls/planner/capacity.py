@@ -1,4 +1,4 @@
-"""This counts the sequences that fit a deployment, from true sizes, and finds the degree at which more would."""
+"""This module counts the sequences that fit a deployment, from true sizes, and finds the degree at which more would."""
 
 from bisect import bisect_left
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ _MOST_DEVICES = 256
 
 
 class Capacity(NamedTuple):
-    """The two fits are at the first of `FIT_CONTEXTS`."""
+    """A capacity says how many sequences fit. Its two fits are at the first of `FIT_CONTEXTS`."""
 
     ranks: int
     whole: MemoryFit  # This has the sizes of the whole model.

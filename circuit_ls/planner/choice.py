@@ -1,4 +1,4 @@
-"""This chooses the model and the device that a command plans when the user names neither, or only one."""
+"""This module chooses the model and the device that a command plans when the user names neither, or only one."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -56,7 +56,7 @@ def choose(
 
 
 def own_class_first(project: Project, model: Model, devices: Sequence[str]) -> list[str]:
-    """A recipe is written for one class, so the devices of that class come first."""
+    """Returns the devices with those of the model's own class first, because a recipe is written for one class."""
     own = {device.id for device in project.devices if device.class_name == model.target.class_name}
     return sorted(devices, key=lambda name: name not in own)
 
@@ -92,7 +92,7 @@ def _models(
 
 
 def _first(choices: Iterable[_Choice], plan: Callable[[_Choice], object], on_skip: Callable[[str], None]) -> _Choice:
-    """If no choice can be planned, the first is returned, and planning it then says why."""
+    """Returns the first choice that can be planned, or else the first of all, whose planning then says why it fails."""
     skipped: list[str] = []
     tried: list[_Choice] = []
     for choice in choices:

@@ -1,4 +1,4 @@
-"""These errors say why a plan cannot be made."""
+"""This module defines the errors that say why a plan cannot be made."""
 
 from collections.abc import Sequence
 

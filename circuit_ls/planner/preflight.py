@@ -1,4 +1,4 @@
-"""Nothing is planned while a registry that the plan reads has an error."""
+"""This module stops planning while a registry that the plan reads has an error."""
 
 from collections.abc import Mapping, Sequence
 
@@ -34,7 +34,9 @@ def require_device(project: Project, name: str) -> None:
 
 
 def checked_device(project: Project, name: str) -> Device:
-    """Raises BlockedError for an error of the device or of its class. All devices of a class get the same message."""
+    """Returns the device, or raises BlockedError if it or its class has an error. A class's devices share one
+    message.
+    """
     require_device(project, name)
     device = next((each for each in project.devices if each.id == name), None)
     if errors := device_findings(project, name).stopping:

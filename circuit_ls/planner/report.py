@@ -1,4 +1,4 @@
-"""A report gathers what the engine's own sections show of a deployment, beside our overview of it."""
+"""This module gathers a report: what the engine's own sections show of a deployment, beside our overview of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A run is a mode with its rows, and a job is a run of one model on one device."""
+"""This module defines a run, which is a mode with its rows, and a job, which is a run of one model on one device."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
     @classmethod
     def of_sequences(cls, count: int) -> "Run":
-        """Returns the run that gives each of so many sequences one token."""
+        """Returns the run that gives one token to each of these sequences."""
         return cls("decode" if count == 1 else "multi_seq", count)
 
     @property

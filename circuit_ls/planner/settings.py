@@ -1,10 +1,10 @@
-"""A policy's settings decide which rules and routes apply."""
+"""This module defines a policy's settings, which decide which rules and routes apply."""
 
 from collections.abc import Mapping
 
 
 class Settings(dict[str, str]):
-    """Settings are never changed once they are made, so they can be part of a cache's key."""
+    """These settings are never changed once they are made, so they can be part of a cache's key."""
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))

@@ -1,4 +1,4 @@
-"""A shape is a set of nodes that no rule, family or cost can tell apart.
+"""This module sorts nodes into shapes. A shape is a set of nodes that no rule, family or cost can tell apart.
 
 A model repeats its layers, so a thousand nodes have a few dozen shapes, and most work is done once for each shape.
 """
@@ -64,7 +64,9 @@ class Shapes:
         return [numbers.setdefault((edge.rows.text, edge.dim.text, edge.dim_value), len(numbers)) for edge in edges]
 
     def _sort_nodes(self) -> None:
-        """A node's shape is its own traits and states, the sizes of its edges, and the ops next to it."""
+        """Sorts the nodes into shapes by their own traits and states, the sizes of their edges, and the ops next to
+        them.
+        """
         graph, names = self.graph, [node.name for node in self.graph.nodes]
         sizes = list(zip(self.formats, self.extents, strict=True))
         readers = [tuple([names[reader] for reader in edge.consumers]) for edge in graph.edges]
@@ -110,7 +112,7 @@ class Shapes:
         return SectionOrder((1 << scope.stop) - (1 << scope.start), edges, earlier, later)
 
     def _later_readers(self, index: int, node: Node) -> list[int]:
-        """A node without outputs works by side effect, so the later readers of its inputs must wait for it."""
+        """Returns the later readers of the node's inputs, which must wait for a node that works only by side effect."""
         return [reader for edge in node.inputs for reader in self.graph.edges[edge].consumers if reader > index]
 
 

@@ -1,4 +1,4 @@
-"""This says how one plan differs between two versions of a project, and whether that is harm."""
+"""This module says how one plan differs between two versions of a project, and whether that is harm."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from circuit_ls.planner.fusion.grouping import is_placeholder
 from circuit_ls.planner.fusion.plan import SiteGroups
 from circuit_ls.planner.runs import Job
 
-# Sums in another order differ by less than this.
+# Two sums of the same times in another order differ by less than this.
 _LEAST_CHANGE_US = 1e-6
 
 
@@ -30,7 +30,7 @@ class PlanFigures(NamedTuple):
 
 
 class PlanFacts(NamedTuple):
-    """This is all that is compared of a plan, but for its digest."""
+    """This is all that is compared of a plan, apart from its digest."""
 
     figures: PlanFigures
     sites: tuple[SiteGroups, ...]
@@ -58,12 +58,13 @@ class PlanChange(NamedTuple):
     lost_sites: Mapping[str, tuple[str, ...]]  # These have no rule any more. Each comes with the rules that it had.
     gained_sites: frozenset[str]  # These had no rule, and have one now.
     new_violations: tuple[OffTensorCores, ...]
-    slower_us: float  # This leaves out those sites. It is below 0 if the plan is faster and has lost none.
+    # This leaves out the lost and the gained sites. It is below 0 if the plan is faster and has lost none.
+    slower_us: float
     numerics: tuple[NumericsChange, ...]
 
     @property
     def size(self) -> tuple[bool, bool, float, float, int, int]:
-        """Changes are ranked by their harm first, and then by their time."""
+        """Returns a key that ranks changes by their harm first, and then by their time."""
         before, after = self.before, self.after
         coverage = abs(after.uncovered_share - before.uncovered_share) if self.lost_sites or self.gained_sites else 0
         return (
@@ -115,7 +116,7 @@ def _site_counts(plan: PlanFacts) -> _SiteCounts:
 
 
 def _uncovered_anew(old: _SiteCounts, new: _SiteCounts) -> set[str]:
-    """A site that has a rule in only some layers counts if it has one in fewer, not if there are just more layers."""
+    """Returns the sites that lost a rule. A partly covered site counts only if fewer of its layers have one."""
     return {
         site
         for site, groups in new.uncovered.items()
@@ -129,7 +130,9 @@ def _rules_at(plan: PlanFacts, site: str) -> Iterator[str]:
 
 
 def _numerics_changes(old: PlanFacts, new: PlanFacts) -> Iterator[NumericsChange]:
-    """Another rule changes a site's numerics only if one of the two `differs`, as all others give the same bits."""
+    """Yields changes of numerics. A change of rule counts only if one of the two `differs`, as all others give the same
+    bits.
+    """
     earlier = {row.rule.id: row.rule.numerics for row in old.sites}
     at_site: dict[str, set[str]] = {}
     for row in (row for row in old.sites if not is_placeholder(row.rule)):
@@ -154,10 +157,10 @@ def _with_their_groups(sites: set[str], old: PlanFacts, new: PlanFacts) -> set[s
 
 
 def _time_apart_from(plan: PlanFacts, sites: set[str]) -> float:
-    """A placeholder's time is that of a kernel that nobody has written, so it is not held against a real one."""
+    """Returns the plan's time without these sites, so that a placeholder is never compared with a real kernel."""
     return math.fsum(time_us for own_sites, time_us in plan.expected if sites.isdisjoint(own_sites))
 
 
 def _where(violation: OffTensorCores) -> object:
-    """Leaves out the rule, so that renaming one brings no new violation."""
+    """Identifies a violation without its rule, so that renaming a rule brings no new violation."""
     return violation.site, violation.kernels, violation.weight

@@ -1,4 +1,4 @@
-"""This finds the sites of a plan that went from one rule or kernel to another."""
+"""This module finds the sites of a plan that went from one rule or kernel to another."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Runner(NamedTuple):
 
 
 class Move(NamedTuple):
-    """The same runner on both sides means that only its launches changed."""
+    """A move takes sites from one runner to another. With the same runner on both sides, only its launches changed."""
 
     before: tuple[Runner, ...]
     after: tuple[Runner, ...]

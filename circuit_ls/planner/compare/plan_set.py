@@ -1,4 +1,4 @@
-"""The project's plans are those that the lenses, `why`, `gaps`, `diff` and `check --plans` all look at."""
+"""This module lists the project's plans, which the lenses, `why`, `gaps`, `diff` and `check --plans` all look at."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -38,7 +38,7 @@ class PlanSet:
                 self.unloaded[each.ref if isinstance(each, Model) else each] = str(error)
 
     def deployment(self, job: Job) -> ModelOnClass:
-        """Returns a Deployment unless the job has no device."""
+        """Returns the job's Deployment, or only a ModelOnClass if the job has no device."""
         key, model = (job.model, job.device), self.models[job.model]
         if key not in self._deployments:
             self._deployments[key] = (
@@ -47,7 +47,7 @@ class PlanSet:
         return self._deployments[key] if job.rank is None else self._deployments[key].on_rank(job.rank)
 
     def class_of(self, job: Job) -> str:
-        """Returns the name even if the class has errors. It is empty for a device that is too broken to have one."""
+        """Returns the job's class, even if that has errors. It is empty for a device that is too broken to have one."""
         if job.device is None:
             return self.models[job.model].target.class_name or ""
         return next((device.class_name for device in self.project.devices if device.id == job.device), "")
@@ -56,7 +56,7 @@ class PlanSet:
 def project_plans(
     project: Project, models: Iterable[ModelRef | Model] | None = None, devices: Sequence[str] | None = None
 ) -> PlanSet:
-    """Has every run that the engine plans for each model, on each class and rank, and the buckets of prefill."""
+    """Returns every run that the engine plans for each model, on each class and rank, and the buckets of prefill."""
     names = device_ids(project) if devices is None else devices
     return PlanSet(
         project, list_models(project) if models is None else models, lambda each: _jobs(project, each, names)
@@ -64,13 +64,13 @@ def project_plans(
 
 
 def golden_plans(project: Project) -> PlanSet:
-    """Has the offline plans that the engine keeps as files. A recipe that does not load may be golden too."""
+    """Returns the offline plans that the engine keeps as files. A recipe that does not load may be golden too."""
     recipes = [ref for ref in list_models(project) if ref.precision == "recipe"]
     return PlanSet(project, recipes, lambda model: (Job(model.ref, None, run) for run in _golden_runs(model)))
 
 
 def _jobs(project: Project, model: Model, devices: Sequence[str]) -> Iterator[Job]:
-    """Devices that plan alike differ only in their rates, which the report's runs show, so one has all the runs."""
+    """Lists the jobs. Of devices that differ only in their rates, one has all the runs, and the others the report's."""
     ref, runs, ranks = model.ref, engine_runs(project, model), _distinct_ranks(project, model)
     known = {device.id: (device.class_name, instructions(device)) for device in project.devices}
     firsts = {known.get(name, name): name for name in reversed(devices)}.values()
@@ -97,7 +97,9 @@ def _distinct_ranks(project: Project, model: Model) -> list[int]:
 
 
 def _prefill_devices(project: Project, mode: str, devices: Sequence[str]) -> dict[str, str]:
-    """Returns a device, with its class, for each class that has rules for the mode. An heir's device will do."""
+    """Returns a device, with its class, for each class that has rules for the mode. A class that inherits them
+    will do.
+    """
     known = {device.id: device.class_name for device in project.devices}
     classes = {name: known[name] for name in devices if name in known}
     chosen = []

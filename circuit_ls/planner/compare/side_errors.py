@@ -1,4 +1,4 @@
-"""Besides its plans, a comparison names each side's errors, and the edits that no plan can see."""
+"""This module finds the errors of each side of a comparison, and the edits that no plan can see."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from circuit_ls.project.snapshot import Project
 
 
 class SideErrors(NamedTuple):
-    """The plans that read none of them are still compared."""
+    """These are the errors of the two sides. The plans that read none of them are still compared."""
 
     findings: tuple[Finding, ...] = ()
     lines: tuple[str, ...] = ()

@@ -121,7 +121,7 @@ def nearest_comparison(deployment: Deployment, context: int | None = None) -> Tr
 
 
 def _groups(step: TracedStep, plan: Plan, times: int, launch_floor_us: float) -> Iterable[_Group]:
-    """Returns the groups of a plan that runs so many times in a step."""
+    """Returns the groups of a plan, counted as often as a step runs it."""
     deployment, groups = step.deployment, dict[tuple[str, ...], _Group]()
     expected, prices = deployment.cost(plan, step.context).expected, deployment.prices(plan.settings)
     kinds = zip(plan.grouping.alike, expected.by_sites, expected.works, strict=True)

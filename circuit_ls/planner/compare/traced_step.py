@@ -66,7 +66,7 @@ def _valid_trace(project: Project, path: str) -> Trace | None:
 
 
 def traced_step(deployment: Deployment, trace: Trace, rank: int | None = None) -> TracedStep:
-    """Without a `rank`, it takes the first that has the trace's dims."""
+    """Plans the step that the trace saw. Without a `rank`, it takes the first that has the trace's dims."""
     if rank is None and deployment.split:
         fitting = (index for index, each in enumerate(deployment.ranks) if not _other_dims(each, trace))
         rank = next(fitting, 0)
@@ -87,7 +87,7 @@ def _run(trace: Trace, text: str) -> Run:
 
 
 def _drafted_tokens(runs: list[Run]) -> int:
-    """A verify takes one row for the last token and one for each drafted token, and each of those took a draft run."""
+    """Returns how many tokens a step drafts. A verify takes one row for each of them, and one for the last token."""
     rows = [each.k for run in runs if run.table for each in run.table.runs]
     return max([2, *rows, *(run.rows for run in runs if run.mode == "verify")]) - 1
 

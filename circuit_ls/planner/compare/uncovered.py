@@ -1,4 +1,4 @@
-"""This finds the nodes of a site that no rule covers, with what a rule for them must state."""
+"""This module finds the nodes of a site that no rule covers, with what a rule for them must state."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""This gathers a rule's verdicts over many plans into one answer."""
+"""This module gathers a rule's verdicts over many plans into one answer."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -33,7 +33,7 @@ class RuleUse:
     plans: int
     chosen: tuple[tuple[Job, Verdict], ...]
     stops: tuple[Stop, ...]  # The nearest miss comes first.
-    by_other_definitions: int  # So many plans choose another rule of the same id.
+    by_other_definitions: int  # This counts the plans that choose another rule of the same id.
 
     @property
     def summary(self) -> str:
@@ -65,7 +65,7 @@ class RuleUses:
     """This judges rules over many plans. Plans in which a rule must fare alike are judged once."""
 
     def __init__(self, plans: Iterable[tuple[Job, str, Plan]]) -> None:
-        """Each plan comes with its job and the name of its class."""
+        """Takes each plan with its job and the name of its class."""
         self.jobs: list[Job] = []
         groups = defaultdict[object, dict[Plan, list[int]]](dict)
         self._groups: dict[object, _SameSelection] = {}
@@ -77,7 +77,9 @@ class RuleUses:
             groups[key].setdefault(plan, []).append(number)
 
     def of(self, rule_id: str, why_absent: Callable[[str], Verdict | None] = lambda _: None) -> RuleUse:
-        """`why_absent` gives a verdict for each class that does not use the definition which is asked about."""
+        """Returns the rule's use. `why_absent` gives a verdict for each class that does not use this definition
+        of it.
+        """
         found, by_others = defaultdict[Verdict, list[int]](list), 0
         for group in self._groups.values():
             absent = why_absent(group.class_name)
@@ -98,7 +100,7 @@ class RuleUses:
         return RuleUse(rule_id, len(self.jobs), uses, nearest_first, by_others)
 
 
-_Alike = list[tuple[Plan, list[int]]]  # One plan speaks for all the jobs of these numbers.
+_Alike = list[tuple[Plan, list[int]]]  # One plan represents all the jobs of these numbers.
 
 
 class _SameSelection:
@@ -121,7 +123,9 @@ class _SameSelection:
             yield verdict(rule, plan), numbers
 
     def _alike(self, modes: tuple[str, ...], rows: Range, is_usable: bool) -> _Alike:
-        """A rule that no run can use fails in the same way throughout its modes and rows."""
+        """Sorts the plans by how such a rule fares. One that no run can use fails alike throughout its modes
+        and rows.
+        """
         if (modes, rows, is_usable) not in self._partitions:
             parts: dict[object, tuple[Plan, list[int]]] = {}
             for plan, numbers in self._plans.items():
@@ -134,5 +138,5 @@ class _SameSelection:
 
 
 def _distance(verdict: Verdict) -> tuple[bool, int, int]:
-    """Any stop in a model that has the rule's first node is nearer than a stop in a model without such a node."""
+    """Orders the stops. Any stop in a model that has the rule's first node is nearer than one in a model without it."""
     return not verdict.nearness, -PROGRESS[verdict.outcome], -verdict.nearness

@@ -1,1 +1,1 @@
-"""This part works out the time and the memory that a plan takes on a device."""
+"""This package works out the time and the memory that a plan takes on a device."""

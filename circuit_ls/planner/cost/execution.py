@@ -1,4 +1,4 @@
-"""This says how a device multiplies a node's weight and activation, and at which peak that is costed."""
+"""This module says how a device multiplies a node's weight and activation, and at which peak that is costed."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence

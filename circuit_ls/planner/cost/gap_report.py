@@ -1,4 +1,4 @@
-"""The engine's gap report has a row for each site, with its roofline time and how well the families serve it."""
+"""This module makes the engine's gap report, which has each site's roofline time and how well the families serve it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ class GapRow(NamedTuple):
 
 
 def gap_rows(plan: Plan, roofline: RooflineTime, prices: NodePrices) -> tuple[GapRow, ...]:
-    """Returns the slowest row first."""
+    """Returns a row for each site, the slowest first."""
     by_row = defaultdict[object, list[PricedNode]](list)
     for node in roofline.nodes:
         shape = node.shape

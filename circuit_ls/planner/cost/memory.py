@@ -1,4 +1,4 @@
-"""This works out what a model keeps in memory, both as the engine counts it and in its true sizes.
+"""This module works out what a model keeps in memory, both as the engine counts it and in its true sizes.
 
 The engine counts a shared head twice, and charges a sliding layer for every token.
 """
@@ -20,7 +20,7 @@ FIT_CONTEXTS = (4096, 32768)
 
 
 class MemoryFit(NamedTuple):
-    """All sizes are in bytes."""
+    """A fit compares what a model needs with a device's memory. All sizes are in bytes."""
 
     visible: float
     usable: float
@@ -77,7 +77,9 @@ class Footprints:
         return MemoryFit(device.memory_gib * 2**30, device.usable_bytes, weights, cache, state)
 
     def true_fit(self, device: Device, stated: Stated, context: int) -> MemoryFit:
-        """The fit holds only at this context, because a token's cache is the mean over a sequence of that length."""
+        """Returns the fit in true sizes. It holds only at this context, since a token's cache is a mean over that
+        length.
+        """
         weights = cache = state = 0.0
         for nodes, each in self._kinds:
             weights += 0 if _is_shared_head(nodes[0], stated) else len(nodes) * each.weights
@@ -98,6 +100,6 @@ def cached_tokens(nodes: Sequence[Node], windows: Mapping[int, int], context: in
 
 
 def _is_shared_head(node: Node, stated: Stated) -> bool:
-    """A draft head shares the weight of the model's own head, and a tied head shares that of the embedding."""
+    """Returns true for a draft head, which shares the model's head, and for a tied head, which shares the embedding."""
     is_tied = stated.tied_head or node.params.get("tied", "false") != "false"
     return node.op == "lm_head" and (node.section == DRAFT or is_tied)

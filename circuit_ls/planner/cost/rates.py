@@ -1,4 +1,4 @@
-"""A device's rates say how fast it moves bytes, multiplies, launches and exchanges, and so give work a time."""
+"""This module holds a device's rates, which say how fast it moves bytes, multiplies, launches and exchanges."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -62,7 +62,7 @@ class Rates(NamedTuple):
     roofline: Roofline
     is_measured: bool  # This is false if the roofline is that of the datasheet.
     constants: TimeConstants
-    overridden: tuple[str, ...]  # circuit-ls.toml sets these constants.
+    overridden: tuple[str, ...]  # The user's circuit-ls.toml sets these constants.
     bytes_per_us: float
     peaks: Peaks
     links: tuple[Interconnect, ...]  # The best link comes first.
@@ -78,7 +78,9 @@ class Rates(NamedTuple):
         return next(link for link in self.links if ranks <= (link.most_ranks or ranks))
 
     def _exchange_us(self, exchange: Exchange) -> float:
-        """In a ring, a rank sends all but its own part of the payload: once to gather, twice to reduce."""
+        """Returns a collective's time. In a ring, a rank sends all but its own part once to gather, and twice to
+        reduce.
+        """
         op, ranks, payload, calls = exchange
         link = self.link(ranks)
         sent = payload if link.measured else payload * (ranks - 1) / ranks * (2 if op == "all_reduce" else 1)
@@ -87,7 +89,9 @@ class Rates(NamedTuple):
 
 @memoized_last(64)
 def rates_of(project: Project, device: Device, fitted: TimeConstants = FITTED) -> Rates:
-    """A figure that the class has measured replaces the fitted one, and circuit-ls.toml overrides both."""
+    """Returns the device's rates. A class's measured figure replaces the fitted one, and circuit-ls.toml overrides
+    both.
+    """
     basis = _checked_basis(project, device)
     overrides = overrides_in(project.document(CONFIG_PATH), device.id)
     hardware = project.hardware(device.class_name)
@@ -143,7 +147,7 @@ def _cuda_core_tflops(device: Device) -> float:
 
 
 def _links(device: Device) -> tuple[Interconnect, ...]:
-    """A datasheet counts both directions."""
+    """Returns the device's links at half of their published rates, because a datasheet counts both directions."""
     published = [(NVLINK, device.nvlink_gbps, device.nvlink_domain_gpus), ("PCIe", device.pcie_gbps, None)]
     links = [Interconnect(name, gbps / 2, ranks) for name, gbps, ranks in published if gbps and is_usable(gbps)]
     return (*links, Interconnect("an assumed network (the profile has no link for so many)", _ASSUMED_LINK_GBPS))

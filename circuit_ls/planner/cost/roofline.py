@@ -1,4 +1,4 @@
-"""The engine's roofline costs each node alone, at the larger of its bytes over bandwidth and its FLOPs over peak."""
+"""This module computes the engine's roofline, which costs each node alone, by its bytes or by its FLOPs."""
 
 import operator
 from collections import Counter, defaultdict
@@ -44,7 +44,9 @@ class NodePrices(NamedTuple):
         return NodeCost(max(moved / (self.roofline.dram_gbps * 1e3), flops / (tflops * 1e6)), moved, flops)
 
     def prefill_us(self, shapes: Shapes, tokens: int) -> float:
-        """The engine's figure for a prefill needs no plan. On average a token attends to half of the prompt."""
+        """Returns the engine's time for a prefill, which needs no plan. On average a token attends to half the
+        prompt.
+        """
         batch, main = Batch(tokens, 1, tokens // 2), shapes.graph.section(MAIN)
         times = {shape: self.cost(shape, batch).time_us for shape in shapes.all if shape.node.section == MAIN}
         return in_order(times[shapes.of[index]] for index in main)
@@ -52,7 +54,7 @@ class NodePrices(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class PricedNode:
-    """All nodes that have one shape and one rule share this object."""
+    """This is the price of all the nodes that have one shape and one rule."""
 
     shape: Shape
     rule: Rule

@@ -1,4 +1,4 @@
-"""This holds a plan and its arms against the class's tensor-core policy."""
+"""This module checks a plan and its arms against the class's tensor-core policy."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class OffTensorCores(NamedTuple):
 
 
 class Audit(NamedTuple):
-    """The counts are of nodes, and add up those of the primary plan and of its arms."""
+    """An audit counts nodes, and adds up those of the primary plan and of its arms."""
 
     covered: int
     on_tensor_cores: int

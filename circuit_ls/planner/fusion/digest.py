@@ -1,4 +1,4 @@
-"""This computes the engine's digest of a plan, which is the SHA-256 of a text in a fixed form."""
+"""This module computes the engine's digest of a plan, which is the SHA-256 of a text in a fixed form."""
 
 import hashlib
 

@@ -1,4 +1,6 @@
-"""This fuses a section of a graph under the rules that apply, and leaves out those that cannot run their nodes."""
+"""This module fuses a section of a graph under the rules that apply, and leaves out those that cannot run their
+nodes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,19 +25,20 @@ class Candidate(NamedTuple):
 
     rule: Rule
     matcher: Matcher
-    families: tuple[CompiledFamily, ...] | None  # These list its kernels. With None, its pipelines are not checked.
+    # These families list the rule's kernels. With None, its pipelines are not checked.
+    families: tuple[CompiledFamily, ...] | None
 
 
 class FusionInputs(NamedTuple):
     section: str
-    candidates: tuple[Candidate, ...]  # They are in order of precedence.
-    policy: PipelinePolicy | None  # A manifest that declares no pipelines has none.
-    is_strict: bool  # An uncovered node or a refused rule is then an error.
+    candidates: tuple[Candidate, ...]  # The candidates are in order of precedence.
+    policy: PipelinePolicy | None  # There is no policy if the manifest declares no pipelines.
+    is_strict: bool  # If this is true, an uncovered node or a refused rule is an error.
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
-    """All runs to which the same rules apply share one fusion."""
+    """A fusion is a checked grouping, which is shared by all runs to which the same rules apply."""
 
     inputs: FusionInputs
     grouping: Grouping

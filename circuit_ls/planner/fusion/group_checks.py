@@ -1,4 +1,6 @@
-"""This checks that a rule can run the nodes that it took: first the formats that it reads, then their pipelines."""
+"""This module checks that a rule can run the nodes that it took: first the formats that it reads, then their
+pipelines.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -43,7 +45,9 @@ class FailedCheck(NamedTuple):
     formats: Formats | None = None
 
     def refusal(self, rule: Rule, graph: Graph, chain: NodeChain) -> Refusal:
-        """Raises PlanError if the node has no required pipeline, because no other rule could run it either."""
+        """Returns the refusal. Raises PlanError if the node has no required pipeline, as no other rule could run it
+        either.
+        """
         node = graph.nodes[chain[self.position]]
         if self.check is GroupCheck.FORMAT:
             return Refusal(rule.id, "format", f"it reads `{graph.edges[node.inputs[0]].id}` {self.detail}")

@@ -1,4 +1,4 @@
-"""A grouping has a section's nodes in groups, with the order of their launches and the stored format of each edge."""
+"""This module puts a section's nodes in groups, orders their launches, and gives each edge its stored format."""
 
 import heapq
 import operator
@@ -32,7 +32,10 @@ class LaunchOrder(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """Lists with an entry for each node or edge are built on first use, because verdicts and audits need none."""
+    """A grouping has a section's nodes in groups.
+
+    Its lists with an entry for each node or edge are built on first use, because verdicts and audits need none.
+    """
 
     shapes: Shapes
     section: str

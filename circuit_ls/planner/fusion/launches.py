@@ -1,4 +1,4 @@
-"""This counts the launches and copies that one group of a rule makes in a run."""
+"""This module counts the launches and copies that one group of a rule makes in a run."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -28,7 +28,7 @@ def served_runs(rule: Rule, run: Run) -> list[ServedRun]:
 
 
 def times(word: str | None, rows: int) -> int:
-    """Returns the number that a rule's `repeat` or `copies` means at so many rows."""
+    """Returns the number that a rule's `repeat` or `copies` means at this many rows."""
     if word and word.startswith("chunk"):
         return -(-rows // int(word.removeprefix("chunk")))
     return {None: 0, "per_run": 0, "once": 1, "per_row": rows, "per_row_but_last": rows - 1}[word]

@@ -1,4 +1,4 @@
-"""This holds the chains that one pattern takes in a graph, and what they do to the edges between their nodes."""
+"""This module holds the chains that one pattern takes in a graph, and what they do to the edges between their nodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -22,7 +22,7 @@ class Variant(NamedTuple):
 
 
 class Matches:
-    """All plans in which the pattern takes these chains share this object."""
+    """These are the chains that one pattern takes. All plans in which it takes the same chains share this object."""
 
     def __init__(self, shapes: Shapes, pattern: Sequence[Element], chains: list[NodeChain]) -> None:
         self.shapes = shapes
@@ -40,7 +40,7 @@ class Matches:
 
     @cached_property
     def nodes_by_site(self) -> list[tuple[str, NodeSet]]:
-        """A site may come more than once, as its nodes may have several shapes."""
+        """Returns the nodes of each site. A site may come more than once, as its nodes may have several shapes."""
         columns = (nodes for chains in self.alike for nodes in zip(*chains, strict=True))
         return [(self.shapes.of[nodes[0]].site, node_set(nodes)) for nodes in columns]
 
@@ -73,7 +73,7 @@ class Matches:
         return node_set(reader for edge, _ in self.rewrites for reader in self.shapes.graph.edges[edge].consumers)
 
     def variants(self, others: tuple[Rewrites, ...]) -> list[Variant]:
-        """`others` are the rewrites of the other rules whose edges these chains read."""
+        """Sorts the chains into variants, given the rewrites of the `others` rules whose edges these chains read."""
         rewritten = dict(joined(self.rewrites, *others))
         if not (rewritten or any(element.holds for element in self.pattern)):
             return [self._variant(chains, {}) for chains in self.alike]

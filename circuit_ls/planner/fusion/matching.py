@@ -1,4 +1,4 @@
-"""This finds the chains of nodes that a rule's pattern covers: greedily, and with no backtracking."""
+"""This module finds the chains of nodes that a rule's pattern covers: greedily, and with no backtracking."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -38,7 +38,7 @@ class Attempts(NamedTuple):
     """This is what a pattern does when no other rule has taken a node."""
 
     matches: Matches
-    breaks: list[BrokenChain]  # This has the first for each shape, kind and element.
+    breaks: list[BrokenChain]  # This has the first broken chain for each shape, kind and element.
     overlap: bool  # This is true if two attempts reach the same node.
 
 
@@ -65,7 +65,7 @@ def failing_key(element: Element, shape: Shape) -> str | None:
 
 
 def passes(number: int, test: Mapping[str, int]) -> bool:
-    """`test` is an entry of a rule's `dims`, or an element's `ranks`."""
+    """Returns true if the number passes the test, which is an entry of a rule's `dims` or an element's `ranks`."""
     in_range = test.get("min", number) <= number <= test.get("max", number)
     return in_range and test.get("eq", number) == number and number % test.get("mod", 1) == test.get("rem", 0)
 

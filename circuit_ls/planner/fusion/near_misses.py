@@ -1,4 +1,4 @@
-"""This says how close a pattern comes to a graph, and where it fails."""
+"""This module says how close a pattern comes to a graph, and where it fails."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ CHAIN_FORMS = 1_000_000  # This is the nearness of a pattern that fits the model
 
 
 class NearMiss(NamedTuple):
-    nearness: int  # It grows with the elements that match. It is 0 if no node has the first op and role.
-    reason: str  # It is empty for a pattern that forms a chain.
+    nearness: int  # The nearness grows with the elements that match. It is 0 if no node has the first op and role.
+    reason: str  # The reason is empty for a pattern that forms a chain.
 
 
 def near_miss(matcher: Matcher) -> NearMiss:

@@ -1,4 +1,4 @@
-"""This makes the plans of one graph under one class's rules."""
+"""This module makes the plans of one graph under one class's rules."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +17,9 @@ from circuit_ls.planner.settings import Settings
 
 
 class Planner:
-    """With `is_strict`, an uncovered node, a refused rule and a missing setting are errors, as in a golden plan."""
+    """A planner plans one graph. With `is_strict`, an uncovered node, a refused rule and a missing setting are
+    errors.
+    """
 
     def __init__(self, graph: Graph, inputs: PlanInputs, is_strict: bool) -> None:
         self._graph, self._inputs, self._is_strict = graph, inputs, is_strict
@@ -26,7 +28,7 @@ class Planner:
         self.plan = lru_cache(256)(self._plan)
 
     def _plan(self, run: Run, is_checked: bool) -> Plan:
-        """Returns the primary plan with its arms. With `is_checked`, rules are held to their families' pipelines."""
+        """Returns the primary plan with its arms. With `is_checked`, rules must match their families' pipelines."""
         if not self._graph.section(run.section):
             raise PlanError(f"the model has no {run.section} section")
         if (missing := self._selection(run.section, None).missing_settings) and self._is_strict:
@@ -48,7 +50,7 @@ planner_of = lru_cache(64)(Planner)
 
 
 def _pipeline_policy(settings: Settings, rows: int) -> PipelinePolicy:
-    """All runs on the first rung of the quantization ladder get one row, so that they share their fusions."""
+    """Returns the policy at these rows. Runs on the ladder's first rung all get one row, so that they share fusions."""
     ladder = settings.get(ladders.SETTING, "")
     with suppress(ladders.LadderError):  # The fuser reports a bad ladder if a node needs it.
         if ladders.words_at(ladder, rows) != ladders.words_at(ladder, 1):

@@ -1,4 +1,4 @@
-"""This decides which rules and routes apply to a run, before any of them takes a node."""
+"""This module decides which rules and routes apply to a run, before any of them takes a node."""
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
@@ -59,7 +59,7 @@ class PlanInputs(NamedTuple):
     kernels: AvailableKernels
     settings: Settings
     levers: frozenset[str]
-    trusted: frozenset[str]  # The rules of these ids are not held to their families' pipelines.
+    trusted: frozenset[str]  # The rules of these ids need not match their families' pipelines.
 
 
 class Selection:
@@ -76,7 +76,9 @@ class Selection:
 
     @cached_property
     def missing_settings(self) -> tuple[MissingSetting, ...]:
-        """A rule that fits the model must be able to tell whether it applies, whatever its modes and rows."""
+        """Returns the settings that the model lacks and a rule that fits it tests, whatever the rule's modes
+        and rows.
+        """
         graph, testers = self.fuser.graph, dict[str, list[str]]()
         for rule in self.fitting:
             tested = [*rule.when, ONE_SHOT_LIMIT] if rule.path == "one_shot" else rule.when
@@ -122,7 +124,7 @@ class Selection:
                 yield UnmetCondition(Outcome.KERNEL, f"its kernel `{kernel}` is absent ({absence})")
 
     def one_shot_matcher(self, rule: Rule, run: Run) -> Matcher:
-        """A one-shot rule takes only the collectives whose payload is within the policy's limit."""
+        """Returns a matcher that takes only the collectives whose payload is within the policy's one-shot limit."""
         graph, limit = self.fuser.graph, self.settings.get(ONE_SHOT_LIMIT, "0")
         if not (limit.isascii() and limit.isdecimal() and len(limit) <= 20):
             raise PlanError(f"the setting `{ONE_SHOT_LIMIT}={limit}` is no number of KiB", rule.id, in_settings=True)

@@ -1,4 +1,4 @@
-"""This says what became of a rule in a plan: it was chosen, or something stopped it."""
+"""This module says what became of a rule in a plan: it was chosen, or something stopped it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 class CriticalPair(NamedTuple):
-    """Both rules could take some nodes of a plan, so priority alone decides between them."""
+    """A critical pair is two rules that could take the same nodes of a plan, so that priority alone decides."""
 
     winner: str
     loser: str
@@ -56,7 +56,9 @@ def verdict_outside(rule: Rule, run: Run, selection: Selection) -> Verdict | Non
 
 
 def critical_pairs(plan: Plan) -> Iterator[CriticalPair]:
-    """A rule that the checks would refuse does not lose by priority alone, so it is in no pair."""
+    """Yields the plan's critical pairs. A rule that the checks would refuse does not lose by priority, so it
+    has none.
+    """
     grouping, refused = plan.grouping, {refusal.rule for refusal in plan.refusals}
     fuser, inputs = plan.selection.fuser, plan.fusion.inputs
     for rule, matcher, families in inputs.candidates:

@@ -1,1 +1,1 @@
-"""This part knows the kernel families, and which kernels a class and a device can launch."""
+"""This package knows the kernel families, and which kernels a class and a device can launch."""

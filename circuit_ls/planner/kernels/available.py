@@ -1,4 +1,4 @@
-"""This finds the kernels that a device has for one target, and the families that they make up."""
+"""This module finds the kernels that a device has for one target, and the families that they make up."""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _BUILDS_KEPT = 256
 
 @dataclass(frozen=True)
 class AvailableKernels:
-    """These stay equal after an edit of the sources that changes no kernel."""
+    """These are the kernels of one build. The value stays equal after an edit of the sources that changes no kernel."""
 
     families: Families
     legacy_paths: tuple[LegacyPath, ...]

@@ -1,4 +1,4 @@
-"""This classifies a node by how close the kernel families come to serving it."""
+"""This module classifies a node by how close the kernel families come to serving it."""
 
 from collections.abc import Mapping
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""This compares the pipeline that a node requires with the one its kernels' family declares."""
+"""This module compares the pipeline that a node requires with the one its kernels' family declares."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -42,7 +42,7 @@ def mismatch(
 
 
 class _UndeclaredError(Exception):
-    """Its message completes a sentence that begins with the family's name."""
+    """This error has a message that completes a sentence which begins with the family's name."""
 
 
 def _family(listing: Sequence[CompiledFamily], shape: Shape) -> CompiledFamily | None:

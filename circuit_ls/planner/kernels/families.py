@@ -1,4 +1,4 @@
-"""This indexes the kernel families that a plan may draw on, and finds the point of a node in one of them."""
+"""This module indexes the kernel families that a plan may draw on, and finds the point of a node in one of them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class CompiledFamily(NamedTuple):
 
 @dataclass
 class Families:
-    """Evidence is kept apart from the members, because no plan depends on it."""
+    """These are the families of one build. Evidence is kept apart from the members, because no plan depends on it."""
 
     members: tuple[CompiledFamily, ...]
     evidence: Mapping[str, tuple[Evidence, ...]]  # The key is the id of a family.
@@ -52,7 +52,7 @@ class Families:
         return [compiled for compiled in near if any(_implements(entry, shape) for entry in compiled.family.ops)]
 
     def units(self, kernels: tuple[Kernel, ...]) -> dict[Kernel, Unit]:
-        """Leaves out the kernels for which no family states a compute unit."""
+        """Returns the compute units of the kernels, leaving out those for which no family states one."""
         owners = ((self._listing.get(kernel), kernel) for kernel in kernels)
         return {kernel: unit for at, kernel in owners if at and (unit := self.members[at[0]].family.unit_of(kernel))}
 

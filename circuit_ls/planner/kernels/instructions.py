@@ -1,4 +1,4 @@
-"""This reads the `mma` of a family, which is free text in the style of PTX, and holds it against a device."""
+"""This module reads the `mma` of a family, which is free text in the style of PTX, and compares it with a device."""
 
 import re
 
@@ -20,7 +20,9 @@ _WARP_LEVEL = "mma_sync"
 
 
 def has_instruction(device: Device, mma: str) -> bool:
-    """An instruction whose words are all unknown counts as present, because a false refusal would be worse."""
+    """Returns true if the device has the MMA. Unknown words count as present, because a false refusal would be
+    worse.
+    """
     words = re.split(r"[\W_]+", mma.lower())
     kind = next((kind for kind, names in _KINDS if not names.isdisjoint(words)), None)
     if words[0] in ("wgmma", "tcgen05") and words[0] != device.mma_family:

@@ -1,4 +1,6 @@
-"""A planned node requires a pipeline of its kernels: the formats in, each step's precision, and the formats out."""
+"""This module works out the pipeline that a node requires: the formats in, each step's precision, and the
+formats out.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
