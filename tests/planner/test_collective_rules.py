@@ -2,6 +2,8 @@
 
 import pytest
 
+from circuit_ls.ide.drafting.rule import draft_rule
+from circuit_ls.ide.edits import with_changes
 from circuit_ls.planner.compare.plan_set import project_plans
 from circuit_ls.planner.runs import Run
 from circuit_ls.project.snapshot import Project
@@ -72,3 +74,12 @@ def test_the_command_prints_a_ranks_plan(example_copy):
         2,
         f"circuit-ls: {RECIPE} has no rank 2: its ranks are 0 to 1\n",
     )
+
+
+def test_a_rule_is_drafted_for_a_collective_that_has_none():
+    before = rank(PATTERN.replace(" }", ", ranks = { min = 3 } }"))
+    site = min(before.plan(Run("decode", 1)).uncovered_sites)
+    draft = draft_rule(before.project, site, "comm::pair_sum", [before.model], "h100-sxm")
+    after = chosen(with_changes(before.project, draft.changes), RECIPE, "h100-sxm").on_rank(0)
+    assert site.endswith("@all_reduce")
+    assert site not in after.plan(Run("decode", 1)).uncovered_sites

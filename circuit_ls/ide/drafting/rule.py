@@ -5,6 +5,7 @@ Each draft is planned before it is returned, so that it is known to be chosen.
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.records import Kernel, Range, Rule
@@ -26,6 +27,7 @@ from circuit_ls.ide.drafting.insertions import Draft
 from circuit_ls.ide.drafts import TODO
 from circuit_ls.ide.edits import Changes, with_changes
 from circuit_ls.model.model import Model
+from circuit_ls.model.ranks import recipe_ranks
 from circuit_ls.planner.choice import own_class_first
 from circuit_ls.planner.compare.uncovered import SiteGap, site_gaps, uncovered_count
 from circuit_ls.planner.deployment import Deployment, deploy
@@ -54,7 +56,7 @@ def draft_rule(
     if "" in sites or len(set(sites)) < len(sites):
         raise UserError(f"{quote(site)} must name each site once, with a comma between two")
     launched = Kernel.parse(kernel) if kernel else Kernel(TODO, identifier("_".join(sites)))
-    having = _models_with(sites, own_models(project) if models is None else models)
+    having = _models_with(project, sites, own_models(project) if models is None else models)
     devices = [each.id for each in project.devices] if device is None else [checked_device(project, device).id]
     if len(sites) > 1:
         deployment, draft = _first_fusion(project, sites, launched, having, devices, run)
@@ -86,8 +88,16 @@ def _reach_notes(project: Project, changes: Changes) -> Iterator[str]:
             yield f"The change to {path} reaches {listed(readers, 'and', len(readers))}."
 
 
-def _models_with(sites: Sequence[str], models: Sequence[Model]) -> list[Model]:
-    own = {model: dict.fromkeys(node.site for node in model.graph.nodes) for model in models}
+def _sites_of(project: Project, model: Model) -> dict[str, None]:
+    """A collective is a site only in the graphs of a recipe's ranks."""
+    graphs = [model.graph]
+    with suppress(UserError):
+        graphs += ranks.graphs[:1] if (ranks := recipe_ranks(project, model)) else []
+    return dict.fromkeys(node.site for graph in graphs for node in graph.nodes)
+
+
+def _models_with(project: Project, sites: Sequence[str], models: Sequence[Model]) -> list[Model]:
+    own = {model: _sites_of(project, model) for model in models}
     known = list(dict.fromkeys(name for names in own.values() for name in names))
     if site := next((each for each in sites if each not in known), None):
         whose = f"{models[0].label} has no" if len(models) == 1 else "no model has the"
@@ -129,7 +139,8 @@ def _find_gaps(
         gaps: list[SiteGap] = []
         for model in models:
             try:
-                gaps += site_gaps(deploy(project, model, device_id), site, run)
+                deployment = deploy(project, model, device_id)
+                gaps += site_gaps(deployment, site, run) or site_gaps(deployment.ranks[0], site, run)
                 is_covered = True
             except UserError as error:
                 failures.append(error)
@@ -162,6 +173,7 @@ def _chosen_draft(project: Project, gap: SiteGap, kernel: Kernel) -> Draft:
         after = with_changes(project, draft.changes)
         try:
             drafted = deploy(after, deployment.model, deployment.device.id)
+            drafted = drafted if deployment.rank is None else drafted.on_rank(deployment.rank)
             new_rule = next(each for each in drafted.rules if each.id == draft.name)
             verdicts = [verdict(new_rule, drafted.plan(run)) for run in runs]
         except RefusedError as error:
