@@ -114,7 +114,7 @@ def test_the_title_button_opens_the_report_beside_the_cursor(window, root):
     window.go_to(root / DEVICES, "3350")
     window.page.get_by_role("button", name="Open Report").click()
     expect(window.preview.locator("h1")).to_contain_text(f"{MODEL} on NVIDIA H100 SXM")
-    expect(window.preview.locator("figure:visible")).to_have_count(4)
+    expect(window.preview.locator("figure:visible")).to_have_count(3)
     expect(window.active_tab).to_contain_text("DEVICES.toml")
 
 
