@@ -1,4 +1,4 @@
-"""`make bench [ROOT=DIR]`: prints the tables of docs/performance.md."""
+"""`make bench [ROOT=DIR]` prints the tables of docs/performance.md, each under its heading."""
 
 import compileall
 import sys
@@ -6,14 +6,13 @@ import tempfile
 from pathlib import Path
 
 from tests.bench import commands, editing, growth, server
-from tests.bench.measuring import OURS, markdown
-from tests.bench.preparing import checkout, installed_release
+from tests.bench.preparing import checkout
 from tests.needs import REPOSITORY
+
+SECTIONS = {"Beside tombi": editing, "Planning in the editor": server, "Commands": commands, "Growth": growth}
 
 with tempfile.TemporaryDirectory() as folder:
     root = checkout(Path(folder).resolve() / "checkout", Path(sys.argv[1]) if sys.argv[1:] else None)
-    release = installed_release()
-    compileall.compile_dir(REPOSITORY / "circuit_ls", quiet=1)  # as an installer does, and has done for the release
-    rows = [*commands.rows(root, OURS, release), *server.rows(root, OURS, release), *editing.rows(root)]
-    print(markdown(["case", "circuit-ls", "against", "ratio", "at most", "met"], [row.cells() for row in rows]))
-    print(growth.table(root))
+    compileall.compile_dir(REPOSITORY / "circuit_ls", quiet=1)  # An installer does this too.
+    for heading, module in SECTIONS.items():
+        print(f"## {heading}\n\n{module.table(root)}", flush=True)

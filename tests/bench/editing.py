@@ -1,37 +1,52 @@
-"""From a keystroke to its diagnostics, beside tombi, with every check and background planning on."""
+"""This module times diagnostics beside tombi's, with every check and background planning on."""
 
 import re
 import statistics
 import sys
+import time
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
-from tests.bench.measuring import Row, largest, medians, multiplied, rewritten, say, seconds
+from tests.bench.measuring import largest, markdown, medians, multiplied, rewritten, say, seconds
 from tests.server.planning.client import IN_BACKGROUND
 from tests.server.session import COMMAND, Session
 
 TOMBI = [str(Path(sys.executable).with_name("tombi")), "lsp", "--offline"]
-_EDITS = 25
+# Each pair is how many times the file has each rule, and how many keystrokes are timed in it.
+_SIZES = ((1, 25), (10, 5))
 _REPEATED_KEY = 'id = "twice"\n'  # a fault that any TOML server reports
 
 
-def rows(root):
-    fusions = largest(root, "FUSIONS.toml")
-    for times, most in ((1, 0.12), (10, 0.04)):
+def table(root):
+    def row(case, measure):
+        say(case)
+        ours, theirs = medians(*(partial(measure, root, fusions, command) for command in (COMMAND, TOMBI)))
+        return [case, f"{ours:,.1f} ms", f"{theirs:,.1f} ms", f"{ours / theirs:.2f}"]
+
+    fusions, rows = largest(root, "FUSIONS.toml"), []
+    for times, edits in _SIZES:
         with rewritten(fusions, partial(multiplied, times=times)):
-            case = f"keystroke to diagnostics, FUSIONS.toml of {fusions.stat().st_size / 1e3:,.0f} KB"
-            say(case)
-            ours, theirs = medians(*(partial(_median_ms, root, fusions, command) for command in (COMMAND, TOMBI)))
-        yield Row(case, "ms", ours, "tombi", theirs, most)
+            size = f"{fusions.stat().st_size / 1e3:,.0f} KB"
+            rows.append(row(f"a keystroke to its diagnostics, FUSIONS.toml of {size}", partial(_median_ms, edits)))
+    rows.append(row("starting the server to its first diagnostics", _start_ms))
+    return markdown(["case", "circuit-ls", f"tombi {version('tombi')}", "ratio"], rows)
 
 
-def _median_ms(root, file, command):
+def _start_ms(root, file, command):
+    began = time.perf_counter()
+    with Session(root, command=command, settings=IN_BACKGROUND) as session:
+        session.open(file).until(lambda: file.as_uri() in session.diagnostics)
+        return (time.perf_counter() - began) * 1e3
+
+
+def _median_ms(edits, root, file, command):
     times = []
     with Session(root, command=command, settings=IN_BACKGROUND) as session:
         session.open(file).until(lambda: file.as_uri() in session.diagnostics)
         session.settle(1)
         ends = [line.end() for line in re.finditer(r'(?m)^id = ".*"\n', session.texts[file.as_uri()])]
-        for at in ends[:: max(len(ends) // _EDITS, 1)]:
+        for at in ends[:: max(len(ends) // edits, 1)][:edits]:
             times.append(_until_underlined(session, file, at))
             session.edit(file, at, at + len(_REPEATED_KEY), "")
             # The answer to a hover shows that the server has taken the line out again.

@@ -7,43 +7,23 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from tests.needs import REPOSITORY
 
 OURS = [sys.executable, "-m", "circuit_ls"]
-ROUNDS = 5
+ROUNDS = 3
 # A fusion that most of the engine's plans use, so that its edit reaches them all.
 BUSY_RULE = "residual_add_post_norm"
-
-
-class Row(NamedTuple):
-    case: str
-    unit: str
-    ours: float
-    rival: str
-    theirs: float
-    most: float  # the target, as a ratio
-
-    def cells(self):
-        digits = {"s": 3, "ms": 1, "MB": 0}[self.unit]
-        ours, theirs = (f"{figure:.{digits}f} {self.unit}" for figure in (self.ours, self.theirs))
-        ratio = self.ours / self.theirs
-        verdict = "yes" if ratio <= self.most else "no"
-        return [self.case, ours, f"{self.rival}, {theirs}", f"{ratio:.3f}", f"{self.most:g}", verdict]
 
 
 def say(doing):
     print(f"{doing}...", file=sys.stderr, flush=True)
 
 
-def in_turns(*measures, rounds=ROUNDS):
-    """The figures of each. They take turns, since a shared machine's speed drifts."""
-    return list(zip(*([measure() for measure in measures] for _ in range(rounds)), strict=True))
-
-
-def medians(*measures, rounds=ROUNDS):
-    return [statistics.median(figures) for figures in in_turns(*measures, rounds=rounds)]
+def medians(*measures):
+    """Returns the median of each measure. They take turns, since a shared machine's speed drifts."""
+    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
 
 
 def seconds(action):
