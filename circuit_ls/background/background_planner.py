@@ -132,9 +132,9 @@ class BackgroundPlanner:
         """Yields the file's lenses. Call `check_lenses` first, or an outdated figure may not be marked."""
         return self._results.lenses(project, path)
 
-    def note(self, path: str, rule: str) -> str | None:
-        """Returns Markdown for a rule's hover. A hover cannot wait, so a figure that is not yet checked is marked."""
-        return self._results.note(Anchor(path, "rule", rule), is_checked=self._checked.is_set())
+    def note(self, path: str, section: str, name: str) -> str | None:
+        """Returns Markdown for an entry's hover. A hover cannot wait, so a figure that is not checked yet is marked."""
+        return self._results.note(Anchor(path, section, name), is_checked=self._checked.is_set())
 
     def findings(self, project: Project, path: str) -> list[Finding]:
         return placed(project, [each for each in self._results.findings if each.place.path == path])

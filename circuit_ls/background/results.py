@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 from circuit_ls.formats.layout import DEVICES_PATH, class_of
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.ide.plans.anchors import Anchor, PlanFinding
-from circuit_ls.ide.plans.stages import LENS_STAGES, Stage, StageName, hover_note, lens_title
+from circuit_ls.ide.plans.stages import LENS_STAGES, Stage, StageName, clipped, hover_note, lens_title, with_reason
 from circuit_ls.project.snapshot import Project
 
 _UPDATING, _OUTDATED = "(updating…)", "(outdated)"
@@ -51,11 +51,11 @@ class PlanResults:
                     yield Lens(anchor, part.place(token), self._title(anchor))
 
     def note(self, anchor: Anchor, is_checked: bool) -> str | None:
-        fresh = self._fresh if is_checked else {}
-        if "all" in fresh and anchor in fresh["all"].titles:
+        fresh, main = self._fresh if is_checked else {}, LENS_STAGES[anchor.section][0]
+        if main in fresh and anchor in fresh[main].titles:
             return f"**Plans** {hover_note(anchor, fresh)}"
         note = hover_note(anchor, self._latest if lens_title(anchor, self._latest) else self._last_good)
-        return f"**Plans** {_OUTDATED if 'all' in fresh else _UPDATING} {note}" if note else None
+        return f"**Plans** {_OUTDATED if main in fresh else _UPDATING} {note}" if note else None
 
     def _title(self, anchor: Anchor) -> str:
         names, title = LENS_STAGES[anchor.section], lens_title(anchor, self._latest)
@@ -66,5 +66,5 @@ class PlanResults:
             return f"{_UPDATING} {title}" if title else "planning…"
         why_unplanned, title = self._fresh[names[0]].why_unplanned, lens_title(anchor, self._last_good)
         if why_unplanned and title:
-            return f"{_OUTDATED} {title} · {why_unplanned}"
-        return f"not planned: {why_unplanned}" if why_unplanned else "not planned"
+            return f"{_OUTDATED} {with_reason(title, why_unplanned)}"
+        return clipped(f"not planned: {why_unplanned}") if why_unplanned else "not planned"

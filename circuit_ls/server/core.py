@@ -36,7 +36,7 @@ class Server(LanguageServer):
         self.on_drop: list[Callable[[Checkout], None]] = []
         self.on_exit: list[Callable[[], None]] = []
         # Each of these takes a rule's id, and returns Markdown to add under that rule's hover.
-        self.hover_notes: list[Callable[[OpenFile, str], str | None]] = []
+        self.hover_notes: list[Callable[[OpenFile, str, str], str | None]] = []
         self.finished = asyncio.Event()
 
     def changed(self, checkout: Checkout, edited: str | None = None) -> None:

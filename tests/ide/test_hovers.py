@@ -147,7 +147,7 @@ def test_a_faulty_override_does_not_give_the_familys_unit(old, new):
 def test_a_rule_has_the_highest_unit_of_its_kernels(kernels, unit):
     tables = ", ".join('{{ module = "{}", func = "{}" }}'.format(*name.split("::")) for name in kernels)
     found = hover_at(at(FUSIONS, '"qu‸ery"', texts=replaced(FUSIONS, '{ module = "gemm", func = "vector" }', tables)))
-    assert f"- Unit: {unit}" in found.markdown and found.rule_id == "query"
+    assert f"- Unit: {unit}" in found.markdown and found.planned == ("rule", "query")
 
 
 @pytest.mark.parametrize(
@@ -217,5 +217,5 @@ def test_registry_text_stays_text(hostile):
 
 def test_a_hover_builds_no_index_of_its_file():
     context = at(FUSIONS, '"que‸ry2"', '"query"')
-    assert hover_at(context).rule_id == "query2"
+    assert hover_at(context).planned == ("rule", "query2")
     assert not {"parts", "definitions", "lines"} & set(vars(context.document))

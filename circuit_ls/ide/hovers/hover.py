@@ -26,7 +26,7 @@ _NAMING_KEYS = ("id", "name", "memory_bandwidth_gbps", "peak_tflops", "ridge_flo
 class Hover(NamedTuple):
     markdown: str
     span: Span
-    rule_id: str | None = None  # This is set only on the hover of a whole rule.
+    planned: tuple[str, str] | None = None  # On a whole rule or device, this is its section and its id.
 
 
 def hover_at(context: CursorContext) -> Hover | None:
@@ -37,7 +37,8 @@ def hover_at(context: CursorContext) -> Hover | None:
     key = _key_card(context)
     naming = item and _naming_span(context, item)
     if item and naming and (card := item_card(context.project, context.document, context.part, item)):
-        return Hover(markup.stacked(card, key), naming, item.id if item.section == "rule" else None)
+        planned = (item.section, item.id) if item.id and item.section in ("rule", "device") else None
+        return Hover(markup.stacked(card, key), naming, planned)
     if mention and not _is_another_key_of_a_launch(context) and (card := mention_card(context, mention)):
         is_the_key = mention.symbol.name == (token and token.text)
         return Hover(

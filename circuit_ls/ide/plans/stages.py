@@ -41,10 +41,22 @@ def lens_title(anchor: Anchor, stages: Mapping[StageName, Stage]) -> str:
     return _fitted([*parts, title])
 
 
+def with_reason(title: str, reason: str) -> str:
+    """Adds why a title is outdated. Its later parts make room for that."""
+    parts = title.split(_SEPARATOR)
+    while len(parts) > 1 and len(_SEPARATOR.join([*parts, reason])) > LONGEST_TITLE:
+        parts.pop()
+    return clipped(_SEPARATOR.join([*parts, reason]))
+
+
+def clipped(title: str) -> str:
+    return title if len(title) <= LONGEST_TITLE else f"{title[: LONGEST_TITLE - 1].rstrip()}…"
+
+
 def _fitted(parts: Iterable[str]) -> str:
     """Joins the parts of a lens, which come in order of use. A later part is left out if it does not fit."""
     first, *others = (piece for part in parts if part for piece in part.split(_SEPARATOR))
-    title = first if len(first) <= LONGEST_TITLE else f"{first[: LONGEST_TITLE - 1].rstrip()}…"
+    title = clipped(first)
     for part in others:
         if len(title + _SEPARATOR + part) <= LONGEST_TITLE:
             title += _SEPARATOR + part

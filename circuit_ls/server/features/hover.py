@@ -17,6 +17,6 @@ def register(server: Server) -> None:
         found = cursor and hover_at(cursor)
         if not (file and found):
             return None
-        notes = [note(file, found.rule_id) for note in server.hover_notes] if found.rule_id else []
+        notes = [note(file, *found.planned) for note in server.hover_notes] if found.planned else []
         formats = server.capability("text_document.hover.content_format")
         return types.Hover(markup(stacked(found.markdown, *notes), formats), file.range(*found.span))

@@ -1,4 +1,4 @@
-"""This module serves code lenses and the plan note under a rule's hover, from what has been planned so far."""
+"""This module serves code lenses and the plan notes of hovers, from what has been planned so far."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ def register(server: Server, planners: Planners) -> None:
             return []
         return [_lens_json(file, lens) for lens in planners.of(file.checkout).lenses(file.project, file.path)]
 
-    def hover_note(file: OpenFile, rule: str) -> str | None:
-        return planners.of(file.checkout).note(file.path, rule) if file.checkout.root else None
+    def hover_note(file: OpenFile, section: str, name: str) -> str | None:
+        return planners.of(file.checkout).note(file.path, section, name) if file.checkout.root else None
 
     server.hover_notes.append(hover_note)
 

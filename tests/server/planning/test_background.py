@@ -62,7 +62,8 @@ def test_comments_and_citations_start_no_work_and_no_messages(session, fusions, 
 def test_errors_mark_the_counts_as_outdated_until_they_are_mended(session, fusions):
     before = titles(session, fusions)
     edit(session, fusions, "argmax", '"once"', '"onse"')
-    assert fresh_titles(session, fusions)["rms_norm"] == f"(outdated) {before['rms_norm']} · the registries have errors"
+    kept, reason = fresh_titles(session, fusions)["rms_norm"].rsplit(" · ", 1)
+    assert f"(outdated) {before['rms_norm']}".startswith(kept) and reason == "the registries have errors"
     session.replace(fusions, '"onse"', '"once"')
     assert titles(session, fusions)["rms_norm"].startswith("(updating…)")
     assert fresh_titles(session, fusions) == before
@@ -126,3 +127,21 @@ def test_on_the_real_rules_a_lens_changes_without_a_save(corpus):
         title = fresh_titles(session, fusions)["cross_layer_add_norm"]
         assert title.startswith("no plan uses it")
         assert "ffn_residual_add" in title
+
+
+def test_a_device_s_hover_has_the_chosen_model_s_plans(example_copy):
+    devices = example_copy / DEVICES
+    with Session(example_copy, settings=IN_BACKGROUND) as session:
+
+        def note():
+            fresh_titles(session, devices)
+            return session.at("hover", devices, 'id = "h200-sxm"', 7)["contents"]["value"].partition("**Plans** ")[2]
+
+        session.open(devices)
+        fresh = note()
+        assert fresh.startswith("example/dense-8b-speculative (recipe) on ") and "h200-sxm" in fresh
+        assert "tok/s" in fresh
+        session.replace(devices, "= 4800", "= [4800]")
+        assert note() == f"(outdated) {fresh}"
+        session.replace(devices, "= [4800]", "= 2400")
+        assert note() != fresh and not note().startswith("(")
