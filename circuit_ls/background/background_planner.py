@@ -19,6 +19,7 @@ from circuit_ls.background.tasks import (
     Progress,
     ReadPaths,
     Select,
+    Selection,
     Subject,
     Target,
     Targets,
@@ -63,7 +64,7 @@ class BackgroundPlanner:
         self.is_planning = False
         self._editor = editor
         self._pool = pool
-        self._selected = Target()
+        self._selection = Selection()
         self._selecting = asyncio.Lock()
         self._results = PlanResults()
         self._valid: set[TaskKind] = set()  # The worker has not yet called the last result of these kinds outdated.
@@ -105,11 +106,7 @@ class BackgroundPlanner:
 
     async def select(self, wanted: Target, remembered: bool) -> None:
         async with self._selecting:
-            selected = await self._pool.run(Select(self._subject(), wanted, remembered))
-        if selected != self._selected:
-            self._selected = selected
-            self._outdate_plans()
-            self._update_after(_TYPING_PAUSE_SECONDS)
+            self._turn_to(await self._pool.run(Select(self._subject(), wanted, remembered)))
 
     async def draft_rule(self, wanted: Target, site: str, kernel: str | None, concurrency: int | None) -> Drafted:
         return await self._pool.run(DraftRule(await self._subject_once_selected(), wanted, site, kernel, concurrency))
@@ -140,13 +137,27 @@ class BackgroundPlanner:
         return placed(project, [each for each in self._results.findings if each.place.path == path])
 
     def _subject(self) -> Subject:
-        return replace(self._editor.subject(), selected=self._selected)
+        return replace(self._editor.subject(), selection=self._selection)
 
     async def _subject_once_selected(self) -> Subject:
         """Waits for a selection that is under way, so a client can select and ask for a report without a pause."""
         subject = self._subject()
         async with self._selecting:
-            return replace(subject, selected=self._selected)
+            return replace(subject, selection=self._selection)
+
+    def _turn_to(self, selection: Selection) -> None:
+        earlier, self._selection = self._selection, selection
+        if selection.chosen != earlier.chosen:
+            self._results.forget_chosen()
+            self._outdate_plans()
+            self._update_after(_TYPING_PAUSE_SECONDS)
+
+    def _keep(self, selection: Selection) -> None:
+        """Takes a selection from the worker. The plans were already for its default, but not for an awaited id."""
+        if selection.awaited == self._selection.awaited:
+            self._selection = selection
+        else:
+            self._turn_to(selection)
 
     def _start(self, kind: TaskKind, work: Coroutine[None, None, Result]) -> asyncio.Task[Result]:
         """Starts the work, and cancels any older work of the same kind."""
@@ -156,7 +167,15 @@ class BackgroundPlanner:
         return job
 
     def _listener(self, task: Task[object], on_event: Listener = lambda _: None) -> Listener:
+        known = task.subject.selection
+
         def hear(event: object) -> None:
+            nonlocal known
+            if isinstance(event, Selection):
+                if known == self._selection:  # Otherwise the selection has changed since the task began.
+                    self._keep(event)
+                known = event
+                return
             if not isinstance(event, ReadPaths):
                 on_event(event)
                 return

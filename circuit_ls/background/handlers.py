@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from circuit_ls.background import previews, tasks
 from circuit_ls.background.pages import failure_page, page_of
-from circuit_ls.background.selection import Chooser
+from circuit_ls.background.selection import Chooser, model_title
 from circuit_ls.background.snapshots import ProjectHistory, RecentProjects, paths_read
-from circuit_ls.background.tasks import Drafted, Page, Progress, Target, Task
+from circuit_ls.background.tasks import Drafted, Page, Progress, Selection, Target, Task
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
@@ -43,7 +43,7 @@ def perform(
     history = projects.at(task.subject.root)
     project = history.next(task.subject)
     project.check_cancelled = check_cancelled
-    chooser = Chooser(project, task.subject.root, task.subject.selected)
+    chooser = Chooser(project, task.subject.root, task.subject.selection, tell)
     try:
         return _perform(task, _Context(project, chooser, history, tell))
     finally:
@@ -64,7 +64,7 @@ def _list_targets(task: tasks.ListTargets, context: _Context) -> tasks.Targets:
 
 
 @_perform.register
-def _select(task: tasks.Select, context: _Context) -> Target:
+def _select(task: tasks.Select, context: _Context) -> Selection:
     return context.chooser.select(task.wanted, task.remembered)
 
 
@@ -83,9 +83,8 @@ def _write_report(task: tasks.WriteReport, context: _Context) -> Page:
         page = page._replace(html=html, gaps=tuple(gaps.items()), problems=_errors(project, model))
     except UserError as error:
         page = failure_page("No report", error, options.blocks)
-    page = page._replace(
-        target=target or context.chooser.current(task.wanted), missing=context.chooser.missing(task.wanted)
-    )
+    target = target or context.chooser.current(task.wanted)
+    page = page._replace(target=target, title=model_title(target), missing=context.chooser.missing(task.wanted))
     context.project.check_cancelled()
     return previews.saved(page, task.subject, "report")
 

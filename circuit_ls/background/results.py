@@ -34,6 +34,12 @@ class PlanResults:
     def outdate(self) -> None:
         self._fresh.clear()
 
+    def forget_chosen(self) -> None:
+        """Drops the figures of the chosen model and device, because a lens would pass them off as those of the next."""
+        for stages in (self._latest, self._last_good):
+            stages.pop("chosen", None)
+            stages.pop("devices", None)
+
     @property
     def awaited(self) -> list[StageName]:
         return [name for name in get_args(StageName) if name not in self._fresh]

@@ -28,6 +28,14 @@ class Target(NamedTuple):
     precision: Literal["recipe", "declared"] | None = None
 
 
+class Selection(NamedTuple):
+    """A selection is the model and device that a project's plans are for. No edit to the project replaces them."""
+
+    chosen: Target = Target()  # The user selected this, or it was the first default that could be planned.
+    awaited: Target = Target()  # A client remembered these ids, and each is chosen once the project has it.
+    is_device_selected: bool = False  # If not, another model gets its own default device.
+
+
 class PageOptions(NamedTuple):
     html: bool = False  # The page also comes as HTML.
     blocks: bool = False  # The page also comes as JSON values.
@@ -40,7 +48,8 @@ class Targets(NamedTuple):
     devices: tuple[str, ...]
     draftable: tuple[str, ...]  # These checkpoints have a config and no recipe.
     current: Target
-    missing: Target  # This is selected, but is not in the project.
+    title: str | None  # This names the current model and says which formats it has.
+    missing: Target  # This is chosen or awaited, but is not in the project.
 
 
 class Page(NamedTuple):
@@ -54,6 +63,7 @@ class Page(NamedTuple):
     names: tuple[tuple[str, str], ...] = ()  # These are the kind and id of each entry that the page names.
     html: str | None = None
     target: Target = Target()
+    title: str | None = None  # This names the target's model and says which formats it has.
     missing: Target = Target()
     gaps: tuple[tuple[str, str], ...] = ()  # These are the site and op of each node that no rule covers.
     path: Path | None = None
@@ -91,7 +101,7 @@ class Subject:
     root: Path
     buffers: Mapping[str, str] = field(default_factory=dict)  # These are the open files' texts, by path.
     severities: Levels = field(default_factory=dict)
-    selected: Target = field(default_factory=Target)
+    selection: Selection = field(default_factory=Selection)
     owner: int = field(default_factory=os.getpid)  # This tells apart the preview files of two servers.
 
 
@@ -113,7 +123,7 @@ class ListTargets(Task[Targets]):
 
 
 @dataclass(frozen=True)
-class Select(Task[Target]):
+class Select(Task[Selection]):
     """This task returns the selection with `wanted` laid over it. Unless `remembered`, an unknown id is an error."""
 
     wanted: Target

@@ -30,6 +30,7 @@ def register(server: Server, planners: Planners) -> None:
         result = presenter.present(checkout, buffers, page, options.show) | {
             "checkpoint": page.target.checkpoint,
             "hardware": page.target.hardware,
+            "modelTitle": page.title,
             "missing": ids_json(page.missing),
             "concurrency": options.page.concurrency,
             "context": options.page.context,
@@ -58,6 +59,7 @@ def register(server: Server, planners: Planners) -> None:
             "root": checkout.root_uri,
             "checkpoint": found.current.checkpoint,
             "hardware": found.current.hardware,
+            "modelTitle": found.title,
             "missing": ids_json(found.missing),
         }
 

@@ -5,9 +5,9 @@ import { reportingFailure } from "./failures";
 import { LivePage } from "./live-page";
 import type { FromPage, ToPage } from "./messages";
 import { failureNotice, noticeOf } from "./notices";
-import type { Report, Target, Workload } from "./protocol";
+import type { Report, Workload } from "./protocol";
 import { isCancellation, type Server } from "./server";
-import { type Choices, describeMissing } from "./targets";
+import type { Choices } from "./targets";
 import { messageOf } from "./wording";
 
 /** One project's report, in a panel. */
@@ -15,8 +15,6 @@ export class Preview extends LivePage {
   protected readonly pauseMs = 150;
   private isClosed = false;
   private shown?: Report;
-  /** Asked for by name after an edit, or the server's default would jump to another device while this one is broken. */
-  private kept?: Target;
 
   constructor(
     readonly root: string,
@@ -34,12 +32,6 @@ export class Preview extends LivePage {
       this.isClosed = true;
       this.cancel();
     });
-  }
-
-  /** Turns to the project's chosen model and device. */
-  followChoice(): Promise<void> {
-    this.kept = undefined;
-    return this.refresh();
   }
 
   /** The workspace remembers the load of each project, so that it outlives the panel. */
@@ -72,16 +64,13 @@ export class Preview extends LivePage {
 
   private async ask(token: vscode.CancellationToken): Promise<Report> {
     await this.choices.restore(this.root);
-    const options = { uri: this.root, ...this.workload, show: false, html: true };
-    const kept = this.kept && (await this.server.execute("circuit.report", { ...options, ...this.kept }, token));
-    return kept && !describeMissing(kept.missing) ? kept : this.server.execute("circuit.report", options, token);
+    return this.server.execute("circuit.report", { uri: this.root, ...this.workload, show: false, html: true }, token);
   }
 
   private show(report: Report): void {
     const notice = noticeOf(report);
     if (report.html) {
       this.shown = report;
-      this.kept = describeMissing(report.missing) ? undefined : { checkpoint: report.checkpoint, hardware: report.hardware };
       this.panel.title = `Report: ${report.hardware ?? ""}`;
       const subject = JSON.stringify([report.checkpoint, report.hardware, this.workload]);
       this.post({ type: "report", root: this.root, subject, html: report.html, notice });

@@ -22,7 +22,7 @@ export class Previews implements vscode.WebviewPanelSerializer<PageState | undef
   ) {
     server.onDidChangeProject((root) => this.byRoot.get(root)?.projectChanged());
     server.onDidStart(() => this.byRoot.forEach((preview) => void preview.refresh()));
-    choices.onDidChoose((root) => void this.byRoot.get(root)?.followChoice());
+    choices.onDidChoose((root) => void this.byRoot.get(root)?.refresh());
   }
 
   get activeRoot(): string | undefined {
@@ -37,7 +37,7 @@ export class Previews implements vscode.WebviewPanelSerializer<PageState | undef
     const preview = this.byRoot.get(root);
     if (preview) {
       preview.panel.reveal(undefined, true);
-      void preview.followChoice();
+      void preview.refresh();
       return;
     }
     const beside = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };

@@ -51,6 +51,7 @@ export interface Targets extends Target {
   checkpoints: string[];
   devices: string[];
   draftable?: string[];
+  modelTitle?: string | null;
   missing?: Target;
 }
 

@@ -69,7 +69,7 @@ export class Choices implements vscode.Disposable {
       this.item.hide();
       return;
     }
-    const model = project.checkpoint ?? "no model";
+    const model = project.modelTitle ?? project.checkpoint ?? "no model";
     const device = project.hardware ?? "no device";
     const missing = describeMissing(project.missing);
     this.item.text = `$(${missing ? "warning" : "chip"}) ${withoutIcons(`${model.slice(model.lastIndexOf("/") + 1)} on ${device}`)}`;

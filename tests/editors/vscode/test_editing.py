@@ -40,7 +40,7 @@ def shared_window(browser, installed, server_program, root):
 
 @pytest.fixture
 def window(shared_window):
-    expect(shared_window.target).to_contain_text("dense-8b-speculative on h100-sxm")
+    expect(shared_window.target).to_contain_text("dense-8b-speculative (recipe) on h100-sxm")
     yield shared_window
     shared_window.discard_everything()
 
@@ -226,7 +226,7 @@ def test_the_choice_outlives_the_server_and_the_window(window):
     window.run("View: Toggle Panel Visibility")
     window.reload()
 
-    expect(window.target).to_contain_text("dense-70b-fp8 on b200")
+    expect(window.target).to_contain_text("dense-70b-fp8 (declared formats) on b200")
     expect(window.preview.locator("h1")).to_contain_text("example/dense-70b-fp8 on NVIDIA B200")
 
 
@@ -270,15 +270,16 @@ def test_impact_is_one_page_that_follows_unsaved_edits(window, root):
 
 
 @pytest.mark.usefixtures("other_target")
-def test_the_status_bar_and_the_report_agree_when_the_chosen_device_is_gone(window, root):
+def test_the_status_bar_and_the_report_keep_a_device_whose_id_is_misspelt(window, root):
     window.go_to(root / DEVICES, 'h200-sxm"')
     window.open_report()
     window.choose(MODEL, "h200-sxm")
     window.go_to(root / DEVICES, 'h200-sxm"')
     window.type_over("h200", "h201")
-    expect(window.banner).to_contain_text("no longer has the device h200-sxm")
-    expect(window.preview.locator("h1")).to_contain_text("h100-sxm")
-    expect(window.target).to_contain_text("on h100-sxm")
+    expect(window.banner).to_contain_text("there is no device h200-sxm")
+    expect(window.preview.locator("h1")).to_contain_text("h200-sxm")
+    expect(window.target.locator(".codicon-warning")).to_be_visible()
+    expect(window.target).to_contain_text("on h200-sxm")
 
     window.banner.get_by_role("button", name="Choose Model and Device").click()
     window.pick(MODEL)

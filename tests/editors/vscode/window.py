@@ -132,7 +132,8 @@ class Window:
         self.target.click()
         self.pick(model)
         self.pick(device)
-        expect(self.target).to_contain_text(f"{model.rpartition('/')[2]} on {device}")
+        expect(self.target).to_contain_text(f"{model.rpartition('/')[2]} (")
+        expect(self.target).to_contain_text(f") on {device}")
 
     def discard_everything(self):
         """A closed file that an edit changes gets its tab most of a second later. Only the badge counts it at once."""

@@ -89,7 +89,7 @@ def test_an_unknown_target_lists_the_known_ones(session, field, known):
         session.command("circuit.select", {field: "nope"})
 
 
-def test_a_selection_lasts_while_its_device_does(session, example_copy):
+def test_a_selection_lasts_even_when_its_device_is_gone(session, example_copy):
     def chosen(result):
         return result["checkpoint"], result["hardware"]
 
@@ -101,7 +101,8 @@ def test_a_selection_lasts_while_its_device_does(session, example_copy):
     assert chosen(session.command("circuit.select", {"checkpoint": "example/dense-8b"})) == ("example/dense-8b", "gb10")
     assert chosen(session.command("circuit.report")) == ("example/dense-8b", "gb10")
     session.open(example_copy / DEVICES).replace(example_copy / DEVICES, 'id = "gb10"', 'id = "spark"')
-    assert chosen(session.command("circuit.report")) == ("example/dense-8b", "h100-sxm")
+    report = session.command("circuit.report")
+    assert (chosen(report), report["ok"]) == (("example/dense-8b", "gb10"), False)
 
 
 def test_arguments_may_be_missing_or_extra_and_a_wrong_one_is_named(session, tmp_path):

@@ -101,7 +101,8 @@ def test_a_checkpoint_outside_the_root_reaches_the_lenses_and_the_preview(
         titles_once(session, rules, lambda found: found != first)
         assert len(session.sent(CHANGED)) > told
         (folder / "config.json").unlink()
-        titles_once(session, rules, lambda found: found == default)
+        titles_once(session, rules, lambda found: found["rms_norm"].startswith("no report: "))
+        assert list(session.command("circuit.targets")["missing"]) == ["checkpoint"]
         (folder / "config.json").write_text(json.dumps(config))
         titles_once(session, rules, lambda found: found == first)
         assert session.log == ""

@@ -9,4 +9,11 @@ function M.setup(options)
   require("circuit.lsp").enable()
 end
 
+--- Returns the chosen model and device of the current buffer's checkout. See `:help circuit.status()`.
+---@return string
+function M.status()
+  local root = vim.b.circuit_root or require("circuit.project").root_of(0)
+  return root and require("circuit.status").text(root) or ""
+end
+
 return M

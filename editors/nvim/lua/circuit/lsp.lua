@@ -36,6 +36,7 @@ local LSP = {
     if client.root_dir then
       require("circuit.target").restore(client.root_dir, function()
         require("circuit.report").on_change(client.root_dir)
+        require("circuit.status").refresh(client.root_dir)
       end)
     end
     server.on_init(client)
@@ -53,6 +54,7 @@ local LSP = {
       if root then
         require("circuit.report").on_change(root)
         require("circuit.impact").on_change(root)
+        require("circuit.status").refresh(root)
       end
     end,
     ["workspace/codeLens/refresh"] = function(error, result, context)

@@ -25,7 +25,7 @@ end
 local function receive(panel, result, failure)
   local summary = panel.page and "Last good report" or "No report"
   if result and result.ok then
-    local parts = { ("%s on %s"):format(result.checkpoint, result.hardware) }
+    local parts = { require("circuit.status").describe(result) }
     for _, name in ipairs({ "concurrency", "context" }) do
       parts[#parts + 1] = type(result[name]) == "number" and ("%s %d"):format(name, result[name]) or nil
     end
@@ -44,7 +44,7 @@ local function set_target(panel, target)
     panel.subject, panel.title = target, "Report"
     panel:show(nil)
   end
-  -- Asked for by name after an edit, or the server's default would jump to another device while this one is broken.
+  -- The server keeps a default device only for the chosen model, so this keeps that of a model which is named.
   local kept = {}
   panel.ask = function(reply)
     local arguments = arguments_for(panel.root, kept, target, { blocks = true })
@@ -54,13 +54,8 @@ local function set_target(panel, target)
     require("circuit.drafts").rule(panel.root, arguments_for(panel.root, target), site)
   end
   panel.receive = function(result, failure)
-    if result and next(result.missing or {}) then
-      if next(kept) then
-        kept = {}
-        return panel:refresh()
-      end
-    elseif result and result.ok then
-      kept = { checkpoint = result.checkpoint, hardware = result.hardware }
+    if target.checkpoint and result and result.ok then
+      kept = { hardware = result.hardware }
     end
     receive(panel, result, failure)
   end

@@ -1,6 +1,7 @@
 --- The model and device that a checkout's lenses and report are for, remembered between sessions.
 local notify = require("circuit.notify")
 local server = require("circuit.server")
+local status = require("circuit.status")
 
 local M = {}
 
@@ -125,7 +126,8 @@ function M.choose(root, target, done)
       target,
       server.or_warn(function(chosen)
         remember(root, { checkpoint = chosen.checkpoint, hardware = chosen.hardware })
-        notify.info(("%s on %s"):format(chosen.checkpoint, chosen.hardware))
+        notify.info(status.describe(chosen))
+        status.refresh(root)
         done()
       end)
     )
