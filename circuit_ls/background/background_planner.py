@@ -58,7 +58,7 @@ class Editor(Protocol):
 
 
 class BackgroundPlanner:
-    """After any change it asks the worker which results are outdated. It never looks at a file itself."""
+    """This planner asks the worker after any change which results are outdated. It never looks at a file itself."""
 
     def __init__(self, editor: Editor, pool: WorkerPool) -> None:
         self.is_planning = False
@@ -68,7 +68,7 @@ class BackgroundPlanner:
         self._selecting = asyncio.Lock()
         self._results = PlanResults()
         self._valid: set[TaskKind] = set()  # The worker has not yet called the last result of these kinds outdated.
-        self._checked = asyncio.Event()  # It is set once the worker has been asked about the latest change.
+        self._checked = asyncio.Event()  # This event is set once the worker has been asked about the latest change.
         self._are_pages_announced = False  # The editor was told to refresh its pages, and has not asked for one since.
         self._jobs: dict[TaskKind, asyncio.Task[Any]] = {}
 

@@ -82,7 +82,9 @@ class Chooser:
         )
 
     def select(self, wanted: Target, remembered: bool) -> Selection:
-        """An id from the list of models means that very model, even if a recipe serves the same checkpoint."""
+        """Returns the new selection. An id from the list of models means that very model, even if a recipe
+        serves it.
+        """
         chosen, awaited, is_device_selected = self._selection
         if wanted.precision is None and (ref := self._models().get(wanted.checkpoint or "")):
             wanted = wanted._replace(precision=ref.precision)
@@ -155,7 +157,7 @@ class Chooser:
         return True
 
     def path_of(self, checkpoint: str | None) -> str | None:
-        """Returns None if the checkpoint is not given by a path. A relative path starts at the root."""
+        """Returns the checkpoint's path, or None if it is not given by one. A relative path starts at the root."""
         if not checkpoint or checkpoint in self._models():
             return None
         path = checkpoint if checkpoint.startswith("~") else str(self.root / checkpoint)

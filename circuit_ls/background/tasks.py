@@ -1,4 +1,6 @@
-"""This defines the tasks of a worker and its answers. The server imports it, so it must not import the planner."""
+"""This module defines the tasks of a worker and its answers. The server imports it, so it must not import the
+planner.
+"""
 
 from __future__ import annotations
 
@@ -37,8 +39,8 @@ class Selection(NamedTuple):
 
 
 class PageOptions(NamedTuple):
-    html: bool = False  # The page also comes as HTML.
-    blocks: bool = False  # The page also comes as JSON values.
+    html: bool = False  # If this is true, the page also comes as HTML.
+    blocks: bool = False  # If this is true, the page also comes as JSON values.
     concurrency: int | None = None
     context: int | None = None  # This is in tokens.
 
@@ -109,8 +111,9 @@ class Subject:
 class Task(Generic[Result]):
     """A task is work for a worker, which answers with a `Result`."""
 
-    gives_way: ClassVar[bool] = False  # If so, any other task interrupts it.
-    is_tracked: ClassVar[bool] = False  # If so, it ends with `ReadPaths`, and `FindOutdated` can ask about its result.
+    gives_way: ClassVar[bool] = False  # If this is true, any other task interrupts this one.
+    # If this is true, the task ends with `ReadPaths`, and `FindOutdated` can ask about its result.
+    is_tracked: ClassVar[bool] = False
     subject: Subject
 
 
