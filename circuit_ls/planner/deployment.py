@@ -13,7 +13,6 @@ from circuit_ls.formats.schema.wording import listed
 from circuit_ls.model.graph import Graph
 from circuit_ls.model.loading import model_findings
 from circuit_ls.model.model import Model
-from circuit_ls.model.node_sizes import cost_mismatch
 from circuit_ls.model.ranks import Ranks, recipe_ranks, tensor_ranks
 from circuit_ls.model.recipes import recipe_position
 from circuit_ls.planner.cost.execution import Execution, executions
@@ -197,8 +196,6 @@ class Deployment(ModelOnClass):
         if not settings:
             return self
         merged = Settings({**self.settings, **settings})
-        if not self.model.no_estimate and (error := cost_mismatch(self.model.graph, merged)):
-            raise UserError(str(error))
         return replace(self, settings=merged, changed_settings=self.changed_settings.union(settings))
 
     def trusting(self, rule_id: str) -> Self:

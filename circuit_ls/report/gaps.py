@@ -43,6 +43,8 @@ def cause_text(gap: Gap) -> str:
         return f"The cause of the time is the legacy path at {name}, which loops over sequences: {rest}"
     if kind is CauseKind.RULE:
         return f"The cause is the chosen rule, {quote(name)}"
+    if detail:
+        return f"No rule is used for this: {detail}"
     return "No rule fuses them" if gap.kind is GapKind.FUSION else "The class has no rule for this"
 
 

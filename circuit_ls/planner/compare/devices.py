@@ -8,6 +8,7 @@ from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.schema.wording import closest, did_you_mean, listed, quote
 from circuit_ls.model.graph import DRAFT
 from circuit_ls.model.model import Model
+from circuit_ls.model.node_sizes import cost_mismatch
 from circuit_ls.model.splits import why_degree_fails
 from circuit_ls.planner.assessment import Assessment, Load, Requests, Speculation, assess
 from circuit_ls.planner.deployment import Deployment, deploy
@@ -51,8 +52,10 @@ def compare_devices(
         try:
             deployments.append(deploy(project, model, device))
             notes += deployments[-1].notes(())
-            for degree in degrees:
-                split = deployments[-1].with_settings(settings or {}).split_over(degree)
+            changed = deployments[-1].with_settings(settings or {})
+            if settings and not model.no_estimate and (mismatch := cost_mismatch(model.graph, changed.settings)):
+                raise UserError(str(mismatch))
+            for split in map(changed.split_over, degrees):
                 rows += [assess(split, load) for load in loads]
                 notes += split.assumptions()
                 missing += split.missing_setting_notes(rank.plan(loads[0].run) for rank in split.distinct_ranks)

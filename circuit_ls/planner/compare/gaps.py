@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from circuit_ls.formats.schema.findings import Place
 from circuit_ls.planner.deployment import Deployment
-from circuit_ls.planner.gaps import Gap, cause_place
+from circuit_ls.planner.gaps import Gap, cause_place, naming_unused_rule
 from circuit_ls.planner.runs import Job
 
 
@@ -38,7 +38,7 @@ def _ranked(plans: list[tuple[Job, Deployment, Gap]]) -> RankedGap:
     sites = dict.fromkeys(site for _, _, gap in plans for site in gap.sites)
     rules = dict.fromkeys(rule for _, _, gap in plans for rule in gap.rules)
     return RankedGap(
-        gap=largest._replace(sites=tuple(sites), rules=tuple(rules)),
+        gap=naming_unused_rule(largest, deployment.plan(job.run))._replace(sites=tuple(sites), rules=tuple(rules)),
         models=tuple(model for model, _ in by_checkpoint.values()),
         time_us=sum(time_us for _, time_us in by_checkpoint.values()),
         largest=job,

@@ -155,13 +155,13 @@ class ExpectedTime:
         """A group reads each edge that comes from outside it, and writes each edge that it does not fuse."""
         (rule, indices), run = group, self._run(group)
         graph, stored, fused = self._graph, self._grouping.stored, self._grouping.fused
-        is_off_tensor_cores = self._plan.kernels.families.unit_label(rule.kernels) in _OFF_TENSOR_CORES
+        on_cuda_cores = is_off_tensor_cores(rule, self._plan)
         nodes, passes = [], 1
         for index, element in zip(indices, rule.pattern, strict=True):
             node = graph.nodes[index]
             edges = [(edge, stored[edge]) for edge in node.inputs if graph.edges[edge].producer not in indices]
             edges += [(edge, stored[edge]) for edge in node.outputs if edge not in fused]
-            peak = CUDA_CORES if is_off_tensor_cores else self._tensor_core_peak(index)
+            peak = CUDA_CORES if on_cuda_cores else self._tensor_core_peak(index)
             if launch_rows := self._launch_rows(rule, self._shapes[index], run.rows):
                 passes = max(passes, -(-run.rows // launch_rows))
             nodes.append(PlannedNode(self._shapes[index], launch_rows, peak, tuple(edges), element.steps.get("weight")))
@@ -180,11 +180,7 @@ class ExpectedTime:
 
     def _launch_rows(self, rule: Rule, shape: Shape, all_rows: int) -> int | None:
         """Returns the rows that one launch takes, or None if it takes them all."""
-        rows = all_rows
-        if rule.repeat.startswith("per_row") or shape in self._plan.legacy_loops:
-            rows = 1
-        elif rule.repeat.startswith("chunk"):
-            rows = int(rule.repeat.removeprefix("chunk"))
+        rows = 1 if shape in self._plan.legacy_loops else rows_of_a_launch(rule, all_rows)
         return rows if rows < all_rows else None
 
     def _tensor_core_peak(self, index: int) -> str:
@@ -227,6 +223,16 @@ class ExpectedTime:
     def _multiplies(self, group: FusedGroup) -> bool:
         nodes = (self._graph.nodes[index] for index in group.nodes)
         return any(node.weight or any(access == "read" for _, access in node.states) for node in nodes)
+
+
+def rows_of_a_launch(rule: Rule, all_rows: int) -> int:
+    if rule.repeat.startswith("chunk"):
+        return min(int(rule.repeat.removeprefix("chunk")), all_rows)
+    return 1 if rule.repeat.startswith("per_row") else all_rows
+
+
+def is_off_tensor_cores(rule: Rule, plan: Plan) -> bool:
+    return plan.kernels.families.unit_label(rule.kernels) in _OFF_TENSOR_CORES
 
 
 def _launches_at_once(rule: Rule) -> int:

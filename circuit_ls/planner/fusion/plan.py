@@ -127,7 +127,7 @@ class Plan:
             for label, sites, rule, groups in self.grouping.labelled
         )
 
-    @property
+    @cached_property
     def uncovered_sites(self) -> frozenset[str]:
         taken = self.grouping.taken
         return frozenset(self.shapes.of[each.chains[0][0]].site for rule, each in taken if is_placeholder(rule))
