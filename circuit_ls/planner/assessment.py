@@ -19,7 +19,8 @@ from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.engine_runs import engine_runs, plans_prefill, runs_asked_for
 from circuit_ls.planner.errors import PlanError
 from circuit_ls.planner.fusion.plan import Plan
-from circuit_ls.planner.runs import REPORT_RUNS, Run
+from circuit_ls.planner.prefill import longest_pass
+from circuit_ls.planner.runs import PREFILL_MODES, REPORT_RUNS, Run
 
 
 class Requests(NamedTuple):
@@ -140,9 +141,9 @@ def assess(deployment: Deployment, load: Load) -> Assessment:
     longest = sum(load.requests) if load.requests else context
     most, (whole,) = most_sequences(deployment, longest), deployment.split_over(1).true_fits(context)
     blockers = [each for run in runs for each in blockers_of(deployment, run, most, longest)]
-    prefill = Run("prefill", min(load.requests.prompt, MAX_ROWS)) if load.requests else None
-    if prefill and plans_prefill(deployment.project, deployment.model, deployment.class_name):
-        blockers += blockers_of(deployment, prefill, None, longest)
+    passes = _prompt_passes(deployment, load.requests.prompt) if load.requests else []
+    if passes and plans_prefill(deployment.project, deployment.model, deployment.class_name):
+        blockers += [each for run, _, _ in passes for each in blockers_of(deployment, run, None, longest)]
     return Assessment(
         device=deployment.device,
         ranks=len(deployment.ranks),
@@ -152,7 +153,7 @@ def assess(deployment: Deployment, load: Load) -> Assessment:
         roofline_us=max(roofline_us) / load.tokens_per_step,
         expected_us=step_us / load.tokens_per_step,
         step_us=step_us,
-        first_token_us=_first_token_us(deployment, load.requests.prompt) if load.requests else None,
+        first_token_us=_first_token_us(deployment, passes) if passes else None,
         uncovered_share=max(uncovered),
         uncovered_sites=frozenset(site for each in plans for _, plan, _ in each for site in plan.uncovered_sites),
         weight_bytes=whole.weights,
@@ -181,12 +182,34 @@ def context_of(deployment: Deployment, load: Load) -> int:
     return load.context or deployment.rates.roofline.context_tokens
 
 
-def _first_token_us(deployment: Deployment, prompt: int) -> float | None:
+class _Passes(NamedTuple):
+    """These passes over a prompt have one run. On average, each of their rows attends to `context` tokens."""
+
+    run: Run
+    times: int
+    context: int
+
+
+def _prompt_passes(deployment: Deployment, prompt: int) -> list[_Passes]:
+    """Returns the first pass, the later full ones and the rest, as far as the prompt has them."""
+    rows = min(prompt, longest_pass(deployment.project, deployment.class_name), MAX_ROWS)
+    full, rest = divmod(prompt, rows)
+    first, later = PREFILL_MODES
+    passes = [
+        _Passes(Run(first, rows), 1, rows // 2),
+        _Passes(Run(later, rows), full - 1, (full + 1) * rows // 2),
+        _Passes(Run(later, rest), 1, prompt - rest // 2),
+    ]
+    return [each for each in passes if each.run.rows and each.times]
+
+
+def _first_token_us(deployment: Deployment, passes: list[_Passes]) -> float | None:
     """Returns None if the prefill cannot be planned, which leaves the other figures standing."""
-    if prompt <= MAX_ROWS:
-        with suppress(PlanError):
-            run = Run("prefill", prompt)
-            return max(rank.cost(rank.plan(run)).expected.time_us for rank in deployment.distinct_ranks)
+    with suppress(PlanError):
+        return max(
+            sum(times * rank.cost(rank.plan(run), context).expected.time_us for run, times, context in passes)
+            for rank in deployment.distinct_ranks
+        )
     return None
 
 

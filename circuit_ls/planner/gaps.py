@@ -12,6 +12,7 @@ from typing import NamedTuple
 from circuit_ls.errors import UserError
 from circuit_ls.formats.records import LegacyPath, Rule
 from circuit_ls.formats.schema.findings import Place
+from circuit_ls.formats.vocabulary import CLASS_DEFAULTS
 from circuit_ls.planner.assessment import Load, context_of
 from circuit_ls.planner.blockers import missing_instructions
 from circuit_ls.planner.cost.expected import ExpectedTime, is_off_tensor_cores, rows_of_a_launch
@@ -46,6 +47,7 @@ class Cause(NamedTuple):
     name: str | None = None  # This is the setting, the rule's id, or the legacy path's citation.
     detail: str = ""  # This is the setting's better value, or the reason why a better rule is not used.
     needs_rule: bool = False  # This is true if the sites under a legacy path also lack a batched rule.
+    origin: str = ""  # This says why a setting that no file states has the value that it has.
 
 
 class Gap(NamedTuple):
@@ -66,7 +68,7 @@ class Gap(NamedTuple):
     @property
     def key(self) -> object:
         """Gaps with one key are the same work. A setting or a refused rule is one change, whatever it helps."""
-        kind, name, detail, _ = self.cause
+        kind, name, detail = self.cause[:3]
         if kind in (CauseKind.SETTING, CauseKind.REFUSED_RULE):
             return self.is_saving, kind, name, detail if kind is CauseKind.SETTING else None
         return self.kind, self.op, self.cause.kind
@@ -198,7 +200,9 @@ def _trials(before: Deployment, plan: Plan, gaps: list[Gap]) -> Iterator[_Trial]
             with suppress(UserError):
                 after = changed.plan(plan.run)
                 if after.grouping is not plan.grouping and _refused_sites(before, after) <= refused:
-                    yield _Trial(cause, changed, after)
+                    is_derived = is_setting and name not in CLASS_DEFAULTS
+                    origin = before.model.origins.get(name, "") if is_derived else ""
+                    yield _Trial(cause._replace(origin=origin), changed, after)
 
 
 def _closed_in(after: Plan, expected: ExpectedTime, gaps: list[Gap]) -> list[Gap]:
@@ -208,7 +212,11 @@ def _closed_in(after: Plan, expected: ExpectedTime, gaps: list[Gap]) -> list[Gap
     return [
         gap
         for gap in gaps
-        if (any(map(set(gap.sites).issubset, groups)) if gap.kind is GapKind.FUSION else (gap.kind, gap.sites[0]) not in shortfalls)
+        if (
+            any(map(set(gap.sites).issubset, groups))
+            if gap.kind is GapKind.FUSION
+            else (gap.kind, gap.sites[0]) not in shortfalls
+        )
     ]
 
 

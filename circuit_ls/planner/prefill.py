@@ -22,6 +22,14 @@ def buckets(project: Project, class_name: str, mode: str) -> tuple[range, ...]:
     return tuple(map(range, starts, [*starts[1:], most_rows + 1]))
 
 
+def longest_pass(project: Project, class_name: str) -> int:
+    """Returns the most tokens that one pass over a prompt takes. The engine cuts a longer prompt into passes."""
+    mode = PREFILL_MODES[0]
+    most = buckets(project, class_name, mode)[-1][-1]
+    ends = (rule.rows.hi for rule in project.rule_set(class_name).rules if mode in rule.modes)
+    return min(most, max(ends, default=most))
+
+
 def bucket_runs(project: Project, class_name: str, mode: str) -> list[Run]:
     """A bucket is fused at its highest row count."""
     return [Run(mode, bucket[-1]) for bucket in buckets(project, class_name, mode)]

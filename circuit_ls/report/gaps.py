@@ -33,9 +33,10 @@ def work_text(gap: Gap) -> str:
 
 
 def cause_text(gap: Gap) -> str:
-    kind, name, detail, needs_rule = gap.cause
+    kind, name, detail, needs_rule, origin = gap.cause
     if kind is CauseKind.SETTING:
-        return f"The cause is a setting: {quote(f'{name}={detail}')} chooses rules that exist"
+        derived = f", but its value is derived ({origin})" if origin else ""
+        return f"The cause is a setting: {quote(f'{name}={detail}')} chooses rules that exist{derived}"
     if kind is CauseKind.REFUSED_RULE:
         return f"The cause is the refused rule {quote(name)}: {detail}"
     if kind is CauseKind.LEGACY_PATH:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from circuit_ls.formats.schema.wording import counted
+from circuit_ls.formats.token_counts import tokens_text
 from circuit_ls.planner.assessment import Assessment, Overview
 from circuit_ls.planner.blockers import Blocker, BlockerKind
 from circuit_ls.planner.deployment import Deployment
@@ -27,6 +28,9 @@ def deployment_title(deployment: Deployment) -> str:
 def overview_verdict(overview: Overview) -> str:
     """Backticks in the sentence mark code."""
     most, first = served_up_to(overview), first_blocker(overview)
+    if first is None and not all(each.fits for each in overview.assessments):
+        room = f"as many as memory holds at {tokens_text(overview.assessments[0].context)}"
+        return f"Runs up to {counted(most, 'sequence')}, {room}. Nothing else stops a run that the engine plans."
     if first is None:
         return f"Runs up to {counted(most, 'sequence')}. The engine serves it in every run that it plans."
     if not most:

@@ -13,7 +13,7 @@ from circuit_ls.planner.compare.impact import compare_with_base
 from circuit_ls.project.files import DiskFiles, MemoryFiles
 from circuit_ls.project.snapshot import Project
 from circuit_ls.report.impact.page import impact_markdown
-from tests.cli.running import run
+from tests.cli.running import edit, run
 from tests.history import committed, edit_entry, git
 from tests.needs import REPOSITORY
 from tests.planner import toy
@@ -200,3 +200,10 @@ def test_an_unknown_key_of_a_circuit_fails_the_comparison(root):
     circuit.write_text(circuit.read_text().replace('op = "argmax"', 'op = "argmax"\ncolour = 1', 1))
     status, page, _ = run("diff", "--root", root)
     assert (status, page.count("`colour`")) == (1, 1)
+
+
+def test_a_new_run_that_the_engine_refuses_is_no_plain_gain(root):
+    edit(root / "kernels/circuits/INSTANCES.toml", "[4, 16, 64]", "[4, 16, 32, 64]")
+    assert " plans gained." in run("diff", "--root", root).out.splitlines()[0]
+    edit(root / "kernels/circuits/INSTANCES.toml", "[4, 16, 32, 64]", "[4, 16, 64, 5000]")
+    assert re.search(r" (\d+) plans gained, of which the engine refuses \1\.", run("diff", "--root", root).out)

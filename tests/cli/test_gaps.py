@@ -9,6 +9,7 @@ from tests.cli.test_serving import Q
 from tests.history import edit_entry
 
 ONE_PLAN = ("--checkpoint", "example/dense-8b", "--hardware", "h100-sxm", "--mode", "multi_seq", "--rows", 128)
+SMALL_BATCH = (*ONE_PLAN[:-1], 4)
 
 
 def gaps(root, *flags):
@@ -94,3 +95,28 @@ def test_the_causes_of_the_real_gaps(corpus, model, device, kind, line, time_ms)
     assert (top["cause"]["kind"], line_of(top).split()[0]) == (kind, line)
     assert time_ms is None or top["saves_ms"] == pytest.approx(time_ms, abs=0.1)
     assert top["is_saving"] == (kind != "legacy_path")
+
+
+def fusion_of_the_down_projection(root):
+    return next(gap for gap in gaps(root, *SMALL_BATCH) if gap["op"] == "silu_mul + linear:down")
+
+
+def test_a_fusion_that_a_setting_switches_off_is_not_to_be_written_again(example_copy):
+    with_rule = expected_ms(example_copy, *SMALL_BATCH)
+    edit(example_copy / "kernels/circuits/INSTANCES.toml", 'decode_split_silu = "off"', 'decode_split_silu = "on"')
+    gap = fusion_of_the_down_projection(example_copy)
+    assert (gap["cause"]["kind"], gap["cause"]["name"]) == ("setting", "decode_split_silu")
+    assert gap["saves_ms"] == pytest.approx(expected_ms(example_copy, *SMALL_BATCH) - with_rule)
+
+
+def test_a_fusion_whose_rule_loses_names_the_rival(example_copy):
+    edit_entry(example_copy / FUSIONS, "silu_down_fused", "priority = 50", "priority = 1")
+    message = fusion_of_the_down_projection(example_copy)["cause"]["message"]
+    assert "`silu_down_fused` matches, but" in message and "by priority 10 over 1" in message
+
+
+def test_a_derived_setting_says_where_its_value_comes_from(example_copy):
+    edit_entry(example_copy / FUSIONS, "argmax", "numerics", 'when = { gemv_sw = "off" }\nnumerics')
+    (gap,) = (each for each in gaps(example_copy, *ONE_PLAN, "--precision", "declared") if each["op"] == "argmax")
+    assert (gap["cause"]["name"], gap["cause"]["file"]) == ("gemv_sw", None)
+    assert "its value is derived (the engine's default" in gap["cause"]["message"]

@@ -42,7 +42,8 @@ def blocked(result):
 def test_the_example_is_served():
     report = data("plan", needs.REPOSITORY)
     assert (report["servable"], report["blockers"]) == (True, [])
-    assert "(recipe) on NVIDIA H100 SXM (h100-sxm) Runs up to 110 sequences." in summary(needs.REPOSITORY)
+    verdict = "Runs up to 110 sequences, as many as memory holds at 4k."
+    assert f"(recipe) on NVIDIA H100 SXM (h100-sxm) {verdict}" in summary(needs.REPOSITORY)
 
 
 def test_a_gap_in_a_run_that_the_report_does_not_show_blocks_it_on_every_class(example_copy):

@@ -1,5 +1,7 @@
 """`estimate` times speculation and the first token from the plans of their own runs."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.cli.running import run
@@ -63,3 +65,23 @@ def test_glm_is_within_eight_percent_of_its_measured_time(newest):
     flags = "--hardware", "gb10", "--concurrency", 1, "--context", 1643, "--draft", 1, "--accepted", 1.672
     (row,) = data("estimate", newest, "--checkpoint", GLM, *flags)["rows"]
     assert row["expected_ms"] == pytest.approx(19.8, rel=0.08)
+
+
+def test_a_prompt_that_no_pass_takes_whole_is_served_in_several():
+    def row(prompt):
+        return data("estimate", REPOSITORY, *H100, "--concurrency", 1, "--prompt", prompt, "--output", 1)["rows"][0]
+
+    one, over, two, three, four = map(row, (4096, 4097, 8192, 12288, 16384))
+    assert [each["blockers"] for each in (one, over, two, three, four)] == [[]] * 5
+    assert over["first_token_ms"] - one["first_token_ms"] == pytest.approx(
+        step_ms("--mode", "prefill_chunk", "--rows", 1), rel=1e-4
+    )
+    # Each pass attends to one pass more than the one before it.
+    second, third, fourth = (b["first_token_ms"] - a["first_token_ms"] for a, b in pairwise((one, two, three, four)))
+    assert fourth - third == pytest.approx(third - second) and third > second > one["first_token_ms"]
+    assert row("2048k")["first_token_ms"] > 512 * one["first_token_ms"]
+
+
+def test_a_verify_has_no_tokens_per_second():
+    out = run("plan", "--root", REPOSITORY, *H100, "--mode", "verify", "--rows", 2, "--format", "summary").out
+    assert next(line for line in out.splitlines() if line.startswith("verify n=2")).split()[4:6] == ["-", "-"]

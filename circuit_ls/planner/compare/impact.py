@@ -50,6 +50,7 @@ class OneSided(NamedTuple):
     job: Job | None
     is_gained: bool
     reason: str | None  # This says why the other side cannot plan it. It is None if that side does not list it.
+    is_refused: bool = False  # This is true of a gained plan that the engine would not run.
 
     @property
     def now_fails(self) -> bool:
@@ -202,7 +203,9 @@ class _Pair:
             impact.compared += 1
             impact.changes += _changes(job, before, after, _is_measured(self._old) and _is_measured(self._new))
         elif isinstance(after, dict):
-            impact.one_sided.append(OneSided(job.model.id, job, True, None if isinstance(before, dict) else before))
+            is_refused = any(plan.placeholder_count or facts.violations for plan, facts in after.values())
+            reason = None if isinstance(before, dict) else before
+            impact.one_sided.append(OneSided(job.model.id, job, True, reason, is_refused))
         elif isinstance(before, dict) or before is None:
             impact.one_sided.append(OneSided(job.model.id, job, False, after))
         else:

@@ -84,7 +84,8 @@ def _others(impact: Impact) -> Iterator[str]:
     if gone := sum(not each.is_gained and not each.now_fails for each in impact.one_sided):
         yield f"{counted(gone, 'plan')} gone"
     if new := sum(each.is_gained for each in impact.one_sided):
-        yield f"{counted(new, 'plan')} gained"
+        refused = sum(each.is_refused for each in impact.one_sided)
+        yield f"{counted(new, 'plan')} gained" + (f", of which the engine refuses {refused}" if refused else "")
 
 
 def _plans(changes: Sequence[PlanChange]) -> str:

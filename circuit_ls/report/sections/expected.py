@@ -10,6 +10,7 @@ from circuit_ls.planner.capacity import Capacity, WorkableDegree, degree_for_one
 from circuit_ls.planner.cost.memory import FIT_CONTEXTS
 from circuit_ls.planner.deployment import Deployment
 from circuit_ls.planner.report import Report
+from circuit_ls.planner.runs import PREFILL_MODES
 from circuit_ls.report.document import DataTable, Paragraph, Section, paragraph, table
 from circuit_ls.report.figures import SERVING_MODES, case_name, gigabytes, milliseconds, shortest
 from circuit_ls.report.sections.coverage import share_without_rule
@@ -40,7 +41,8 @@ def speed_table(assessments: Sequence[Assessment]) -> DataTable:
             case_name(each.run),
             share_without_rule(each),
             milliseconds(each.expected_us),
-            f"{each.tokens_per_second:.1f}",
+            # How many of its rows a verify or a draft yields depends on the acceptance, which is never assumed.
+            f"{each.tokens_per_second:.1f}" if each.run.mode in (*SERVING_MODES, *PREFILL_MODES) else "-",
             f"{each.tokens_per_second_per_user:.1f}" if each.run.mode in SERVING_MODES else "-",
             milliseconds(each.roofline_us),
             "serves" if each.servable else "refuses",
