@@ -112,7 +112,9 @@ class Chooser:
         return Selection(chosen, awaited, is_device_selected)
 
     def _by_own_id(self, target: Target) -> Target:
-        """A recipe can be named by its checkpoint or circuit too, but after a typo those could name another model."""
+        """Names the model by its own id, because after a typo a recipe's checkpoint or circuit could name another
+        model.
+        """
         with suppress(UserError):
             if target.checkpoint and target.checkpoint not in self._models() and not self.path_of(target.checkpoint):
                 model = load_model(self.project, target.checkpoint, target.precision)
@@ -120,7 +122,9 @@ class Chooser:
         return target
 
     def _keep_default(self, choice: Choice) -> None:
-        """A default that cannot be deployed is not kept, since it was only the first of choices that all failed."""
+        """Keeps the default as the choice, unless it cannot be deployed and so was only the first of choices that
+        failed.
+        """
         with suppress(UserError):
             deploy(self.project, choice.model, choice.device)
             chosen = self._selection.chosen
@@ -133,7 +137,7 @@ class Chooser:
             self._on_choice(selection)
 
     def _has_device(self, name: str | None) -> bool:
-        """A device that an error may be hiding counts as present, as such a model does."""
+        """Returns true if the project has the device, or if an error may be hiding it."""
         try:
             if name is not None:
                 require_device(self.project, name)

@@ -1,4 +1,4 @@
-"""An assessment says whether the engine serves a deployment under a load, how fast, and how many sequences fit.
+"""This module says whether the engine serves a deployment under a load, how fast, and how many sequences fit.
 
 Every summary, lens, chart and table formats an assessment, and none works out a figure of its own.
 """
@@ -24,14 +24,14 @@ from circuit_ls.planner.runs import PREFILL_MODES, REPORT_RUNS, Run
 
 
 class Requests(NamedTuple):
-    """Each request has so many tokens in its prompt, and so many in its answer."""
+    """This is the length of each request: the tokens of its prompt, and those of its answer."""
 
     prompt: int
     output: int
 
 
 class Speculation(NamedTuple):
-    """Each step drafts so many tokens for each sequence, and yields so many on average."""
+    """This says how many tokens a step drafts for each sequence, and how many it yields on average."""
 
     draft: int
     accepted: float
@@ -60,13 +60,16 @@ class Load(NamedTuple):
 
 
 class Assessment(NamedTuple):
-    """Times are in microseconds, and are those of the slowest rank. Sizes are the true ones of the whole model."""
+    """An assessment is the answer for one deployment under one load.
+
+    Times are in microseconds, and are those of the slowest rank. Sizes are the true ones of the whole model.
+    """
 
     device: Device
     ranks: int
     run: Run
     context: int
-    blockers: tuple[Blocker, ...]  # These are of the runs that it times.
+    blockers: tuple[Blocker, ...]  # These blockers are of the runs that the assessment times.
     roofline_us: float  # This and the expected time are for one token of each sequence.
     expected_us: float
     step_us: float  # This is the expected time of a step, which yields several tokens under speculation.
@@ -106,7 +109,7 @@ class Overview(NamedTuple):
     """An overview assesses a deployment as a whole. It leads a summary, a report, a row of the matrix and a lens."""
 
     runs: tuple[Run, ...]  # These are all the runs that the engine plans for the model.
-    blockers: tuple[Blocker, ...]  # These are of all those runs, at the class's context.
+    blockers: tuple[Blocker, ...]  # These blockers are of all those runs, at the class's context.
     assessments: tuple[Assessment, ...]  # There is one for each of `REPORT_RUNS`.
     capacity: Capacity
 
@@ -204,7 +207,7 @@ def _prompt_passes(deployment: Deployment, prompt: int) -> list[_Passes]:
 
 
 def _first_token_us(deployment: Deployment, passes: list[_Passes]) -> float | None:
-    """Returns None if the prefill cannot be planned, which leaves the other figures standing."""
+    """Returns the time of one prompt's prefill, or None if it cannot be planned. The other figures do not need it."""
     with suppress(PlanError):
         return max(
             sum(times * rank.cost(rank.plan(run), context).expected.time_us for run, times, context in passes)
@@ -214,7 +217,7 @@ def _first_token_us(deployment: Deployment, passes: list[_Passes]) -> float | No
 
 
 def _timed_plan(deployment: Deployment, run: Run) -> Plan:
-    """Beyond the rows that the rules serve, their widest kernels are timed at the run's rows.
+    """Returns the plan to time. Beyond the rows that the rules serve, it has their widest kernels at the run's rows.
 
     A placeholder has no real cost, so it could make the plan look faster than those kernels are.
     """

@@ -1,4 +1,4 @@
-"""A blocker is a reason why the engine cannot serve a deployment in one run."""
+"""This module finds blockers, which are the reasons why the engine cannot serve a deployment in one run."""
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -33,7 +33,7 @@ class Blocker(NamedTuple):
 
 
 def blockers_of(deployment: Deployment, run: Run, most_sequences: int | None, context: int) -> tuple[Blocker, ...]:
-    """Looks at every rank. `most_sequences` is how many fit at the context."""
+    """Returns the blockers of the run on every rank. `most_sequences` is how many fit at the context."""
     try:
         plans = [(rank, rank.plan(run)) for rank in deployment.distinct_ranks]
         found = [each for rank, plan in plans for each in (*missing_settings(plan), *missing_instructions(rank, plan))]
@@ -58,7 +58,7 @@ def missing_settings(plan: Plan) -> Iterator[Blocker]:
 
 
 def missing_instructions(deployment: Deployment, plan: Plan) -> Iterator[Blocker]:
-    """The device must be able to multiply each pair of formats, and must have the MMA of each chosen kernel."""
+    """Yields a blocker for each pair of formats that the device cannot multiply, and for each MMA that it lacks."""
     device, pairs = deployment.device, dict[tuple[str | None, str | None], list[str]]()
     for shape, execution in deployment.executions.items():
         if execution.text == NO_PATH and shape.node.section == plan.run.section:

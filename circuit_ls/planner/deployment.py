@@ -1,4 +1,6 @@
-"""A deployment is a model on a device, with its ranks and settings. It is the one object that callers hold."""
+"""This module defines a deployment, which is a model on a device with its ranks and settings. Callers hold only
+that.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -87,14 +89,14 @@ class ModelOnClass:
 
     @cached_property
     def split(self) -> Ranks | None:
-        """Says how the ranks share the model. It is None for a model on one device, and for one rank."""
+        """Says how the ranks share the model, or returns None for a model on one device and for one rank."""
         if self.rank is not None or self.tp == 1:
             return None
         return tensor_ranks(self.project, self.model, self.tp) if self.tp else recipe_ranks(self.project, self.model)
 
     @property
     def ranks(self) -> tuple[Self, ...]:
-        """Has an entry for each device. Ranks that hold equal shares have the same object."""
+        """Returns an entry for each device. Ranks that hold equal shares have the same object."""
         return self._ranks or (self,)
 
     @property
@@ -109,7 +111,7 @@ class ModelOnClass:
         return self._ranks[rank]
 
     def without(self, rules: Collection[str] = (), kernels: Collection[Kernel] = ()) -> Self:
-        """Leaves out the rules that have these ids, and those that launch one of these kernels."""
+        """Returns a copy without the rules that have these ids, and without those that launch one of these kernels."""
         ids, absent = set(rules), set(kernels)
         return replace(self, rules=tuple(r for r in self.rules if r.id not in ids and absent.isdisjoint(r.kernels)))
 
@@ -182,7 +184,7 @@ class ModelOnClass:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Deployment(ModelOnClass):
-    """On a device, a node without a rule gets a placeholder, and every plan has a cost and an audit."""
+    """A deployment is a model on a device, where a node without a rule gets a placeholder and every plan has a cost."""
 
     device: Device
     rates: Rates
@@ -192,7 +194,7 @@ class Deployment(ModelOnClass):
         return self if tp == self.tp else replace(self, tp=tp)
 
     def with_settings(self, settings: Mapping[str, str]) -> Self:
-        """The settings win over those of the model and of the class."""
+        """Returns a deployment in which these settings win over those of the model and of the class."""
         if not settings:
             return self
         merged = Settings({**self.settings, **settings})
@@ -203,12 +205,12 @@ class Deployment(ModelOnClass):
         return replace(self, trusted=self.trusted | {rule_id})
 
     def audit(self, plan: Plan) -> Audit | None:
-        """Returns None if the class has no tensor-core policy, or if the plan is not checked."""
+        """Returns the plan's audit, or None if the class has no tensor-core policy or the plan is not checked."""
         with self.naming_errors(plan.run):
             return audit(plan, self.hardware.policy) if self.hardware.policy and plan.is_checked else None
 
     def cost(self, plan: Plan, context: int | None = None) -> Cost:
-        """The context is that of the class's `[roofline]` unless it is given."""
+        """Returns the plan's two times. The default context is that of the class's `[roofline]`."""
         prices, context = self.prices(plan.settings), context or self.rates.roofline.context_tokens
         true_prices = self.prices(self._as_stated(plan.settings))
         return Cost(RooflineTime(plan, prices, context), ExpectedTime(plan, true_prices, self.rates, context))
@@ -281,7 +283,7 @@ class Deployment(ModelOnClass):
 
 
 def deploy(project: Project, model: Model, device_id: str) -> Deployment:
-    """Raises an error if the device, or a registry that its class reads, has one."""
+    """Puts the model on the device. Raises an error if the device, or a registry that its class reads, has one."""
     device = checked_device(project, device_id)
     hardware = _hardware(project, device.class_name, DEVICES_PATH)
     declared_kernels(project, hardware.name)  # A class without families is refused before its figures are.
@@ -333,5 +335,8 @@ def _rules(project: Project, class_name: str) -> tuple[Rule, ...]:
 
 @memoized_last(4096)
 def _without_citation(project: Project, rule: Rule) -> Rule:
-    """An edited citation changes no plan. All classes and versions get one object, which compares at once."""
+    """Returns the rule without its citation, which changes no plan.
+
+    All classes and versions get the same object, so comparing their rules is quick.
+    """
     return replace(rule, cite="")

@@ -1,4 +1,6 @@
-"""This lists the runs that the engine plans for a model. Every verdict and every comparison covers all of them."""
+"""This module lists the runs that the engine plans for a model. Every verdict and every comparison covers all
+of them.
+"""
 
 from contextlib import suppress
 
@@ -35,7 +37,9 @@ def plans_prefill(project: Project, model: Model, class_name: str) -> bool:
 
 @memoized
 def _runs_of_recipes(project: Project) -> tuple[Run, ...]:
-    """Leaves out prefill, which the engine plans only for a recipe that asks for it."""
+    """Returns the runs of all the recipes but for prefill, which the engine plans only for a recipe that asks
+    for it.
+    """
     runs: list[Run] = []
     with suppress(UserError):  # Declared formats need no recipe, so a recipe's error must not stop them.
         for ref in (ref for ref in list_models(project) if ref.precision == "recipe"):

@@ -1,6 +1,7 @@
-"""A gap is work that would make a step faster, or let the engine run it. Each has a cause, which says what to change.
+"""This module finds gaps. A gap is work that would make a step faster, or let the engine run it.
 
-A saving is that of the named change. For a setting or a refused rule, it comes from planning with that change.
+Each gap has a cause, which says what to change, and its saving is that of this change. For a setting or a refused rule,
+the saving comes from planning with the change.
 """
 
 from collections import defaultdict
@@ -82,7 +83,7 @@ def gaps_under(deployment: Deployment, load: Load) -> list[Gap]:
 
 
 def gaps_of(deployment: Deployment, plan: Plan, context: int | None = None) -> list[Gap]:
-    """Returns the largest first."""
+    """Returns the plan's gaps, the largest first."""
     expected = deployment.cost(plan, context).expected
     left, found = [*_shortfalls(plan, expected), *_fusions(expected)], list[Gap]()
     trials, timed = list(_trials(deployment, plan, left)), list[tuple[Cause, Plan, ExpectedTime]]()
@@ -231,7 +232,7 @@ def _refused_sites(deployment: Deployment, plan: Plan) -> set[str]:
 
 
 def _blaming_refusal(gap: Gap, plan: Plan) -> Gap:
-    """A site with no rule may have one that is refused for a format, which no trial can plan."""
+    """Names a refused rule as the cause of an uncovered site, since no trial can plan a rule refused for a format."""
     for refusal in plan.refusals if gap.cause.kind is CauseKind.NO_RULE and not gap.is_saving else ():
         if gap.sites[0] in _sites_of(plan.selection.by_id[refusal.rule], plan):
             return gap._replace(cause=Cause(CauseKind.REFUSED_RULE, refusal.rule, refusal.reason))
@@ -243,7 +244,7 @@ def _sites_of(rule: Rule, plan: Plan) -> list[str]:
 
 
 def _merged(gaps: list[Gap]) -> Gap:
-    """The largest gives the kind, the op and the cause."""
+    """Adds the gaps up into one, which takes the kind, the op and the cause of the largest."""
     gaps = sorted(gaps, key=lambda gap: -gap.time_us)
     return gaps[0]._replace(
         sites=tuple(dict.fromkeys(site for gap in gaps for site in gap.sites)),

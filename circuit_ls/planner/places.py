@@ -1,4 +1,4 @@
-"""This finds where the rules, parameters and settings that a plan names are written."""
+"""This module finds where the rules, parameters and settings that a plan names are written."""
 
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
 from circuit_ls.formats.layout import hardware_path

@@ -1,4 +1,4 @@
-"""Prefill is planned by bucket. A bucket is a stretch of rows throughout which the same rules and routes apply."""
+"""This module cuts prefill into buckets, which are stretches of rows where the same rules and routes apply."""
 
 from circuit_ls.formats.layout import fusions_path
 from circuit_ls.formats.records import Route, Rule
@@ -31,7 +31,7 @@ def longest_pass(project: Project, class_name: str) -> int:
 
 
 def bucket_runs(project: Project, class_name: str, mode: str) -> list[Run]:
-    """A bucket is fused at its highest row count."""
+    """Returns a run for each bucket, at its highest row count, which is where the engine fuses it."""
     return [Run(mode, bucket[-1]) for bucket in buckets(project, class_name, mode)]
 
 
@@ -46,10 +46,10 @@ def classes_with_rules(project: Project, mode: str) -> tuple[str, ...]:
 
 @memoized
 def lacks_prefill_kernels(project: Project, class_name: str) -> bool:
-    """Returns true if most kernels that only prefill rules name are in no family. A few would be mistakes in rules."""
+    """Returns true if most kernels that only prefill rules name are in no family. If few are, those rules are wrong."""
     rules, manifest = project.rule_set(class_name).rules, project.manifest(class_name)
     if not (manifest and any(family.pipeline is not None for family in manifest.families)):
-        return False  # There is no check that could miss them.
+        return False  # No pipeline check is made, so none could miss the kernels.
     of_decode = {kernel for rule in rules if set(rule.modes).difference(PREFILL_MODES) for kernel in rule.kernels}
     of_prefill = {kernel for rule in rules for kernel in rule.kernels} - of_decode
     in_families = of_prefill.intersection(kernel for family in manifest.families for kernel in family.kernels)

@@ -1,4 +1,4 @@
-"""This assesses one model on several devices, at several degrees and under several loads."""
+"""This module assesses one model on several devices, at several degrees and under several loads."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ class DeviceComparison(NamedTuple):
     model: Model
     requests: Requests | None
     speculation: Speculation | None
-    rows: tuple[Assessment, ...]  # They are in order of device, degree and load.
+    rows: tuple[Assessment, ...]  # The rows are in order of device, degree and load.
     notes: tuple[str, ...]
     failures: tuple[str, ...]  # Each names the devices that have no rows, and says why.
     has_unknown_keys: bool  # The notes name those keys.
@@ -39,7 +39,7 @@ def compare_devices(
     settings: Mapping[str, str] | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> DeviceComparison:
-    """A degree of None stands for the recipe's own ranks.
+    """Assesses the model on each device. A degree of None means the recipe's own ranks.
 
     `settings` win over those of the model and of the class. `advance` is called after each device.
     """

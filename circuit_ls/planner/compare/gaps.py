@@ -1,4 +1,4 @@
-"""This ranks the gaps of many plans."""
+"""This module ranks the gaps of many plans."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def ranked_gaps(plans: Iterable[tuple[Job, Deployment, list[Gap]]]) -> list[Rank
 
 
 def _ranked(plans: list[tuple[Job, Deployment, Gap]]) -> RankedGap:
-    """A checkpoint counts once, although its recipes and its declared formats are several models."""
+    """Adds a gap up over its plans. A checkpoint counts once, although it may be several models."""
     plans.sort(key=lambda each: -each[2].time_us)
     by_checkpoint: dict[str, tuple[str, float]] = {}
     for job, deployment, gap in plans:

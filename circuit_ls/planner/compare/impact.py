@@ -1,4 +1,4 @@
-"""An impact is what differs between the plans of two versions of a project."""
+"""This module works out an impact, which is what differs between the plans of two versions of a project."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -44,7 +44,7 @@ class FitChange(NamedTuple):
 
 
 class OneSided(NamedTuple):
-    """Only one side has this plan. With no job, it is a new model that does not load."""
+    """This is a plan that only one side has. With no job, it is a new model that does not load."""
 
     model: str
     job: Job | None
@@ -96,7 +96,9 @@ class Impact:
 def compare_with_base(
     project: Project, base_files: Files, revision: str, on_model: Callable[[int, int, str], None]
 ) -> Impact:
-    """`on_model` is told how many models are done, how many there are, and which comes next."""
+    """Compares the project with its base. `on_model` is told how many models are done, of how many, and which
+    is next.
+    """
     # The base shares what is worked out before the branch, wherever its files are the same.
     new = _Side(project)
     base = Project(base_files, project.branch(), project.severities)
@@ -115,7 +117,8 @@ def compare_with_base(
         try:
             stop_at(base, impact.base_errors.findings, f"at {quote(revision)}, nothing can be planned")
         except BlockedError as error:
-            raise RefusedError(Lines(str(error))) from None  # Its places are not those of the working tree.
+            # The error's places are dropped, because they are not those of the working tree.
+            raise RefusedError(Lines(str(error))) from None
     if not models:
         raise RefusedError("the project has no model, so there are no plans to compare")
     if any(change.job.run.mode in PREFILL_MODES for change in impact.changes):
@@ -124,7 +127,9 @@ def compare_with_base(
 
 
 def _new_hints(base: Project, project: Project) -> list[str]:
-    """A rule that gives one launch too many rows can make a plan look faster than any kernel could run it."""
+    """Names each rule that newly gives one launch too many rows, which can make a plan look faster than it
+    could run.
+    """
     known = {each for name in base.classes for each in oversized_launches(base, name)}
     now = (each for name in project.classes for each in oversized_launches(project, name))
     return [str(each) for each in dict.fromkeys(now) if each not in known]
@@ -220,7 +225,9 @@ class _Pair:
                     yield FitChange(old.model.ref, old.device.id, was, now)
 
     def _must_be_equal(self, was: "_Planned", now: "_Planned") -> bool:
-        """The rules reach the figures only through the groups that they make, and through the FP4 kernels."""
+        """Returns true if only the rules differ, and they give the same groups and FP4 kernels, and so the same
+        figures.
+        """
         return self._differs_only_in_rules and was.identity() == now.identity()
 
 
@@ -311,7 +318,7 @@ def _changes(job: Job, before: _Arms, after: _Arms, measured: bool) -> Iterator[
 
 
 def _arm(arms: _Arms, route: str | None) -> tuple[Plan, PlanFacts]:
-    """A route without an arm of its own runs the primary plan."""
+    """Returns the route's arm with its facts, or the primary plan if the route has no arm of its own."""
     plan, facts = arms[None]
     figures = facts.figures._replace(on_tensor_cores=None, covered=None, violations=None)
     return arms.get(route) or (plan, facts._replace(figures=figures, violations=()))

@@ -1,4 +1,4 @@
-"""The expected time of a plan adds up what each fused group moves, multiplies and launches, at a device's rates."""
+"""This module adds up a plan's expected time from what each fused group moves, multiplies and launches."""
 
 import math
 from collections.abc import Iterator
@@ -85,7 +85,7 @@ class ExpectedTime:
 
     @cached_property
     def groups(self) -> tuple[GroupTime, ...]:
-        """The slowest groups come first."""
+        """Returns the time of each kind of group, the slowest first."""
         rows = [self._timed(*kind, work) for kind, (_, work) in zip(self._kinds, self.works, strict=True)]
         return tuple(sorted(rows, key=lambda row: -row.time_us))
 
@@ -116,12 +116,14 @@ class ExpectedTime:
         return [(group, count, self._planned(group)) for group, count in self._grouping.alike]
 
     def _run(self, group: FusedGroup) -> Run:
-        """In a prefill, whatever follows the last layer takes only the prompt's last row."""
+        """Returns the run as the group sees it. In a prefill, whatever follows the last layer takes only the
+        last row.
+        """
         run = self._plan.run
         return run._replace(rows=1) if run.mode in PREFILL_MODES and min(group.nodes) >= self._head else run
 
     def _batch(self, group: FusedGroup) -> Batch:
-        """A row of a prefill from position 0 attends, on average, to half of the rows."""
+        """Returns the group's batch. A row of a prefill from position 0 attends, on average, to half of the rows."""
         run = self._run(group)
         return Batch(run.rows, run.sequences, self._plan.run.rows // 2 if run.mode == "prefill" else self._context)
 
@@ -152,7 +154,9 @@ class ExpectedTime:
         )
 
     def _planned(self, group: FusedGroup) -> PlannedGroup:
-        """A group reads each edge that comes from outside it, and writes each edge that it does not fuse."""
+        """Describes a group for costing. It reads each edge from outside it, and writes each edge that it does not
+        fuse.
+        """
         (rule, indices), run = group, self._run(group)
         graph, stored, fused = self._graph, self._grouping.stored, self._grouping.fused
         on_cuda_cores = is_off_tensor_cores(rule, self._plan)
@@ -184,7 +188,7 @@ class ExpectedTime:
         return rows if rows < all_rows else None
 
     def _tensor_core_peak(self, index: int) -> str:
-        """A rule or a setting may multiply in another format than the declared one."""
+        """Names the node's peak, for which a rule or a setting may choose another format than the declared one."""
         shape = self._shapes[index]
         required = self._plan.pipelines[index] if shape.node.weight else None
         activation = required.steps["act"].text if required and "act" in required.steps else shape.activation
@@ -242,5 +246,5 @@ def _launches_at_once(rule: Rule) -> int:
 
 
 def _only_exchanges(rule: Rule) -> bool:
-    """The fixed cost of a collective includes its launch."""
+    """Returns true for a rule of collectives alone, whose fixed cost already includes the launch."""
     return all(OPS[element.op].collective for element in rule.pattern)

@@ -1,4 +1,4 @@
-"""This works out what a node or a fused group moves, multiplies and launches. None of it depends on a device."""
+"""This module works out what a node or a fused group moves, multiplies and launches. None of it depends on a device."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -18,7 +18,7 @@ _NO_PROMPTS = Batch(0, 0, 0)
 
 class PlannedNode(NamedTuple):
     shape: Shape
-    launch_rows: int | None  # One launch takes so many rows, or all of them if this is None.
+    launch_rows: int | None  # One launch takes this many rows, or all of them if this is None.
     peak: str
     edges: tuple[tuple[int, str], ...]  # These go through memory, each in its stored format.
     weight_step: str | None  # This is the rule's `steps.weight`, such as `fp8/channel->f32`.
@@ -42,7 +42,7 @@ class PlannedGroup(NamedTuple):
 
 
 class WorkModel:
-    """`windows` gives each sliding layer the most tokens that it attends to."""
+    """This model gives the work of one graph. `windows` gives each sliding layer the most tokens that it attends to."""
 
     def __init__(self, graph: Graph, settings: Settings, windows: tuple[tuple[int, int], ...]) -> None:
         self._graph, self._settings, self._windows = graph, settings, dict(windows)
@@ -56,7 +56,7 @@ class WorkModel:
         return work.bytes, work.flops
 
     def _group(self, group: PlannedGroup, batch: Batch, prompts: Batch = _NO_PROMPTS) -> GroupWork:
-        """The `prompts` are prefilled in the same launches as the batch."""
+        """Returns the group's work on the batch, and on the `prompts` that are prefilled in the same launches."""
         rows = batch.rows + prompts.rows
         moved, flops, exchanges, edges = 0.0, [], [], set[tuple[int, str]]()
         for planned in group.nodes:
@@ -83,7 +83,7 @@ class WorkModel:
         return self._graph.edge_bytes(self._graph.edges[index]._replace(format=stored), rows)
 
     def _in_launches(self, shape: Shape, batch: Batch, launch_rows: int) -> Work:
-        """Each launch reads the weights again."""
+        """Returns the node's work over launches of so many rows, each of which reads the weights again."""
         rows, sequences, context = batch
         one = self._node(shape, Batch(launch_rows, min(sequences, launch_rows), context))
         if launch_rows == rows:
@@ -98,7 +98,9 @@ class WorkModel:
         return Work(*map(sum, zip(decode, prefill, strict=True)))._replace(weights=together.weights)
 
     def _node(self, shape: Shape, batch: Batch) -> Work:
-        """Leaves out the edges. A state moves in its real format, and an update both reads and writes it."""
+        """Returns the node's work without its edges. A state moves in its real format, and an update reads and writes
+        it.
+        """
         sizes = self._sizes(shape)
         if not shape.node.states:
             return sizes.own_work(batch)

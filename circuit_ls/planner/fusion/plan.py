@@ -1,4 +1,4 @@
-"""A plan is the fused groups of one graph in one run."""
+"""This module defines a plan, which is the fused groups of one graph in one run."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -90,7 +90,7 @@ class Plan:
 
     @property
     def placeholder_count(self) -> int:
-        """The engine cannot run a plan that has a placeholder."""
+        """Counts the placeholders. The engine cannot run a plan that has any."""
         return sum(len(matches.chains) for rule, matches in self.grouping.taken if is_placeholder(rule))
 
     @property
@@ -121,7 +121,7 @@ class Plan:
 
     @cached_property
     def sites(self) -> tuple[SiteGroups, ...]:
-        """The rows are sorted as the report lists them."""
+        """Returns the groups by site, in the order in which the report lists them."""
         return tuple(
             SiteGroups(label, sites, rule, groups, groups * launches(rule, self.run))
             for label, sites, rule, groups in self.grouping.labelled
@@ -134,7 +134,7 @@ class Plan:
 
     @cached_property
     def legacy_loops(self) -> dict[Shape, LegacyPath]:
-        """Gives each shape that a legacy path runs once for each sequence the first such path."""
+        """Maps each shape that a legacy path runs once for each sequence to the first such path."""
         return {
             shape: path
             for path in reversed(self.kernels.legacy_paths)
@@ -155,7 +155,7 @@ class Plan:
 
     @property
     def why_digest_is_unknown(self) -> str | None:
-        """The engine hashes `stream` and `scratch` in a form that circuit-ls does not know."""
+        """Returns a reason if a rule has `stream` or `scratch`, which the engine hashes in an unknown form."""
         for rule in self.rules.values():
             if key := "stream" if rule.stream != "main" else "scratch" if rule.scratch else None:
                 return f"the rule `{rule.id}` has `{key}`, so the engine's digest cannot be computed"
