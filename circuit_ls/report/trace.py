@@ -36,7 +36,7 @@ def trace_text(comparison: TraceComparison) -> str:
 
     deployment = comparison.step.deployment
     heading = [
-        paragraph(f"{deployment.model.label} on {deployment.device.id}: {step_name(comparison)}"),
+        paragraph(f"{deployment.model.title} on {deployment.device.id}: {step_name(comparison)}"),
         paragraph(step_times(comparison)),
         *(paragraph(*prose(note)) for note in trace_notes(comparison)),
     ]
@@ -87,6 +87,7 @@ def trace_json(comparison: TraceComparison) -> str:
     data = {
         "schema": 1,
         "model": step.deployment.model.label,
+        "precision": step.deployment.model.precision,
         "device": step.deployment.device.id,
         "rank": step.rank,
         "context": step.context,

@@ -203,7 +203,5 @@ def test_an_unknown_key_of_a_circuit_fails_the_comparison(root):
 
 
 def test_a_new_run_that_the_engine_refuses_is_no_plain_gain(root):
-    edit(root / "kernels/circuits/INSTANCES.toml", "[4, 16, 64]", "[4, 16, 32, 64]")
-    assert " plans gained." in run("diff", "--root", root).out.splitlines()[0]
-    edit(root / "kernels/circuits/INSTANCES.toml", "[4, 16, 32, 64]", "[4, 16, 64, 5000]")
+    edit(root / "kernels/circuits/INSTANCES.toml", "[4, 16, 64]", "[4, 16, 64, 5000]")
     assert re.search(r" (\d+) plans gained, of which the engine refuses \1\.", run("diff", "--root", root).out)

@@ -166,3 +166,8 @@ def test_a_rule_s_own_weight_format_counts_in_the_expected_time_only(newest, mea
     nodes = rank.cost(rank.plan(Run("draft", 1))).roofline.nodes
     [bf16] = [each.cost.time_us for each in nodes if each.shape.site == "glm_mtp_out.lm_head"]
     assert bf16 == pytest.approx(1699.65, abs=0.01)  # This is the figure in the engine's table.
+
+
+def test_a_trace_of_another_device_says_so(trace):
+    assert (compared(trace)["precision"], compared(trace)["notes"][1:]) == ("recipe", [])
+    assert "the trace is of `h100-sxm`" in compared(trace, "--hardware", "b200")["notes"][-1]

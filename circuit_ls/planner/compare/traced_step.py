@@ -101,6 +101,8 @@ def _notes(deployment: Deployment, trace: Trace, context: int, lacking: list[Run
         yield f"The model has no {run.section} section, so `{run}` has no plan."
     if others := _other_dims(deployment, trace):
         yield f"The trace has other dims than these plans, so their times do not compare: {listed(others, 'and')}."
+    if (named := named_in(trace.path)) and named.device != deployment.device.id:
+        yield f"By its name, the trace is of {quote(named.device)}, so its times do not compare with these plans."
     if not trace.runs:
         yield "The trace has no `[plan.execution]`, so its step is taken to be `decode n=1`."
     if not trace.context:
