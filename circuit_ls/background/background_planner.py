@@ -19,10 +19,10 @@ from circuit_ls.background.tasks import (
     Progress,
     ReadPaths,
     Select,
-    Selection,
     Subject,
     Target,
     Targets,
+    TargetSelection,
     Task,
     TaskKind,
     WriteImpact,
@@ -64,7 +64,7 @@ class BackgroundPlanner:
         self.is_planning = False
         self._editor = editor
         self._pool = pool
-        self._selection = Selection()
+        self._selection = TargetSelection()
         self._selecting = asyncio.Lock()
         self._results = PlanResults()
         self._valid: set[TaskKind] = set()  # The worker has not yet called the last result of these kinds outdated.
@@ -145,14 +145,14 @@ class BackgroundPlanner:
         async with self._selecting:
             return replace(subject, selection=self._selection)
 
-    def _turn_to(self, selection: Selection) -> None:
+    def _turn_to(self, selection: TargetSelection) -> None:
         earlier, self._selection = self._selection, selection
         if selection.chosen != earlier.chosen:
             self._results.forget_chosen()
             self._outdate_plans()
             self._update_after(_TYPING_PAUSE_SECONDS)
 
-    def _keep(self, selection: Selection) -> None:
+    def _keep(self, selection: TargetSelection) -> None:
         """Takes a selection from the worker. The plans were already for its default, but not for an awaited id."""
         if selection.awaited == self._selection.awaited:
             self._selection = selection
@@ -171,7 +171,7 @@ class BackgroundPlanner:
 
         def hear(event: object) -> None:
             nonlocal known
-            if isinstance(event, Selection):
+            if isinstance(event, TargetSelection):
                 if known == self._selection:  # Otherwise the selection has changed since the task began.
                     self._keep(event)
                 known = event

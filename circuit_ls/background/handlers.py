@@ -8,7 +8,7 @@ from circuit_ls.background import previews, tasks
 from circuit_ls.background.pages import failure_page, page_of
 from circuit_ls.background.selection import Chooser, model_title
 from circuit_ls.background.snapshots import ProjectHistory, RecentProjects, paths_read
-from circuit_ls.background.tasks import Drafted, Page, Progress, Selection, Target, Task
+from circuit_ls.background.tasks import Drafted, Page, Progress, Target, TargetSelection, Task
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.formats.catalog import format_of
 from circuit_ls.formats.circuits.names import INSTANCES_PATH
@@ -64,7 +64,7 @@ def _list_targets(task: tasks.ListTargets, context: _Context) -> tasks.Targets:
 
 
 @_perform.register
-def _select(task: tasks.Select, context: _Context) -> Selection:
+def _select(task: tasks.Select, context: _Context) -> TargetSelection:
     return context.chooser.select(task.wanted, task.remembered)
 
 

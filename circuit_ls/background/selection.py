@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from circuit_ls.background.tasks import Selection, Target, Targets
+from circuit_ls.background.tasks import Target, Targets, TargetSelection
 from circuit_ls.errors import RefusedError, UserError
 from circuit_ls.model.catalog import checkpoints_without_recipe, list_models
 from circuit_ls.model.checkpoint.locate import config_path, possible_files
@@ -36,7 +36,7 @@ class Chooser:
     """
 
     def __init__(
-        self, project: Project, root: Path, selection: Selection, on_choice: Callable[[Selection], None]
+        self, project: Project, root: Path, selection: TargetSelection, on_choice: Callable[[TargetSelection], None]
     ) -> None:
         self.project = project
         self.root = root
@@ -81,7 +81,7 @@ class Chooser:
             None if self._has_model(model) else model.checkpoint, None if self._has_device(hardware) else hardware
         )
 
-    def select(self, wanted: Target, remembered: bool) -> Selection:
+    def select(self, wanted: Target, remembered: bool) -> TargetSelection:
         """Returns the new selection. An id from the list of models means that very model, even if a recipe
         serves it.
         """
@@ -95,21 +95,21 @@ class Chooser:
         if wanted.checkpoint is None and wanted.precision:
             chosen = chosen._replace(precision=wanted.precision)
         awaited = (wanted if wanted.checkpoint else awaited)._replace(hardware=wanted.hardware or awaited.hardware)
-        return self._with_arrivals(Selection(chosen, awaited, is_device_selected))
+        return self._with_arrivals(TargetSelection(chosen, awaited, is_device_selected))
 
     def _over_selection(self, wanted: Target) -> Target:
         self._change(self._with_arrivals(self._selection))
         return _laid_over(self._selection, wanted)
 
-    def _with_arrivals(self, selection: Selection) -> Selection:
+    def _with_arrivals(self, selection: TargetSelection) -> TargetSelection:
         """Chooses each awaited id that the project has."""
         chosen, awaited, is_device_selected = selection
         if awaited.checkpoint and self._has_model(awaited):
             chosen = _laid_over(selection, self._by_own_id(awaited._replace(hardware=None)))
             awaited = Target(hardware=awaited.hardware)
         if awaited.hardware and self._has_device(awaited.hardware):
-            return Selection(chosen._replace(hardware=awaited.hardware), awaited._replace(hardware=None), True)
-        return Selection(chosen, awaited, is_device_selected)
+            return TargetSelection(chosen._replace(hardware=awaited.hardware), awaited._replace(hardware=None), True)
+        return TargetSelection(chosen, awaited, is_device_selected)
 
     def _by_own_id(self, target: Target) -> Target:
         """Names the model by its own id, because after a typo a recipe's checkpoint or circuit could name another
@@ -131,7 +131,7 @@ class Chooser:
             kept = chosen._replace(hardware=choice.device) if chosen.checkpoint else choice.target
             self._change(self._selection._replace(chosen=kept))
 
-    def _change(self, selection: Selection) -> None:
+    def _change(self, selection: TargetSelection) -> None:
         if selection != self._selection:
             self._selection = selection
             self._on_choice(selection)
@@ -174,7 +174,7 @@ class Chooser:
         return {ref.id: ref for ref in list_models(self.project)}
 
 
-def _laid_over(selection: Selection, wanted: Target) -> Target:
+def _laid_over(selection: TargetSelection, wanted: Target) -> Target:
     chosen = selection.chosen
     if wanted.checkpoint in (None, chosen.checkpoint):
         return Target(chosen.checkpoint, wanted.hardware or chosen.hardware, wanted.precision or chosen.precision)

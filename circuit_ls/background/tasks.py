@@ -30,7 +30,7 @@ class Target(NamedTuple):
     precision: Literal["recipe", "declared"] | None = None
 
 
-class Selection(NamedTuple):
+class TargetSelection(NamedTuple):
     """A selection is the model and device that a project's plans are for. No edit to the project replaces them."""
 
     chosen: Target = Target()  # The user selected this, or it was the first default that could be planned.
@@ -103,7 +103,7 @@ class Subject:
     root: Path
     buffers: Mapping[str, str] = field(default_factory=dict)  # These are the open files' texts, by path.
     severities: Levels = field(default_factory=dict)
-    selection: Selection = field(default_factory=Selection)
+    selection: TargetSelection = field(default_factory=TargetSelection)
     owner: int = field(default_factory=os.getpid)  # This tells apart the preview files of two servers.
 
 
@@ -126,7 +126,7 @@ class ListTargets(Task[Targets]):
 
 
 @dataclass(frozen=True)
-class Select(Task[Selection]):
+class Select(Task[TargetSelection]):
     """This task returns the selection with `wanted` laid over it. Unless `remembered`, an unknown id is an error."""
 
     wanted: Target

@@ -89,7 +89,7 @@ def gaps_of(deployment: Deployment, plan: Plan, context: int | None = None) -> l
     trials, timed = list(_trials(deployment, plan, left)), list[tuple[Cause, Plan, ExpectedTime]]()
     for cause, changed, after in sorted(trials, key=lambda trial: trial.plan.placeholder_count):
         newly_covered = plan.uncovered_sites - after.uncovered_sites
-        # A placeholder has no real time, so a change that covers a site has no saving to tell.
+        # A placeholder has no real time, so no saving can be worked out for a change that covers a site.
         if covered := [gap for gap in left if not gap.is_saving and gap.sites[0] in newly_covered]:
             found.append(_merged(covered)._replace(cause=cause))
             left = [gap for gap in left if gap not in covered]
@@ -191,7 +191,7 @@ def _closed_by(rule: Rule, plan: Plan, gaps: list[Gap]) -> Iterator[Gap]:
 
 
 def _trials(before: Deployment, plan: Plan, gaps: list[Gap]) -> Iterator[_Trial]:
-    """Leaves out a change that fails, changes no group, or gives the engine a new reason to refuse the plan."""
+    """Yields a trial of each change, unless it fails, changes no group, or gives the engine a new reason to refuse."""
     causes = list(_changes(plan, gaps))
     with suppress(UserError):
         refused = _refused_sites(before, plan) if causes else set()
