@@ -61,6 +61,7 @@ class Gap(NamedTuple):
     time_us: float  # This is the saving. For sites with no rule it is their whole time, which no rule would save.
     cause: Cause
     share: float = 0.0  # This is `time_us` over the expected time of the step.
+    to_fuse: tuple[str, ...] = ()  # A fusion's kernel must run all these sites, at the place where it saves most.
 
     @property
     def is_saving(self) -> bool:
@@ -159,7 +160,8 @@ def _fusions(expected: ExpectedTime) -> Iterator[Gap]:
     for each in expected.handoffs:
         rules = tuple(filter(None, each.rules))
         if not each.both_multiply and len(rules) == len(each.rules):
-            yield Gap(GapKind.FUSION, " + ".join(each.ops), each.sites, rules, each.saves_us, Cause(CauseKind.NO_RULE))
+            op, cause = " + ".join(each.ops), Cause(CauseKind.NO_RULE)
+            yield Gap(GapKind.FUSION, op, each.sites, rules, each.saves_us, cause, to_fuse=each.all_sites)
 
 
 def _changes(plan: Plan, gaps: list[Gap]) -> Iterator[Cause]:

@@ -61,8 +61,7 @@ def linked_cause(top: TopGap) -> Inline:
     """Returns a gap's cause. If the work is a new rule, it adds the sites that the rule could be drafted for."""
     gap = top.gap
     if gap.kind is GapKind.FUSION:
-        # A gap gathers the pairs of every block that has the two ops, and the largest pair comes first.
-        return [*top.cause, " ", Ref("gap", ",".join(gap.sites[:2]))]
+        return [*top.cause, " ", Ref("gap", ",".join(gap.to_fuse))]
     if gap.kind is GapKind.UNCOVERED and gap.cause.kind in (CauseKind.NO_RULE, CauseKind.LEGACY_PATH):
         return [*top.cause, " ", Ref("gap", gap.sites[0])]
     return top.cause

@@ -21,14 +21,14 @@ _WORK = {
     GapKind.UNCOVERED: "Cover {}",
     GapKind.PER_ROW: "Batch the loop over rows at {}",
     GapKind.CUDA_CORES: "Move {} to tensor cores",
-    GapKind.FUSION: "Fuse {}",
 }
 
 
 def work_text(gap: Gap) -> str:
     """Backticks in this text and in `cause_text` mark code. Neither ends in a full stop."""
-    if gap.kind is GapKind.FUSION and len(gap.sites) > 2:
-        return f"Fuse {listed(gap.sites[:2], 'and')}, and others like them"
+    if gap.kind is GapKind.FUSION:
+        others = "" if set(gap.sites).issubset(gap.to_fuse) else ", and others like them"
+        return f"Fuse {listed(gap.to_fuse, 'and', len(gap.to_fuse))}{others}"
     return _WORK[gap.kind].format(listed(gap.sites, "and", _MOST_NAMES))
 
 
@@ -84,6 +84,7 @@ def gaps_json(gaps: Sequence[RankedGap], locate: Locate) -> str:
             {
                 "op": gap.op,
                 "sites": gap.sites,
+                "to_fuse": gap.to_fuse,
                 "models": models,
                 "kind": gap.kind,
                 "saves_ms": time_us / 1e3,

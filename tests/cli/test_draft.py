@@ -9,12 +9,13 @@ from circuit_ls.planner.compare.uncovered import usual_plans
 from circuit_ls.planner.deployment import deploy
 from circuit_ls.project.files import DiskFiles
 from circuit_ls.project.snapshot import Project
-from tests.cli.running import run
+from tests.cli.running import edit, run
 
 FUSIONS = "kernels/hopper/common/FUSIONS.toml"
 FAMILIES = "kernels/hopper/common/KERNEL_FAMILIES.toml"
 AUDIT = "kernels/circuits/ROUTING-AUDIT.md"
 MODEL = ("--checkpoint", "example/dense-70b-fp8")
+DENSE = ("--checkpoint", "example/dense-8b-speculative", "--hardware", "h100-sxm")
 
 
 def contents(root):
@@ -245,4 +246,26 @@ def test_a_fusion_leaves_out_the_runs_that_need_another_pipeline(corpus_copy):
 def test_the_best_pair_that_gaps_proposes_can_be_drafted(example_copy):
     gaps = json.loads(run("gaps", "--root", example_copy, "--format", "json", *MODEL).out)
     gap = next(gap for gap in gaps if gap["kind"] == "fusion" and len(gap["sites"]) == 2)
-    assert_fuses(example_copy, gap["sites"], "new::fused", *MODEL, "--hardware", gap["largest"]["device"])
+    assert_fuses(example_copy, gap["to_fuse"], "new::fused", *MODEL, "--hardware", gap["largest"]["device"])
+
+
+def dense_data(root, command, *flags):
+    return json.loads(run(command, "--root", root, "--format", "json", *DENSE, *flags).out)
+
+
+def test_a_proposed_fusion_saves_what_gaps_says(example_copy):
+    gap = next(gap for gap in dense_data(example_copy, "gaps", "--mode", "decode") if "attn.add" in gap["sites"])
+    assert gap["to_fuse"] == ["attn.o", "attn.add", "ffn.post_norm"]
+    before = dense_data(example_copy, "estimate")["rows"][0]["expected_ms"]
+    drafted(example_copy, "rule", "--site", ",".join(gap["to_fuse"]), "--kernel", "new::fused", *DENSE)
+    after = dense_data(example_copy, "estimate")["rows"][0]["expected_ms"]
+    assert before - after == pytest.approx(gap["saves_ms"], rel=0.01)
+
+
+def test_a_fusion_with_a_collective_is_drafted_on_a_rank_and_saves_no_launch(example_copy):
+    parallel = '[instance.parallel]\nranks = 2\ndegree = { inter = 2, kv_heads = 2, vocab = 1 }\nwhy = "a test"\n'
+    edit(example_copy / "kernels/circuits/INSTANCES.toml", "[instance.policy]", f"{parallel}[instance.policy]")
+    assert not [gap for gap in dense_data(example_copy, "gaps", "--mode", "decode") if "all_reduce" in gap["op"]]
+    before = dense_data(example_copy, "estimate")["rows"][0]["expected_ms"]
+    drafted(example_copy, "rule", "--site", "attn.o,attn.update@all_reduce", "--kernel", "new::fused", *DENSE)
+    assert 0.99 * before < dense_data(example_copy, "estimate")["rows"][0]["expected_ms"] < before

@@ -118,7 +118,7 @@ class _FusionTrial:
     def __init__(self, deployment: Deployment, candidate: RuleProposal) -> None:
         self.draft = candidate.draft
         self.project = with_changes(deployment.project, self.draft.changes)
-        self.deployment = deploy(self.project, deployment.model, deployment.device.id)
+        self.deployment = deploy(self.project, deployment.model, deployment.device.id).ranks[0]
         self.rule = next(each for each in self.deployment.rules if each.id == self.draft.name)
 
     def lost_sites(self, before: Plan) -> frozenset[str]:

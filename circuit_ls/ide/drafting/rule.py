@@ -123,7 +123,8 @@ def _first_fusion(
     for model in models:
         device = own_class_first(project, model, devices)[0]
         try:
-            deployment = deploy(project, model, device)
+            # The engine runs a recipe's ranks, in which a collective may stand between two sites.
+            deployment = deploy(project, model, device).ranks[0]
             return deployment, draft_fusion(deployment, sites, kernel, run)
         except UserError as error:
             failures.append(error)

@@ -47,6 +47,7 @@ class Handoff(NamedTuple):
 
     sites: tuple[str, str]  # The first node writes the edges, and the second reads them.
     ops: tuple[str, str]
+    all_sites: tuple[str, ...]  # These are of both groups. A kernel for fewer would only move the boundary.
     rules: tuple[str | None, ...]  # A placeholder has no rule.
     both_multiply: bool  # If each group reads a weight or a cache, one kernel is unlikely to do both.
     groups: int
@@ -94,7 +95,8 @@ class ExpectedTime:
         # Where several rules run one shape, the group of the commonest rule is taken.
         commonest_last = sorted(self._grouping.alike, key=lambda pair: pair[1])
         group_of = {self._shapes[index]: group for group, _ in commonest_last for index in group.nodes}
-        return tuple(each for group, count, _ in self._kinds for each in self._handoff(group, count, group_of))
+        kinds = self._grouping.alike_by_follower
+        return tuple(each for group, count in kinds for each in self._handoff(group, count, group_of))
 
     def added_by_prompts(self, prompt: int, per_step: float) -> list[CountedWork]:
         """Returns the work that a step gains if `per_step` prompts ride along, batched and on tensor cores.
@@ -199,8 +201,9 @@ class ExpectedTime:
     def _handoff(self, group: FusedGroup, count: int, group_of: dict[Shape, FusedGroup]) -> Iterator[Handoff]:
         """Yields the handoff to the node that follows the group's last one, if it reads what the group writes."""
         graph, reader = self._graph, max(group.nodes) + 1
-        inputs = graph.nodes[reader].inputs if reader < len(graph.nodes) else ()
-        edges = [edge for edge in dict.fromkeys(inputs) if graph.edges[edge].producer in group.nodes]
+        edges = [
+            edge for edge in dict.fromkeys(graph.nodes[reader].inputs) if graph.edges[edge].producer in group.nodes
+        ]
         following = group_of.get(self._shapes[reader]) if edges else None
         if following is None:
             return
@@ -213,10 +216,11 @@ class ExpectedTime:
             moved += size if escapes else 2 * size
         first, second = graph.nodes[graph.edges[edges[0]].producer], graph.nodes[reader]
         rules = group.rule, following.rule
-        saved_launches = int(all(rule.kernels or is_placeholder(rule) for rule in rules))
+        saved_launches = int(all(map(_launches_at_once, rules)))
         yield Handoff(
             sites=(first.site, second.site),
             ops=(first.name, second.name),
+            all_sites=tuple(dict.fromkeys(self._shapes[index].site for index in (*group.nodes, *following.nodes))),
             rules=tuple(None if is_placeholder(rule) else rule.id for rule in rules),
             both_multiply=self._multiplies(group) and self._multiplies(following),
             groups=count,

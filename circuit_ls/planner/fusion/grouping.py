@@ -70,6 +70,18 @@ class Grouping:
         ]
         return sorted(kinds, key=lambda kind: self.place[kind[0].nodes[0]])
 
+    @cached_property
+    def alike_by_follower(self) -> list[tuple[FusedGroup, int]]:
+        """Returns the same as `alike`, but tells groups apart by the shape of the node that follows them."""
+        shapes, kinds = self.shapes.of, []
+        for rule, chains in ((rule, chains) for rule, each in self.taken for chains in each.alike):
+            by_follower: dict[Shape, list[tuple[int, ...]]] = {}
+            for chain in chains:
+                if (follower := max(chain) + 1) < len(shapes):
+                    by_follower.setdefault(shapes[follower], []).append(chain)
+            kinds += [(FusedGroup(rule, self.first(each)), len(each)) for each in by_follower.values()]
+        return sorted(kinds, key=lambda kind: self.place[kind[0].nodes[0]])
+
     @property
     def placements(self) -> Iterator[tuple[Shape, Rule, int]]:
         """Yields how many nodes of a shape a rule runs. A shape and a rule may come together more than once."""
