@@ -183,7 +183,7 @@ def _closed_by(rule: Rule, plan: Plan, gaps: list[Gap]) -> Iterator[Gap]:
     sites = set(_sites_of(rule, plan))
     for gap in (gap for gap in gaps if not sites.isdisjoint(gap.sites)):
         if gap.kind is GapKind.FUSION:
-            is_better = len(rule.pattern) > 1 and sites.issuperset(gap.sites)
+            is_better = len(rule.pattern) > 1 and sites.issuperset(gap.sites[:2])
         elif gap.kind is GapKind.PER_ROW:
             is_better = rows_of_a_launch(rule, plan.run.rows) == plan.run.rows
         else:

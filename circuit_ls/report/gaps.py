@@ -33,10 +33,9 @@ def work_text(gap: Gap) -> str:
 
 
 def cause_text(gap: Gap) -> str:
-    kind, name, detail, needs_rule, origin = gap.cause
+    kind, name, detail, needs_rule, _ = gap.cause
     if kind is CauseKind.SETTING:
-        derived = f", but its value is derived ({origin})" if origin else ""
-        return f"The cause is a setting: {quote(f'{name}={detail}')} chooses rules that exist{derived}"
+        return f"The cause is a setting: {quote(f'{name}={detail}')} chooses rules that exist"
     if kind is CauseKind.REFUSED_RULE:
         return f"The cause is the refused rule {quote(name)}: {detail}"
     if kind is CauseKind.LEGACY_PATH:
@@ -49,6 +48,11 @@ def cause_text(gap: Gap) -> str:
     return "No rule fuses them" if gap.kind is GapKind.FUSION else "The class has no rule for this"
 
 
+def _cause_with_origin(gap: Gap) -> str:
+    """A derived setting has no place to show, so the text says where its value comes from."""
+    return cause_text(gap) + (f", but its value is derived ({gap.cause.origin})" if gap.cause.origin else "")
+
+
 def gaps_text(gaps: Sequence[RankedGap], locate: Locate) -> str:
     if not gaps:
         return "No gaps: every site has a rule, nothing loops or runs on CUDA cores, and nothing is left to fuse.\n"
@@ -58,7 +62,7 @@ def gaps_text(gaps: Sequence[RankedGap], locate: Locate) -> str:
         where = " ({}:{})".format(*locate(place)) if place else ""
         lines += [
             f"{size}  {work_text(gap)} ({gap.op})",
-            f"{'':20}{cause_text(gap)}{where}.",
+            f"{'':20}{_cause_with_origin(gap)}{where}.",
             f"{'':20}{counted(len(models), 'checkpoint')}; most in {largest}",
         ]
     lines.append("")
@@ -79,7 +83,13 @@ def gaps_json(gaps: Sequence[RankedGap], locate: Locate) -> str:
     data = []
     for gap, models, time_us, largest, place in gaps:
         file, line = locate(place) if place else (None, None)
-        cause = {"kind": gap.cause.kind, "name": gap.cause.name, "file": file, "line": line, "message": cause_text(gap)}
+        cause = {
+            "kind": gap.cause.kind,
+            "name": gap.cause.name,
+            "file": file,
+            "line": line,
+            "message": _cause_with_origin(gap),
+        }
         data.append(
             {
                 "op": gap.op,
