@@ -22,7 +22,11 @@ class ModelRef(NamedTuple):
     @property
     def title(self) -> str:
         """Says which formats are meant, because one checkpoint id can name a recipe or the declared formats."""
-        return f"{self.id} ({'recipe' if self.precision == 'recipe' else 'declared formats'})"
+        return f"{self.id} ({self.formats})"
+
+    @property
+    def formats(self) -> str:
+        return "recipe" if self.precision == "recipe" else "declared formats"
 
 
 class ModelTarget(NamedTuple):

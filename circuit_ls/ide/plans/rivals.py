@@ -35,6 +35,7 @@ def overlaps_in(project: Project, inspections: Sequence[Inspection]) -> list[Ove
         for plan in primary.with_arms if primary else ():
             # Many runs, and the devices of a class, share a fusion.
             if (class_name, plan.fusion) not in seen:
+                project.check_cancelled()
                 seen.add((class_name, plan.fusion))
                 for winner, loser, sites in critical_pairs(plan):
                     pair = rules(class_name)[winner], rules(class_name)[loser]

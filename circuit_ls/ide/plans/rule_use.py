@@ -42,6 +42,7 @@ def rule_use_stage(project: Project, inspections: Sequence[Inspection], unplanne
         for name in (item.id for item in document.unplaced_items("rule") if item.id and not item.model):
             uses[Anchor(document.path, "rule", name)] = _LEFT_OUT
         for rule in document.models("rule"):
+            project.check_cancelled()
             anchor = Anchor(document.path, "rule", rule.id)
             absent = {name: _why_absent(anchor, name, rules) for name, rules in definitions.items()}
             title, text = _worded(rule, use := judged.of(rule.id, absent.get), caveat, note)

@@ -30,6 +30,7 @@ class PlanSet:
         self.jobs: list[Job] = []
         self._deployments: dict[tuple[ModelRef, str | None], ModelOnClass] = {}
         for each in models:
+            project.check_cancelled()
             try:
                 model = each if isinstance(each, Model) else load_model(project, each.id, each.precision)
                 self.jobs += dict.fromkeys(jobs_of(model))

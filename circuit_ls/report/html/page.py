@@ -33,7 +33,7 @@ def render_html(
     charts = tag("div", time_chart(layers), memory_chart(deployment, report.overview.capacity), class_="charts")
     main = tag(
         "main",
-        tag("h1", inline(document.title)),
+        tag("h1", inline(document.title), " ", tag("small", deployment.model.ref.formats)),
         first_screen(answers),
         plan_drawing(layers),
         tag("section", tag("h2", "Time and memory"), charts, id="charts"),
