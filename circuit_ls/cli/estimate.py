@@ -12,6 +12,7 @@ from circuit_ls.cli.streams import tell, tell_each
 from circuit_ls.errors import Lines, RefusedError, UserError
 from circuit_ls.formats.schema.wording import quote
 from circuit_ls.formats.token_counts import parse_tokens
+from circuit_ls.formats.vocabulary import CLASS_DEFAULTS
 from circuit_ls.limits import LARGEST_FIGURE, MAX_ROWS, SMALLEST_FIGURE
 from circuit_ls.model.loading import load_model
 from circuit_ls.planner.assessment import Load, Requests, Speculation
@@ -61,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     devices, prices = list(dict.fromkeys(arguments.hardware or device_ids(project))), _once("--price", arguments.price)
     for name in (*devices, *prices):
         require_device(project, name)
-    settings, degrees = _once("--set", arguments.set), list(dict.fromkeys(arguments.tp or [None]))
+    settings, degrees = _settings(arguments.set), list(dict.fromkeys(arguments.tp or [None]))
     if arguments.checkpoint is None:
         model, _ = choose(project, precision=arguments.precision, run=REPORT_RUNS[0], on_skip=tell)
     else:
@@ -99,6 +100,12 @@ def _speculation(arguments: argparse.Namespace) -> Speculation | None:
     if not 1 <= accepted <= draft + 1:
         raise UserError(f"--accepted must be from 1 to {draft + 1}, which is one more than --draft, not {accepted:g}")
     return Speculation(draft, accepted)
+
+
+def _settings(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """A class's default may be given as HARDWARE.toml writes it, although rules test for `on` and `off`."""
+    switch = {"true": "on", "false": "off"}
+    return _once("--set", [(key, switch.get(value, value) if key in CLASS_DEFAULTS else value) for key, value in pairs])
 
 
 def _once(flag: str, pairs: Sequence[tuple[str, _Item]]) -> dict[str, _Item]:

@@ -162,6 +162,7 @@ def test_a_setting_reaches_the_plan_and_the_sizes():
     assert row(*H100, "--concurrency", 1, "--set", "kv_cache_dtype=fp8")["kv_bytes_per_token"] == KV_BYTES / 2
     fused, split = (row(*H100, "--concurrency", 8, "--set", f"decode_split_silu={value}") for value in ("off", "on"))
     assert split["expected_ms"] > fused["expected_ms"]
+    assert row(*H100, "--concurrency", 8, "--set", "decode_split_silu=false") == fused
     assert "No rule tests for `decode_split_silu=onn`" in estimate(*H100, "--set", "decode_split_silu=onn")["notes"][0]
 
 
