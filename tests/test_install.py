@@ -61,7 +61,8 @@ def test_the_dependencies_are_those_that_the_package_imports():
     project = tomllib.loads((needs.REPOSITORY / "pyproject.toml").read_text("utf-8"))["project"]
     declared = set(map(normal, project["dependencies"] + project["optional-dependencies"]["hub"]))
     source = "\n".join(path.read_text("utf-8") for path in (needs.REPOSITORY / "circuit_ls").rglob("*.py"))
-    modules = set(re.findall(r"^ *(?:from|import) (\w+)", source, re.MULTILINE)) - {"circuit_ls"}
+    modules = set(re.findall(r"^ *(?:from|import) (\w+)", source, re.MULTILINE))
+    modules -= {"circuit_ls", "typing_extensions"}  # Only the type checker imports the second.
     distributions = packages_distributions()
     assert declared == {normal(name) for module in modules for name in distributions.get(module, ())}
 

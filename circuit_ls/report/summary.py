@@ -19,10 +19,7 @@ from circuit_ls.report.top_gaps import NO_GAPS, top_gaps
 def report_summary(report: Report) -> str:
     deployment, overview = report.deployment, report.overview
     verdicts = [overview_verdict(overview), *report.missing_settings]
-    more = (
-        "More: add --format report for the whole report, run `circuit-ls estimate` for other devices and loads, "
-        "or `circuit-ls gaps` for what to work on."
-    )
+    more = "More: --format report, `circuit-ls estimate` for other loads, `circuit-ls gaps`."
     return render_text(
         _head(deployment_title(deployment), verdicts, overview.assessments),
         _speed(overview.assessments),

@@ -52,11 +52,12 @@ def test_the_last_word_is_the_newest_versions(root):
 def test_other_files_follow_an_unsaved_buffer_until_it_is_closed(root):
     with Session(root) as session:
         session.open(root / FAMILIES).replace(root / FAMILIES, "sum::pair", "sum::ring")
-        session.replace(root / FAMILIES, '"copy"', '"x"')
         assert codes(session.wait_for(root / FUSIONS, bool)) == ["kernel-in-no-family"]
-        session.wait_for(root / FAMILIES, bool)
         session.close(root / FAMILIES)
         session.wait_for(root / FUSIONS, lambda found: not found)
+        session.open(root / FAMILIES).replace(root / FAMILIES, '"copy"', '"x"').wait_for(root / FAMILIES, bool)
+        session.close(root / FAMILIES)
+        session.wait_for(root / FAMILIES, lambda found: not found)
         assert session.shown(root / FAMILIES) == []
 
 
@@ -90,7 +91,7 @@ def test_a_duplicate_links_to_the_first_and_a_mismatch_to_the_other_file(root):
 
 def test_other_toml_files_get_nothing(root):
     with Session(root) as session:
-        for path in ("Cargo.toml", "kernels/base/common/KERNEL.toml", "../elsewhere.toml"):
+        for path in ("Cargo.toml", "kernels/base/common/NOTES.toml", "../elsewhere.toml"):
             session.open(root / path, "not toml at all")
             assert session.at("hover", root / path, "not") is None
         session.open(root / FUSIONS).current(root / FUSIONS)

@@ -162,7 +162,7 @@ def test_a_client_without_snippets_gets_plain_text_and_one_with_fold_labels_fold
         assert of(server, "foldingRange", rules) == [{"startLine": 0, "endLine": 1, "collapsedText": "a"}]
 
 
-@pytest.mark.parametrize("path", ["Cargo.toml", "kernels/gb10/common/KERNEL.toml", "kernels/absent/HARDWARE.toml"])
+@pytest.mark.parametrize("path", ["Cargo.toml", "kernels/gb10/common/NOTES.toml", "kernels/absent/HARDWARE.toml"])
 def test_other_files_get_nothing(server, checkout, path):
     start = {"line": 0, "character": 0}
     everything = {"position": start, "range": {"start": start, "end": start}}

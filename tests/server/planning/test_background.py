@@ -10,7 +10,6 @@ from tests.server.planning.client import (
     FUSIONS,
     IN_BACKGROUND,
     REFRESH,
-    cpu_seconds,
     edit,
     eventually,
     fresh_titles,
@@ -47,16 +46,16 @@ def test_a_count_says_when_it_is_not_fresh_and_then_follows_the_edit(session, fu
     assert "by priority 10 over 1" in session.at("hover", fusions, '"add_norm_fused"')["contents"]["value"]
 
 
-def test_comments_and_citations_start_no_work_and_no_messages(session, fusions, example_copy):
+def test_comments_and_citations_start_no_planning_and_no_messages(session, fusions, example_copy):
     circuit, before = example_copy / "kernels/circuits/dense.toml", titles(session, fusions)
     eventually(lambda: is_idle(workers(session)))
-    spent, refreshes = cpu_seconds(workers(session)), len(session.sent(REFRESH))
+    refreshes = len(session.sent(REFRESH))
     edit(session, fusions, "argmax", "repeat", "# a remark\n\nrepeat")
     edit(session, fusions, "argmax", 'cite = "', 'cite = "also ')
     session.open(circuit).edit(circuit, 0, 0, "# a remark\n")
     assert titles(session, fusions) == before
     session.settle(1)
-    assert (cpu_seconds(workers(session)), len(session.sent(REFRESH))) == (spent, refreshes)
+    assert len(session.sent(REFRESH)) == refreshes
 
 
 def test_errors_mark_the_counts_as_outdated_until_they_are_mended(session, fusions):

@@ -98,7 +98,7 @@ end
 function M.a_lens_follows_an_unsaved_edit()
   user.opens(user.FUSIONS)
   user.sees("the rule chosen", function()
-    return lens_of("add_norm_fused"):find("%d+ plans.*%%")
+    return lens_of("add_norm_fused"):find("%%.*%d+ plans")
   end)
   user.replaces("priority = 50", "priority = 0")
   user.sees("the rule lose", function()
