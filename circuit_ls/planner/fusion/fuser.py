@@ -63,7 +63,6 @@ class Fuser:
         self.graph, self.shapes = graph, Shapes(graph)
         # The plans of a graph differ in few rules, so most of these steps recur. Their results go when the fuser goes.
         self.matcher = lru_cache(1024)(self._matcher)
-        self.matchers = lru_cache(8)(self._matchers)
         self.near_miss = lru_cache(1024)(near_miss)
         self.fuse = lru_cache(256)(self._fuse)
         self.check = lru_cache(2048)(self._check)
@@ -74,9 +73,6 @@ class Fuser:
 
     def _matcher(self, section: str, pattern: Sequence[Element], excluded: frozenset[Shape] = frozenset()) -> Matcher:
         return Matcher(self.shapes, section, pattern, excluded)
-
-    def _matchers(self, section: str, rules: tuple[Rule, ...]) -> dict[str, Matcher]:
-        return {rule.id: self.matcher(section, rule.pattern) for rule in rules}
 
     def _fuse(self, inputs: FusionInputs) -> Fusion:
         candidates, refusals = inputs.candidates, list[Refusal]()

@@ -71,7 +71,7 @@ class Selection:
         self._trusted = inputs.trusted
         self.settings = Settings({**inputs.settings, **route.plans_as}) if route else inputs.settings
         self.by_id = {rule.id: rule for rule in inputs.rules}
-        self.matchers = fuser.matchers(section, inputs.rules)
+        self.matchers = {rule.id: fuser.matcher(section, rule.pattern) for rule in inputs.rules}
         self.fitting = [rule for rule in inputs.rules if self.matchers[rule.id].can_match]
 
     @cached_property
