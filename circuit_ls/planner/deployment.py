@@ -81,7 +81,7 @@ class ModelOnClass:
         """Returns the plan of this graph on one device. The plans of a split model are those of its `ranks`."""
         self.project.check_cancelled()
         with self.naming_errors(run):
-            return self._planner.plan(run, self.is_checked(run))
+            return self._planner(run, self.is_checked(run))
 
     def is_checked(self, run: Run) -> bool:
         """Returns false for a prefill if the families lack its kernels, as the check would then refuse every rule."""

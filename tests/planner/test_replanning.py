@@ -1,6 +1,7 @@
 """Planning after an edit gives what planning from nothing does, and fuses only what the edit can reach."""
 
 import gc
+import weakref
 
 import pytest
 
@@ -88,6 +89,16 @@ def test_plans_outlast_a_half_typed_rule():
     with pytest.raises(BlockedError):
         deployed(broken, MODEL.id, "gpu")
     assert planned(TOY, broken)[1] is plan
+
+
+def test_a_dropped_plan_is_freed_without_the_garbage_collector():
+    plan = weakref.ref(planned(TOY)[1])
+    gc.disable()
+    try:
+        planner_of.cache_clear()
+        assert plan() is None
+    finally:
+        gc.enable()
 
 
 def test_what_is_kept_stops_growing():

@@ -1,5 +1,6 @@
 """This module makes the plans of one graph under one class's rules."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -16,37 +17,43 @@ from circuit_ls.planner.runs import Run
 from circuit_ls.planner.settings import Settings
 
 
-class Planner:
-    """A planner plans one graph. With `is_strict`, an uncovered node, a refused rule and a missing setting are
-    errors.
+Planner = Callable[[Run, bool], Plan]  # It takes the last two arguments of `_plan`.
+
+
+@lru_cache(64)
+def planner_of(graph: Graph, inputs: PlanInputs, is_strict: bool) -> Planner:
+    """Returns the planner of a graph. The devices of a class mostly have equal inputs, and so share its plans.
+
+    With `is_strict`, an uncovered node, a refused rule and a missing setting are errors, as in a golden plan.
+    Each edit of a rule makes new planners. They hold no reference cycle, so a dropped one is freed at once.
     """
-
-    def __init__(self, graph: Graph, inputs: PlanInputs, is_strict: bool) -> None:
-        self._graph, self._inputs, self._is_strict = graph, inputs, is_strict
-        self._fuser = fuser_of(graph)
-        self._selection = lru_cache(None)(partial(Selection, self._fuser, inputs))
-        self.plan = lru_cache(256)(self._plan)
-
-    def _plan(self, run: Run, is_checked: bool) -> Plan:
-        """Returns the primary plan with its arms. With `is_checked`, rules must match their families' pipelines."""
-        if not self._graph.section(run.section):
-            raise PlanError(f"the model has no {run.section} section")
-        if (missing := self._selection(run.section, None).missing_settings) and self._is_strict:
-            raise PlanError(missing[0].cause, missing[0].rules[0], in_settings=True)
-        primary = self._fused(run, None, is_checked)
-        routes = (route for route in self._inputs.routes if route_applies(route, run, self._inputs.settings))
-        arms = [self._fused(run, route, is_checked) for route in routes]
-        return replace(primary, arms=tuple(arm for arm in arms if arm.differs_from(primary))) if arms else primary
-
-    def _fused(self, run: Run, route: Route | None, is_checked: bool) -> Plan:
-        selection = self._selection(run.section, route)
-        policy = _pipeline_policy(selection.settings, run.rows) if self._inputs.kernels.has_pipelines else None
-        inputs = FusionInputs(run.section, tuple(selection.candidates(run, is_checked)), policy, self._is_strict)
-        return Plan(run, selection, self._fuser.fuse(inputs), is_checked, route)
+    selection_of = lru_cache(None)(partial(Selection, fuser_of(graph), inputs))
+    return lru_cache(256)(partial(_plan, selection_of, inputs, is_strict))
 
 
-# The devices of a class mostly have equal inputs, and so share a planner and its plans.
-planner_of = lru_cache(64)(Planner)
+def _plan(
+    selection_of: Callable[[str, Route | None], Selection],
+    inputs: PlanInputs,
+    is_strict: bool,
+    run: Run,
+    is_checked: bool,
+) -> Plan:
+    """Returns the primary plan with its arms. With `is_checked`, rules are held to their families' pipelines."""
+
+    def fused(route: Route | None) -> Plan:
+        selection = selection_of(run.section, route)
+        policy = _pipeline_policy(selection.settings, run.rows) if inputs.kernels.has_pipelines else None
+        wanted = FusionInputs(run.section, tuple(selection.candidates(run, is_checked)), policy, is_strict)
+        return Plan(run, selection, selection.fuser.fuse(wanted), is_checked, route)
+
+    own = selection_of(run.section, None)
+    if not own.fuser.graph.section(run.section):
+        raise PlanError(f"the model has no {run.section} section")
+    if (missing := own.missing_settings) and is_strict:
+        raise PlanError(missing[0].cause, missing[0].rules[0], in_settings=True)
+    primary = fused(None)
+    arms = [fused(route) for route in inputs.routes if route_applies(route, run, inputs.settings)]
+    return replace(primary, arms=tuple(arm for arm in arms if arm.differs_from(primary))) if arms else primary
 
 
 def _pipeline_policy(settings: Settings, rows: int) -> PipelinePolicy:
