@@ -16,7 +16,6 @@ from circuit_ls.planner.fusion.selection import PlanInputs, Selection, route_app
 from circuit_ls.planner.runs import Run
 from circuit_ls.planner.settings import Settings
 
-
 Planner = Callable[[Run, bool], Plan]  # It takes the last two arguments of `_plan`.
 
 
