@@ -60,7 +60,9 @@ export class Impact extends LivePage implements vscode.TextDocumentContentProvid
   async showSinceRevision(uri: string | undefined): Promise<void> {
     const prompt = "The branch, tag or commit to compare with";
     const value = this.comparison?.base ?? "HEAD";
-    const base = (await vscode.window.showInputBox({ title: "Show Impact", prompt, value }))?.trim();
+    // A preview that has just been clicked takes the focus late, which would otherwise close the box.
+    const options = { title: "Show Impact", prompt, value, ignoreFocusOut: true };
+    const base = (await vscode.window.showInputBox(options))?.trim();
     if (base) {
       await this.show({ uri, base });
     }

@@ -70,7 +70,7 @@ class Window:
         self.typed.fill(text)
         if self._picker.locator(".quick-input-list").is_visible():
             self._row(text).wait_for()
-        self.keyboard.press("Enter")
+        self.typed.press("Enter")
 
     def pick(self, label):
         self._row(label).click()
