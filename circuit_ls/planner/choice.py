@@ -50,6 +50,8 @@ def choose(
             return devices  # Planning the model says why it does not load.
 
     models = _models(project, checkpoint, precision, allow_network)
+    if len(models) == len(devices) == 1:
+        return models[0](), devices[0]  # There is nothing to choose, so a trial would only cost the plans twice.
     pairs = ((model, device) for model in models for device in in_order(model))
     load, device = _first(pairs, plan, on_skip)
     return load(), device
