@@ -35,7 +35,9 @@ def test_runs_of_every_kind_give_each_node_one_group_and_its_share_of_the_time(p
         if nodes := plans.models[job.model].graph.section(job.run.section):
             costed = costed_plan(plans.deployment(job), job.run)
             assert sum(row.nodes for row in costed.gaps) == len(nodes)
-            assert sum(costed.roofline.rule_shares.values()) == pytest.approx(1)
+            assert sum(node.cost.time_us for node in costed.roofline.nodes) / costed.roofline.time_us == pytest.approx(
+                1
+            )
 
 
 def test_verdicts_agree_with_the_plans(project):

@@ -1,7 +1,7 @@
 """This module computes the engine's roofline, which costs each node alone, by its bytes or by its FLOPs."""
 
 import operator
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -101,13 +101,6 @@ class RooflineTime:
     def nodes(self) -> list[PricedNode]:
         """Returns an entry for each node of the plan, in node order."""
         return list(map(self._priced.__getitem__, self._plan.grouping.pairs[1]))
-
-    @property
-    def rule_shares(self) -> dict[str, float]:
-        shares = defaultdict[str, float](float)
-        for node, count in Counter(self.nodes).items():
-            shares[node.rule.id] += count * node.cost.time_us / self.time_us
-        return dict(shares)
 
     @property
     def loops(self) -> tuple[RowLoop, ...]:
